@@ -1,0 +1,1 @@
+"""What processes say to each other, and what users implement or fill in. Nothing here does I/O."""

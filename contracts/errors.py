@@ -1,0 +1,70 @@
+"""The six classes of error. The class decides what happens next; `code` names the finer cause."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import ClassVar
+
+
+class HortusError(Exception):
+    """An error with a stable `code` for programs and a `message` for people."""
+
+    error_class: ClassVar[str]
+
+    def __init__(self, code: str, message: str = "") -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message or self.code
+
+
+class InvalidInput(HortusError, ValueError):
+    """A mistake in what a user or a model handed over. Never retried as it is."""
+
+    error_class = "invalid_input"
+
+
+class Rejected(HortusError):
+    """Raised by `World.act` to refuse an action. The refusal is logged, and the agent sees why."""
+
+    error_class = "rejected_action"
+
+
+class ModelTimeout(HortusError):
+    """No reply came in time. Retried with backoff until `Limits.outage_s`, then held."""
+
+    error_class = "model_timeout"
+
+
+class NetworkFailure(HortusError):
+    """A service refused or failed. Retried like a timeout, but not before `retry_after_s`."""
+
+    error_class = "network_failure"
+
+    def __init__(self, code: str, message: str = "", *, retry_after_s: float = 0) -> None:
+        super().__init__(code, message)
+        self.retry_after_s = retry_after_s
+
+
+class DatabaseError(HortusError):
+    """The server is away (`store_away`), is full (`store_full`) or has lost data (`store_damaged`)."""
+
+    error_class = "database_error"
+
+
+class InternalBug(HortusError):
+    """Code misbehaved, whether ours or a user's. Its run is held, and other runs go on."""
+
+    error_class = "internal_bug"
+
+
+def alternatives(name: str, known: Iterable[str], *, most: int = 12) -> str:
+    """The sentences that follow "there is no such thing": the nearest name, and the choices."""
+    names = sorted(known)
+    if not names:
+        return "There are none."
+    nearest = get_close_matches(name, names, n=1)
+    guess = f"Did you mean {nearest[0]}? " if nearest else ""
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return f"{guess}Choose from: {', '.join(names[:most])}{rest}."

@@ -1,0 +1,67 @@
+"""What a user fills in to describe a run."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from contracts.encoding import Strict
+from contracts.model import Model
+from contracts.world import World
+
+MAX_AGENTS = 100_000
+
+Mode = Literal["lockstep", "free"]
+Waking = Literal["tick", "message"]
+Seconds = Annotated[float, Meta(gt=0, le=1e9)]
+
+
+class Agent(Strict, frozen=True):
+    """One agent of a run.
+
+    policy: a policy URI, a class that is built with no arguments, or an instance of a Struct or dataclass.
+    wake: `tick` acts on every tick; `message` sleeps until it has a message to read.
+    messages: whether it may use `send_message`.
+    memory: how many of its memories it is shown. With 0 it may not use `remember`.
+    history: how many of its own latest events it is shown.
+    tags: labels of the user's, which appear in the `decisions` table.
+    """
+
+    id: str
+    policy: str | Model | type[Model] = "fake://"
+    instructions: str = ""
+    wake: Waking = "tick"
+    messages: bool = True
+    memory: int = 5
+    history: int = 5
+    tags: dict[str, str] | Sequence[str] = ()
+
+
+class RunSpec(Strict, frozen=True, kw_only=True):
+    """All that decides a run's story, but for its inputs and its policies' replies.
+
+    world: None for agents that only talk, remember and use tools.
+    mode: in `lockstep` all agents act on the same state each tick; in `free` each goes at its own pace.
+    max_ticks: None goes on until the world is `done`, or for ever.
+    """
+
+    world: World[Any] | None = None
+    agents: Sequence[Agent]
+    seed: int = 0
+    mode: Mode = "lockstep"
+    max_ticks: int | None = None
+
+
+class Limits(Strict, frozen=True, kw_only=True):
+    """Bounds on a run, counted across all its workers. They never change its story.
+
+    concurrency: the most policy calls in flight. None leaves it to what the workers can hold.
+    call_timeout_s: how long one policy call may take before it counts as a timeout.
+    outage_s: how long a failing policy is retried before the run is held.
+    world_timeout_s: how long one method of the world may take before the run is held.
+    """
+
+    concurrency: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
+    call_timeout_s: Seconds = 120
+    outage_s: Seconds = 120
+    world_timeout_s: Seconds = 30

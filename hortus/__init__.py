@@ -1,0 +1,91 @@
+"""Hortus runs worlds of agents that survive crashes and explain themselves.
+
+Names load on first use, so that `hortus --help` and every worker import only what they need.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hortus.clashes import refuse_clashes
+
+refuse_clashes()
+
+if TYPE_CHECKING:
+    from contracts.errors import (
+        DatabaseError,
+        HortusError,
+        InternalBug,
+        InvalidInput,
+        ModelTimeout,
+        NetworkFailure,
+        Rejected,
+    )
+    from contracts.messages import (
+        AgentMessage,
+        Decision,
+        MemoryItem,
+        Observation,
+        ToolCall,
+        ToolResult,
+        WorldEvent,
+    )
+    from contracts.model import Model
+    from contracts.spec import Agent, Limits, RunSpec
+    from contracts.world import Action, Context, Event, World
+    from hortus import testing
+    from hortus.api import arun, open, run
+    from hortus.handle import Run
+    from hortus.policies import FakeModel
+
+__all__ = [
+    "Action",
+    "Agent",
+    "AgentMessage",
+    "Context",
+    "DatabaseError",
+    "Decision",
+    "Event",
+    "FakeModel",
+    "HortusError",
+    "InternalBug",
+    "InvalidInput",
+    "Limits",
+    "MemoryItem",
+    "Model",
+    "ModelTimeout",
+    "NetworkFailure",
+    "Observation",
+    "Rejected",
+    "Run",
+    "RunSpec",
+    "ToolCall",
+    "ToolResult",
+    "World",
+    "WorldEvent",
+    "arun",
+    "open",
+    "run",
+    "testing",
+]
+
+_HOMES = (  # Lightest first: a name is sought in each until it is found.
+    "contracts.errors",
+    "contracts.messages",
+    "contracts.world",
+    "contracts.spec",
+    "hortus.policies",
+    "hortus.api",
+)
+
+if not TYPE_CHECKING:  # With this in sight, a type checker would accept any misspelt name.
+
+    def __getattr__(name: str) -> Any:
+        if name == "testing":
+            return import_module("hortus.testing")
+        if name not in __all__:
+            raise AttributeError(f"module 'hortus' has no attribute {name!r}")
+        home = next(module for module in map(import_module, _HOMES) if hasattr(module, name))
+        return globals().setdefault(name, getattr(home, name))
+
+    def __dir__() -> list[str]:
+        return __all__

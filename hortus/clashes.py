@@ -1,0 +1,15 @@
+"""Three of our packages have common names, and a script's own folder comes first on `sys.path`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+
+def refuse_clashes() -> None:
+    home = Path(__file__).resolve().parent.parent
+    for name in ("bus", "contracts", "workers"):
+        spec = find_spec(name)
+        if spec and spec.origin and Path(spec.origin).resolve().parent != home / name:
+            raise ImportError(
+                f"{spec.origin} hides the package `{name}`, which Hortus needs. "
+                "Rename it, or move it into a package of your own."
+            )
