@@ -1,0 +1,12 @@
+# One image for every role and for the command line. It holds no server: set HORTUS_REDIS_URL.
+FROM python:3.13-slim
+
+RUN --mount=type=bind,target=/source pip install --no-cache-dir /source
+
+RUN useradd --create-home --uid 1000 hortus && install -d -o hortus -g hortus /data
+USER hortus
+WORKDIR /home/hortus
+ENV HORTUS_DATA_DIR=/data
+
+ENTRYPOINT ["hortus"]
+CMD ["--help"]
