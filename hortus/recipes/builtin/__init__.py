@@ -1,0 +1,1 @@
+"""The recipes that come with Hortus, one to a module."""

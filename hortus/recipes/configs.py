@@ -1,0 +1,89 @@
+"""The configs that the built-in recipes return and the built-in verbs take."""
+
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from contracts.spec import MAX_AGENTS, Agent, RunSpec
+from hortus.worlds.garden import Garden
+
+INSTRUCTIONS = (
+    "You live in a garden and grow thirstier with every tick. "
+    "Find water, walk to it and drink. Walls and other agents block your way."
+)
+
+
+class Config(BaseModel):
+    """Settings that a person writes, so a misspelt key or a bad assignment fails at once."""
+
+    model_config = ConfigDict(extra="forbid", validate_assignment=True, allow_inf_nan=False)
+
+
+class SystemConfig(Config):
+    """How a verb was started: its recipe's name and the options that every verb has."""
+
+    recipe: str = ""
+    data_dir: str | None = None
+    redis_url: str | None = Field(default=None, repr=False)  # It may hold a password.
+    as_json: bool = False
+    pool: str | None = None
+    detach: bool = False
+    workers: int = Field(default=1, ge=1, le=64)
+
+
+class EnvConfig(Config):
+    """A garden and its agents.
+
+    width, height: None grows with `num_agents`.
+    walls, water: the share of cells that are wall, and water.
+    sight: how many cells an agent sees in each direction.
+    """
+
+    num_agents: int = Field(default=4, ge=1, le=MAX_AGENTS)
+    max_ticks: int = Field(default=60, ge=1, le=10**9)
+    width: int | None = None
+    height: int | None = None
+    walls: float = 0.15
+    water: float = 0.03
+    sight: int = 3
+
+    @model_validator(mode="after")
+    def _is_a_possible_garden(self) -> Self:
+        self.world()  # The garden knows its own bounds.
+        return self
+
+    def world(self) -> Garden:
+        return Garden(
+            width=self.width, height=self.height, walls=self.walls, water=self.water, sight=self.sight
+        )
+
+    def run_spec(self) -> RunSpec:
+        """One episode in this garden, with the default policy, seed and mode."""
+        agents = [
+            Agent(f"a{index}", instructions=INSTRUCTIONS, history=3, messages=False, memory=0)
+            for index in range(self.num_agents)
+        ]
+        return RunSpec(world=self.world(), agents=agents, max_ticks=self.max_ticks)
+
+
+class SimulationConfig(Config):
+    """A named garden, with how many episodes it gets in a suite and how long each may take there."""
+
+    name: str = Field(min_length=1)
+    env: EnvConfig = Field(default_factory=EnvConfig)
+    num_episodes: int = Field(default=1, ge=1, le=1_000_000)
+    max_time_s: float = Field(default=120, gt=0)
+
+
+class EvaluationConfig(Config):
+    """The simulations that judge a trained policy."""
+
+    simulations: list[SimulationConfig] = Field(default_factory=list)
+
+
+class TrainerConfig(Config):
+    """How long to train, in which simulations and in what order, and how to judge the result."""
+
+    total_timesteps: int = Field(default=500_000, ge=1, le=10**12)
+    curriculum: list[SimulationConfig] = Field(default_factory=list)
+    evaluation: EvaluationConfig = Field(default_factory=EvaluationConfig)

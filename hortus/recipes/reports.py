@@ -1,0 +1,62 @@
+"""What `--list` and `--dry-run` show, as data for `--json` and as lines for people."""
+
+import inspect
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from contracts.errors import InvalidInput
+from hortus.recipes.annotations import type_name
+from hortus.recipes.recipe import BUILT_IN, Recipe, load_recipe
+from hortus.recipes.records import leaves
+
+Entry = dict[str, Any]
+
+
+def list_entry(path: Path, wanted: Any, *, forgiving: bool) -> Entry:
+    """One recipe and its builders. A `forgiving` list notes a broken recipe and goes on."""
+    entry = {"recipe": path.stem, "path": None if path.parent == BUILT_IN else str(path)}
+    try:
+        return entry | {"builders": _builders(load_recipe(path), wanted), "error": None}
+    except InvalidInput as error:
+        if not forgiving:
+            raise
+        return entry | {"builders": [], "error": str(error)}
+
+
+def _builders(recipe: Recipe, wanted: Any) -> list[Entry]:
+    serving = recipe.serving(wanted)
+    return [
+        {
+            "name": builder.name,
+            "tag": builder.tag,
+            "returns": type_name(builder.returns),
+            "fits": builder in serving,
+            "summary": (inspect.getdoc(builder.function) or "").partition("\n")[0],
+        }
+        for builder in recipe.builders
+    ]
+
+
+def list_lines(entries: list[Entry], verb: str) -> Iterator[str]:
+    for entry in entries:
+        yield f"{entry['recipe']} ({entry['path'] or 'built in'})"
+        rows = [_row(builder) for builder in entry["builders"]]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            yield "  ".join(map(str.ljust, row, widths)).rstrip()
+        if not rows:
+            yield f"    {entry['error'] or 'It has no builders.'}"
+    yield f"\n* fits {verb}. Where several do, pick one with builder=NAME or builder=TAG."
+
+
+def _row(builder: Entry) -> tuple[str, ...]:
+    mark = "*" if builder["fits"] else " "
+    tag = f" [{builder['tag']}]" if builder["tag"] else ""
+    return f"  {mark} {builder['name']}{tag}", builder["returns"], builder["summary"]
+
+
+def dry_run_lines(report: Entry) -> Iterator[str]:
+    for key, value in leaves(report):
+        yield f"{key} = {json.dumps(value, ensure_ascii=False)}"

@@ -1,0 +1,114 @@
+"""From a verb, a recipe and `KEY=VALUE` settings to a tool that is ready to be invoked."""
+
+import inspect
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar
+
+from contracts.errors import InvalidInput, alternatives
+from hortus.recipes.annotations import item_type, members
+from hortus.recipes.blame import users_code
+from hortus.recipes.builders import Builder
+from hortus.recipes.configs import SystemConfig
+from hortus.recipes.overrides import Override, construct
+from hortus.recipes.recipe import Recipe
+from hortus.recipes.records import field_types, is_record_type, leaves, plain
+from hortus.recipes.tool import Tool
+from workers.code import import_file
+
+AnyTool = Tool[Any]
+
+
+def load_tool(verb: str, file: Path | None) -> type[AnyTool]:
+    """The tool of a verb: the one in the user's `file`, or the built-in one."""
+    with users_code("verb_failed", f"The verb {verb} failed on import"):
+        module = import_file(file) if file else import_module(f"hortus.recipes.verbs.{verb}")
+    own = {
+        cls
+        for _, cls in inspect.getmembers(module, inspect.isclass)
+        if issubclass(cls, Tool) and cls.__module__ == module.__name__ and not inspect.isabstract(cls)
+    }
+    tools = own - {base for cls in own for base in cls.__mro__[1:]}
+    if len(tools) != 1:
+        found = ", ".join(sorted(cls.__name__ for cls in tools)) or "none"
+        raise InvalidInput(
+            "bad_verb", f"{file} must define one subclass of Tool with an invoke method, and has {found}."
+        )
+    tool = tools.pop()
+    with users_code("verb_failed", f"The fields of {tool.__name__} in {file} cannot be read"):
+        tool.model_rebuild()
+    if isinstance(config_type(tool), TypeVar):
+        raise InvalidInput(
+            "bad_verb",
+            f"{tool.__name__} in {file} does not say which config it takes. "
+            f"Write, for example, class {tool.__name__}(Tool[SimulationConfig]).",
+        )
+    return tool
+
+
+def config_type(tool: type[AnyTool]) -> Any:
+    return tool.model_fields["config"].annotation
+
+
+def prepare(
+    tool: type[AnyTool], recipe: Recipe, settings: Mapping[str, str], system: SystemConfig
+) -> tuple[AnyTool, Builder]:
+    """The tool with its config built and overridden, and the builder that made the config."""
+    if "config" in settings:
+        raise InvalidInput(
+            "config_refused",
+            "config= cannot be given, because the recipe builds the config. "
+            "Change one of its fields with config.KEY=VALUE, or pick another builder with builder=NAME.",
+        )
+    wanted = config_type(tool)
+    choosers = _choosing_keys(tool)
+    choices = {settings[key] for key in choosers if key in settings}
+    if len(choices) > 1:
+        raise InvalidInput("conflicting_keys", "suite= and builder= mean the same. Give one of them.")
+    builder = recipe.choose(wanted, next(iter(choices), None), key=choosers[0])
+    config = recipe.build(builder, wanted)
+    overrides = [
+        Override(key, text, _path(key, tool, config, builder))
+        for key, text in settings.items()
+        if key not in choosers or key in tool.model_fields
+    ]
+    return construct(tool, {"config": config, "system": system}, overrides), builder
+
+
+def _choosing_keys(tool: type[AnyTool]) -> list[str]:
+    takes_list = any(map(item_type, members(config_type(tool))))
+    return ["suite", "builder"] if takes_list else ["builder"]
+
+
+def _path(key: str, tool: type[AnyTool], config: Any, builder: Builder) -> tuple[str, ...]:
+    """The steps from the tool to the field that `key` names."""
+    first, *rest = key.split(".")
+    config_keys = _first_steps(config)
+    # A builder is often named like a field of its config: `env` may be a prefix, a field, or both.
+    prefixed = first == builder.name and bool(rest)
+    if prefixed and rest[0] in config_keys:
+        return ("config", *rest)
+    if first in tool.model_fields:
+        return (first, *rest)
+    if first in config_keys:
+        return ("config", first, *rest)
+    if prefixed:
+        return ("config", *rest)
+    raise _unknown_key(key, tool, config)
+
+
+def _first_steps(config: Any) -> set[str]:
+    if isinstance(config, list):
+        return {step for index, item in enumerate(config) for step in (str(index), *_first_steps(item))}
+    if isinstance(config, Mapping):
+        return set(config)
+    return set(field_types(type(config))) if is_record_type(type(config)) else set()
+
+
+def _unknown_key(key: str, tool: type[AnyTool], config: Any) -> InvalidInput:
+    known = {*tool.model_fields, *_choosing_keys(tool)} - {"config", "system"}
+    own = {name: field.default for name, field in tool.model_fields.items() if name in known}
+    for dotted, _ in (*leaves(plain(own)), *leaves(plain(config))):
+        known.add(".".join(step for step in dotted.split(".") if not step.isdigit()))
+    return InvalidInput("unknown_key", f"There is no key {key}. {alternatives(key, known - {''}, most=40)}")
