@@ -1,0 +1,159 @@
+"""The commands that run a recipe: `hortus VERB RECIPE KEY=VALUE...`.
+
+Building a command imports neither the recipes nor the user's verb, so that `--help` stays quick.
+"""
+
+import ast
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from contracts.errors import InvalidInput, alternatives
+from hortus.cli.options import serving_options, store_options
+from hortus.cli.output import print_json, printable
+
+BUILT_IN_HELP = {
+    "play": """Play one episode of a recipe.
+
+    \b
+    hortus play navigation
+    hortus play navigation run=demo seed=7 env.num_agents=100 env.max_ticks=50
+    hortus play my_world.py policy_uri=random:// limits.concurrency=8
+    """,
+}
+EPILOG = """RECIPE is a built-in name, a name in ./recipes/ or ./experiments/recipes/, or a .py file.
+KEY is a field of the verb or of the recipe's config. A dry run shows them all."""
+
+SETTING = re.compile(r"([^=/]*)=(.*)", re.DOTALL)  # A slash before the = makes it a recipe's path.
+
+
+def verb_names() -> list[str]:
+    return sorted({*BUILT_IN_HELP, *_verb_files()})
+
+
+def verb_command(name: str) -> click.Command | None:
+    """The command for a built-in verb or for one in ./tools/, and None for any other name."""
+    if name in BUILT_IN_HELP:
+        return _command(name, None, BUILT_IN_HELP[name])
+    file = _verb_files().get(name)
+    return _command(name, file, _help_of(file)) if file else None
+
+
+def _verb_files() -> dict[str, Path]:
+    files = {}
+    for file in Path("tools").glob("[!_.]*.py"):
+        # Projects keep plain scripts in ./tools/ too, and importing one would run it.
+        with suppress(OSError):
+            if file.stem != "run" and b"Tool" in file.read_bytes():
+                files[file.stem] = file
+    return files
+
+
+def _help_of(file: Path) -> str:
+    """The first docstring of the file or of a class in it, read without running the file."""
+    with suppress(OSError, SyntaxError, ValueError):  # Running the verb reports these, with their line.
+        module = ast.parse(file.read_bytes())
+        classes = [node for node in module.body if isinstance(node, ast.ClassDef)]
+        for text in (ast.get_docstring(module), *map(ast.get_docstring, reversed(classes))):
+            if text:
+                return printable(text)
+    return printable(f"Run {file} on a recipe.")
+
+
+def _command(verb: str, file: Path | None, help_text: str) -> click.Command:
+    @click.command(verb, help=help_text, epilog=EPILOG)
+    @click.argument("words", nargs=-1, metavar="RECIPE [KEY=VALUE]...")
+    @click.option("--run", metavar="NAME", help="Name the run. The same as run=NAME.")
+    @click.option("--builder", metavar="TAG", help="Pick a builder by its tag or its function's name.")
+    @click.option("--list", "listing", is_flag=True, help="Show the recipes and their builders.")
+    @click.option("--dry-run", is_flag=True, help="Show the final config, and run nothing.")
+    @store_options
+    @serving_options
+    def command(
+        words: tuple[str, ...],
+        run: str | None,
+        builder: str | None,
+        listing: bool,
+        dry_run: bool,
+        **system: Any,
+    ) -> None:
+        recipe, settings = _read_words(words, run=run, builder=builder)
+        if listing:
+            _list(verb, file, recipe, as_json=system["as_json"])
+        else:
+            click.get_current_context().exit(_run(verb, file, recipe, settings, system, dry_run=dry_run))
+
+    return command
+
+
+def _read_words(words: Iterable[str], **options: str | None) -> tuple[str | None, dict[str, str]]:
+    """The recipe and the settings, which include the `options` that are another way to write a key."""
+    recipe = None
+    settings: dict[str, str] = {}
+    for word in words:
+        setting = SETTING.fullmatch(word)
+        if setting and all(setting[1].split(".")):
+            settings[setting[1]] = setting[2]
+        elif recipe is None and not setting:
+            recipe = word
+        else:
+            raise InvalidInput(
+                "bad_argument", f"{word!r} is not KEY=VALUE. Give one recipe, then settings such as seed=7."
+            )
+    for key, value in options.items():
+        if value is not None and settings.setdefault(key, value) != value:
+            raise InvalidInput(
+                "conflicting_keys", f"--{key} {value} and {key}={settings[key]} disagree. Give one of them."
+            )
+    return recipe, settings
+
+
+def _list(verb: str, file: Path | None, name: str | None, *, as_json: bool) -> None:
+    from hortus.recipes.recipe import locate_recipe, recipe_files
+    from hortus.recipes.reports import list_entry, list_lines
+    from hortus.recipes.runner import config_type, load_tool
+
+    wanted = config_type(load_tool(verb, file))
+    paths = recipe_files().values() if name is None else [locate_recipe(name)]
+    entries = [list_entry(path, wanted, forgiving=name is None) for path in paths]
+    _show(entries, list_lines(entries, verb), as_json=as_json)
+
+
+def _run(
+    verb: str,
+    file: Path | None,
+    name: str | None,
+    settings: dict[str, str],
+    system: dict[str, Any],
+    *,
+    dry_run: bool,
+) -> int:
+    from hortus.recipes import SystemConfig
+    from hortus.recipes.recipe import load_recipe, locate_recipe, recipe_files
+    from hortus.recipes.records import plain
+    from hortus.recipes.reports import dry_run_lines
+    from hortus.recipes.runner import load_tool, prepare
+
+    if name is None:
+        raise InvalidInput(
+            "missing_recipe", f"Name a recipe: hortus {verb} RECIPE. {alternatives('', recipe_files())}"
+        )
+    tool_class = load_tool(verb, file)
+    recipe = load_recipe(locate_recipe(name))
+    tool, builder = prepare(tool_class, recipe, settings, SystemConfig(recipe=recipe.name, **system))
+    if not dry_run:
+        return tool.invoke(settings) or 0
+    report = {"verb": verb, "recipe": recipe.name, "builder": builder.name} | plain(tool.describe())
+    _show(report, dry_run_lines(report), as_json=tool.system.as_json)
+    return 0
+
+
+def _show(data: object, lines: Iterable[str], *, as_json: bool) -> None:
+    if as_json:
+        print_json(data)
+    else:
+        click.echo(printable("\n".join(lines)))
