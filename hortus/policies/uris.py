@@ -1,0 +1,130 @@
+"""From a policy URI to the policy that it names."""
+
+import inspect
+import re
+from collections.abc import Callable, Collection
+from pathlib import Path
+from urllib.parse import parse_qsl, unquote
+
+from contracts.errors import InvalidInput, alternatives
+from hortus.policies.chance import RandomModel
+from hortus.policies.fake import FakeModel
+
+_SECRET = re.compile(
+    r"""
+      (?: ^ | :// | [?&;\#] ) [\w.-]* (?: key | token | secret | password | passwd | credentials? | auth
+                                        | authorization ) =
+    | (?: ^ | :// ) [^/:?]* : (?!//) [^@?&]* @
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def resolve(uri: str) -> object:
+    """The policy that `uri` names: an instance, or a class that is built with no arguments."""
+    if _SECRET.search(unquote(uri)):  # First, since the messages below quote parts of the URI.
+        raise InvalidInput(
+            "secret_in_uri",
+            "A policy URI holds a key or a password, and a run's spec is stored with its URIs. "
+            "Take it out, and give it to the workers in an environment variable.",
+        )
+    scheme, separator, rest = uri.partition("://")
+    if not separator or scheme not in _SCHEMES:
+        choices = alternatives(f"{scheme}://", (f"{known}://" for known in _SCHEMES))
+        raise InvalidInput("unknown_policy", f"There is no policy {scheme + separator!r}. {choices}")
+    return _SCHEMES[scheme](rest)
+
+
+def _fake(rest: str) -> FakeModel:
+    options = _options("fake", rest, known=("latency_ms", "jitter_ms"))
+    return FakeModel((), **{name: _number(name, text) for name, text in options.items()})
+
+
+def _random(rest: str) -> RandomModel:
+    _options("random", rest, known=())
+    return RandomModel()
+
+
+def _python(rest: str) -> type:
+    from workers.code import import_file, where
+
+    # The path is not parsed as a URL's would be: %, + and # are ordinary in file names.
+    file, _, name = rest.rpartition(":")
+    if not file or not name.isidentifier():
+        raise InvalidInput(
+            "bad_policy_uri",
+            f"python://{rest} does not name a file and a class. Write python://path/to/file.py:Class.",
+        )
+    path = _existing_file(file)
+    try:
+        module = import_file(path)
+    except (Exception, SystemExit) as error:
+        raise InvalidInput(
+            "policy_import_failed", f"Importing {path} failed: {where(error)}. Correct it and try again."
+        ) from error
+    policies: dict[str, type] = {key: value for key, value in vars(module).items() if _is_policy_class(value)}
+    if name in policies:
+        return policies[name]
+    raise InvalidInput(
+        "policy_class_missing",
+        f"{path} has no class {name} with `async def decide(self, observation)`. "
+        + (alternatives(name, policies) if policies else "Define one there."),
+    )
+
+
+_SCHEMES: dict[str, Callable[[str], object]] = {
+    "fake": _fake,
+    "python": _python,
+    "random": _random,
+}
+
+
+def _options(scheme: str, rest: str, *, known: Collection[str]) -> dict[str, str]:
+    """The options of a scheme that takes nothing else."""
+    target, _, query = rest.partition("?")
+    if target:
+        raise InvalidInput(
+            "bad_policy_uri",
+            f"{scheme}:// takes no name or path. Write {scheme}:// alone, with any options after a '?'.",
+        )
+    options: dict[str, str] = {}
+    for name, text in parse_qsl(query, keep_blank_values=True):
+        if name not in known:
+            raise InvalidInput(
+                "unknown_policy_option", f"{scheme}:// has no option {name!r}. {alternatives(name, known)}"
+            )
+        if name in options:
+            raise InvalidInput("bad_policy_option", f"{scheme}:// has {name} twice. Give it once.")
+        options[name] = text
+    return options
+
+
+def _number(name: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InvalidInput(
+            "bad_policy_option", f"{name} cannot be {text!r}. Give a number, such as {name}=500."
+        ) from None
+
+
+def _existing_file(file: str) -> Path:
+    """A leading ~ is the home directory, as no shell expands it here, unless a file has that very name."""
+    path = Path(file).absolute()
+    try:
+        if not path.is_file() and file.startswith("~/"):
+            path = Path(file).expanduser()
+        if path.is_file():
+            return path
+        cause = "there is no such file"
+    except OSError as error:
+        cause = str(error.strerror).lower()
+    raise InvalidInput(
+        "policy_file_missing",
+        f"The policy in {path} cannot be read: {cause}. Give a path from the working directory, "
+        "or an absolute one, as in python:///home/me/policy.py:Class.",
+    )
+
+
+def _is_policy_class(value: object) -> bool:
+    return isinstance(value, type) and inspect.iscoroutinefunction(getattr(value, "decide", None))
