@@ -1,0 +1,1 @@
+"""The built-in worlds. They use the public interface alone, as a user's world does."""
