@@ -1,0 +1,51 @@
+"""What is run, and at what size. A scenario is the cases that one question needs."""
+
+from typing import NamedTuple
+
+
+class Case(NamedTuple):
+    """`probe` names a module of `ours/`, and `world` a function of `ours/specs.py`."""
+
+    agents: int
+    ticks: int
+    world: str = "loop"
+    probe: str = "speed"
+    latency_s: float = 0
+
+    @property
+    def decisions(self) -> int:
+        return self.agents * self.ticks
+
+    def __str__(self) -> str:
+        model = f", {self.latency_s * 1000:.0f} ms model" if self.latency_s else ""
+        probe = "" if self.probe == "speed" else f", {self.probe.replace('_', ' ')}"
+        return f"{self.world} {self.agents:,} x {self.ticks:,}{model}{probe}"
+
+
+THROUGHPUT = Case(agents=100, ticks=20)
+LATENCY = Case(agents=1, ticks=200)
+FANOUT = Case(agents=1000, ticks=3, latency_s=0.5)
+GARDEN = Case(agents=100, ticks=20, world="garden")
+MARKET = Case(agents=100, ticks=20, world="market")
+LARGE_MARKET = Case(agents=10_000, ticks=3, world="market")
+MORE_AGENTS = Case(agents=1000, ticks=20)
+MORE_TICKS = Case(agents=100, ticks=200, probe="storage")  # One long run answers three questions.
+SHORT_LIFE = Case(agents=10, ticks=200, probe="worker_memory")
+LONG_LIFE = Case(agents=10, ticks=2000, probe="worker_memory")
+EARLY_KILL = Case(agents=100, ticks=10, probe="resume")
+LATE_KILL = Case(agents=100, ticks=100, probe="resume")
+
+SCENARIOS = {
+    "throughput": [THROUGHPUT],
+    "latency": [LATENCY],
+    "fanout": [FANOUT],
+    "garden": [THROUGHPUT, GARDEN],
+    "market": [GARDEN, MARKET, LARGE_MARKET],
+    "scaling": [THROUGHPUT, MORE_AGENTS, MORE_TICKS],
+    "server-memory": [MORE_TICKS],
+    "replay": [MORE_TICKS],
+    "worker-memory": [SHORT_LIFE, LONG_LIFE],
+    "resume": [EARLY_KILL, LATE_KILL],
+}
+WITH_PEERS = {THROUGHPUT, LATENCY}
+ONE_TRIAL = {SHORT_LIFE, LONG_LIFE}  # Slow, and memory does not vary with the machine's load.

@@ -1,0 +1,1 @@
+"""Hortus's side, written against its public interface as a user would."""

@@ -1,0 +1,31 @@
+"""A case as a RunSpec."""
+
+import hortus
+from benchmarks.cases import Case
+from benchmarks.ours.market import Market
+from benchmarks.ours.walk import Walk, Walker
+from hortus.worlds.garden import Garden
+
+
+def loop(case: Case, policy: hortus.Model | None = None) -> hortus.RunSpec:
+    # The peers' agents have no history, memories or messages either.
+    policy = policy or Walker(case.latency_s)
+    return _spec(case, Walk(turns=case.ticks), policy=policy, history=0, memory=0, messages=False)
+
+
+def garden(case: Case) -> hortus.RunSpec:
+    return _spec(case, Garden(), policy="fake://", history=3)
+
+
+def market(case: Case) -> hortus.RunSpec:
+    buy = hortus.Decision(goal="Own shares", action="buy", arguments={"shares": 1}, reason="Cheap")
+    world = Market(starting_cash=10**9)  # No purchase is refused, so every size does the same work.
+    return _spec(case, world, policy=hortus.FakeModel(script=[buy]), instructions="Trade with care.")
+
+
+def _spec(case: Case, world: hortus.World, **traits: object) -> hortus.RunSpec:
+    agents = [hortus.Agent(f"a{seat}", **traits) for seat in range(case.agents)]
+    return hortus.RunSpec(world=world, agents=agents, max_ticks=case.ticks)
+
+
+BY_WORLD = {"loop": loop, "garden": garden, "market": market}

@@ -1,0 +1,19 @@
+"""How a peer is timed."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+from benchmarks import loop
+from benchmarks.job import answer, current_job, speed_figures
+
+
+async def measure(play: Callable[[dict], Awaitable[dict]]) -> None:
+    """Time all agents at once, after one decision to warm up. `play` takes one from first event to last."""
+    case = current_job().case
+    await play(loop.spawn("warm-up", turns=1))
+    start = time.perf_counter()
+    last = await asyncio.gather(*(play(loop.spawn(f"a{seat}", case.ticks)) for seat in range(case.agents)))
+    seconds = time.perf_counter() - start
+    assert all(event["turn"] == event["x"] + event["y"] == case.ticks for event in last)
+    answer(speed_figures(case, seconds))

@@ -1,0 +1,78 @@
+"""The runtimes that are compared, and one trial of each: fresh processes on an empty store."""
+
+import json
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import install, servers
+from benchmarks.cases import Case
+from benchmarks.job import ANSWER, Figures, Job
+from benchmarks.sandbox import Sandbox, open_sandbox
+
+HORTUS = "hortus"
+
+
+class Peer(NamedTuple):
+    """`workers` are the roles that run in processes of their own, beside the client."""
+
+    library: str
+    guarantee: str
+    server: str | None = None
+    workers: tuple[str, ...] = ()
+
+
+PEERS = {
+    "dbos-sqlite": Peer("dbos", "each step committed to SQLite (WAL)"),
+    "dbos-postgres": Peer("dbos", "each step committed to PostgreSQL", "postgres"),
+    "langgraph": Peer("langgraph", 'each node committed to SQLite (WAL), durability="sync"'),
+    "temporal": Peer(
+        "temporal", "local activities; development server on SQLite, limits raised", "temporal", ("worker",)
+    ),
+    "faststream": Peer(
+        "faststream", "appendfsync always, a dedupe guard, no reclaiming", "redis", ("agent", "model", "tool")
+    ),
+}
+
+
+def prepare(runtime: str, cache: Path) -> None:
+    """Install what `runtime` needs, so that no download shares the machine with a trial."""
+    if peer := PEERS.get(runtime):
+        install.library(cache, peer.library)
+        if peer.server in install.SERVERS:
+            install.server(cache, peer.server)
+
+
+def trial(runtime: str, case: Case, cache: Path) -> Figures:
+    with open_sandbox(cache) as sandbox:
+        if runtime == HORTUS:
+            _start_hortus(sandbox, case)
+        else:
+            _start_peer(sandbox, case, PEERS[runtime], cache)
+        answer = sandbox.folder / ANSWER
+        sandbox.wait_for(answer.exists)
+        return json.loads(answer.read_text())
+
+
+def _start_hortus(sandbox: Sandbox, case: Case) -> None:
+    # Two probes look inside the server, so they get one of ours. The rest use the embedded one.
+    address = servers.redis(sandbox) if case.probe in ("storage", "resume") else None
+    sandbox.environment |= Job(case, address).as_environment()
+    sandbox.environment["HORTUS_SERVER"] = str(servers.redis_program())
+    sandbox.start(sys.executable, "-m", "benchmarks.ours")
+
+
+def _start_peer(sandbox: Sandbox, case: Case, peer: Peer, cache: Path) -> None:
+    match peer.server:
+        case "redis":
+            address = servers.redis(sandbox)
+        case "postgres":
+            address = servers.postgres(sandbox, install.server(cache, "postgres"))
+        case "temporal":
+            address = servers.temporal(sandbox, install.server(cache, "temporal"))
+        case _:
+            address = None
+    sandbox.environment |= Job(case, address).as_environment()
+    program = [install.library(cache, peer.library), "-m", f"benchmarks.peers.on_{peer.library}"]
+    for role in (*peer.workers, "client"):
+        sandbox.start(*program, role)
