@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from inspect import unwrap
 from typing import ClassVar
 
 
@@ -68,3 +69,10 @@ def alternatives(name: str, known: Iterable[str], *, most: int = 12) -> str:
     guess = f"Did you mean {nearest[0]}? " if nearest else ""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return f"{guess}Choose from: {', '.join(names[:most])}{rest}."
+
+
+def place_of(owner: object, method: str) -> str:
+    """Where a user wrote a method, for mistakes that show only once it has returned."""
+    code = getattr(unwrap(getattr(type(owner), method)), "__code__", None)
+    place = f"{code.co_filename}, line {code.co_firstlineno}: " if code else ""
+    return f"{place}{type(owner).__name__}.{method}"

@@ -3,21 +3,31 @@
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from random import Random
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from contracts.encoding import Strict
+from msgspec import Struct, field
 
 State = TypeVar("State")
 
+if TYPE_CHECKING:
+    from typing_extensions import dataclass_transform
 
-class Action(Strict, frozen=True):
+    # Spares users from repeating `frozen=True` on each subclass to please a type checker.
+    @dataclass_transform(frozen_default=True, field_specifiers=(field,))
+    class _Frozen(Struct, frozen=True): ...
+
+else:
+    from contracts.encoding import Strict as _Frozen
+
+
+class Action(_Frozen):
     """Something that an agent can ask of a world. Models see its docstring and its fields.
 
     The class `PickUp` is the action `pick_up`, and its refusal is logged as `PICK_UP_REJECTED`.
     """
 
 
-class Event(Strict, frozen=True):
+class Event(_Frozen):
     """Something that happened in a world. The class `PickedUp` is logged with the kind `PICKED_UP`."""
 
     version: ClassVar[int] = 1
@@ -47,7 +57,7 @@ class Context:
         return self._rng
 
 
-class World(Strict, Generic[State], frozen=True):
+class World(_Frozen, Generic[State]):
     """The rules of a world whose state has the type `State`. A subclass's fields are its config.
 
     Every method is pure: no clock, no I/O, no chance but `context.rng`. Only `evolve` changes the state.

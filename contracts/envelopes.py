@@ -1,0 +1,160 @@
+"""What travels on the bus: the contracts, wrapped with their routing, attempts and timing.
+
+A `Record` is one stage of one request. The same bytes are its dedupe record, its evidence in `trace`
+and the message to the next stage, so a repeat cannot differ from the first result.
+"""
+
+from typing import Any, ClassVar, Literal
+
+import msgspec
+
+from contracts.encoding import Strict, Versioned
+from contracts.log import Position
+from contracts.messages import Decision, Observation, ToolCall, ToolResult
+
+Queue = Literal["agent", "model", "executor"]
+Destination = Queue | Literal["gather"] | None
+
+
+class Envelope(Versioned, frozen=True, kw_only=True, tag_field="stage", tag=str.lower):
+    @property
+    def destination(self) -> Destination:
+        return None
+
+
+class Wake(Envelope, frozen=True, kw_only=True):
+    """Observe for the agents that are due, or for those of them in `actors`. Always safe to repeat."""
+
+    position: Position | None = None
+    actors: tuple[str, ...] | None = None
+
+    @property
+    def destination(self) -> Destination:
+        return "agent"
+
+
+class Close(Envelope, frozen=True, kw_only=True):
+    """No call may be coming: let input in and time pass, if that is so. Always safe to repeat."""
+
+    @property
+    def destination(self) -> Destination:
+        return "executor"
+
+
+class Turn(Strict, frozen=True, array_like=True, gc=False):
+    """Whose request it is and what it stands on. `roster` counts a lockstep tick's turns; free has 0."""
+
+    request_id: str
+    actor_id: str
+    tick: int
+    world_revision: int
+    position: Position
+    roster: int
+
+
+class Record(Envelope, frozen=True, kw_only=True):
+    """`at` is when the stage ended, in seconds since 1970. A batch's duration is shared out evenly."""
+
+    operation: ClassVar[str]
+
+    turn: Turn
+    at: float = 0
+    duration_ms: float = 0
+
+    @property
+    def key(self) -> str:
+        return record_key(type(self), self.turn.request_id)
+
+    @property
+    def outcome(self) -> tuple[str, str | None]:
+        """A word for how the stage went, and its error code."""
+        return "ok", None
+
+
+class Observed(Record, frozen=True, kw_only=True):
+    """The Observation lacks its instructions and tools, which the spec of `generation` holds once."""
+
+    operation = "observe"
+
+    observation: Observation
+    generation: int
+
+    @property
+    def destination(self) -> Destination:
+        return "model"
+
+
+class Attempted(Record, frozen=True, kw_only=True):
+    """A try at a slow call that did not settle it. Attempts count from 1 on each queue."""
+
+    operation = "attempt"
+
+    queue: Queue
+    number: int
+    error_class: str
+    code: str
+    detail: str
+
+    @property
+    def key(self) -> str:
+        return attempt_key(self.queue, self.number, self.turn.request_id)
+
+    @property
+    def outcome(self) -> tuple[str, str | None]:
+        return self.error_class, self.code
+
+
+class Decided(Record, frozen=True, kw_only=True):
+    operation = "decide"
+
+    decision: Decision
+
+    @property
+    def destination(self) -> Destination:
+        return "agent"
+
+
+class Called(Record, frozen=True, kw_only=True):
+    operation = "call"
+
+    call: ToolCall
+
+    @property
+    def destination(self) -> Destination:
+        return "gather" if self.turn.roster else "executor"
+
+
+class Answered(Record, frozen=True, kw_only=True):
+    """Its events are those that took the log from `events[0]` to `events[1]` in length.
+
+    It is sent nowhere: the agent reads the result from the log, as it does everything else.
+    """
+
+    operation = "execute"
+
+    result: ToolResult
+    events: tuple[int, int]
+
+    @property
+    def outcome(self) -> tuple[str, str | None]:
+        return self.result.status, self.result.code
+
+
+class Input(Versioned, frozen=True, kw_only=True):
+    """An action from outside the run. A message is the action `send_message`."""
+
+    actor_id: str
+    action: str
+    arguments: dict[str, Any]
+
+
+Message = Wake | Close | Observed | Attempted | Decided | Called | Answered
+MESSAGES: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
+
+
+def record_key(stage: type[Record], request_id: str) -> str:
+    return f"{stage.operation}:{request_id}"
+
+
+def attempt_key(queue: Queue, number: int, request_id: str) -> str:
+    return f"{queue}.{number}:{request_id}"

@@ -1,0 +1,56 @@
+"""A RunSpec as it is stored: code by name and hash, and what agents share written once."""
+
+from typing import Any
+
+from contracts.encoding import Strict, Versioned
+from contracts.messages import ToolSchema
+from contracts.spec import Mode, Waking
+
+
+class Code(Strict, frozen=True):
+    """A class of a user's or a built-in one, and the fields to build it with (None: no arguments)."""
+
+    module: str
+    name: str
+    config: Any = None
+    rules_version: int | None = None
+
+
+class Source(Strict, frozen=True):
+    """A file that defines users' code. A worker that lacks `file` imports the module by name."""
+
+    file: str
+    sha256: str
+
+
+class Profile(Strict, frozen=True):
+    """An Agent without its id. `policy` is a place in `PinnedSpec.policies`; `tools` is what it may do."""
+
+    policy: int
+    instructions: str
+    wake: Waking
+    memory: int
+    history: int
+    tags: dict[str, str] | tuple[str, ...]
+    tools: tuple[str, ...]
+
+
+class PinnedSpec(Versioned, frozen=True, kw_only=True):
+    """`agents` maps each id, in the spec's order, to a place in `profiles`. `sources` is by module."""
+
+    world: Code | None
+    policies: tuple[Code, ...]
+    schemas: dict[str, ToolSchema]
+    profiles: tuple[Profile, ...]
+    agents: dict[str, int]
+    seed: int
+    mode: Mode
+    max_ticks: int | None
+    sources: dict[str, Source]
+    import_path: tuple[str, ...]
+
+    def profile(self, actor_id: str) -> Profile:
+        return self.profiles[self.agents[actor_id]]
+
+    def tools(self, profile: Profile) -> tuple[ToolSchema, ...]:
+        return tuple(self.schemas[name] for name in profile.tools)
