@@ -1,0 +1,76 @@
+"""A run's header: its status, and a summary of its log that every commit keeps true."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Literal
+
+import msgspec
+
+from contracts.log import Position
+from contracts.spec import Limits
+
+Status = Literal["running", "paused", "finished", "failed", "cancelled"]
+ENDED = ("finished", "failed", "cancelled")
+
+
+class Header(msgspec.Struct, frozen=True, kw_only=True):
+    """Times are in seconds since 1970.
+
+    epoch: drawn anew by each resume, so that of two at once only one takes effect.
+    generation: counts the times that changed code was accepted.
+    asleep_at: how many inputs the log had when the run last fell asleep.
+    snapshot_due: the length at which the executor takes the next snapshot.
+    """
+
+    schema_version: int
+    uid: str
+    name: str
+    status: Status
+    length: int
+    digest: str
+    limits_json: str
+    created_at: float
+    pool: str = ""
+    epoch: str = ""
+    generation: int = 0
+    pause_reason: str = ""
+    failure: str = ""
+    ticks: int = 0
+    decisions: int = 0
+    world_revision: int = 0
+    inputs: int = 0
+    asleep_at: int = -1
+    snapshot_due: int = 0
+    started_at: float = 0
+    last_event_at: float = 0
+    cost_usd: float = 0
+
+    @property
+    def position(self) -> Position:
+        return Position(self.length, self.digest)
+
+    @property
+    def limits(self) -> Limits:
+        return _limits(self.limits_json)
+
+    @property
+    def is_asleep(self) -> bool:
+        return self.status == "running" and self.asleep_at == self.inputs
+
+
+def parse(fields: Iterable[tuple[bytes, bytes]]) -> Header | None:
+    """None for a run that is gone."""
+    text = {field.decode(): value.decode() for field, value in fields}
+    if "status" not in text:
+        return None
+    return msgspec.convert(text, Header, strict=False)
+
+
+def limit_fields(limits: Limits) -> dict[str, str]:
+    """Scripts read the limits that they enforce from fields of their own."""
+    return {"limits_json": msgspec.json.encode(limits).decode(), "concurrency": str(limits.concurrency or "")}
+
+
+@lru_cache(maxsize=64)
+def _limits(text: str) -> Limits:
+    return msgspec.json.decode(text, type=Limits)

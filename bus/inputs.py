@@ -1,0 +1,42 @@
+"""Input from outside. It is recorded before it is acknowledged, and the executor lets it into the log."""
+
+from collections.abc import Iterator
+from operator import methodcaller
+
+import msgspec
+
+from bus import keys, runs
+from bus.packing import damaged
+from bus.store import Store
+from contracts import ids
+from contracts.encoding import decode, encode
+from contracts.envelopes import Close, Input
+from contracts.errors import InvalidInput
+
+_INPUTS = msgspec.json.Decoder(Input)
+
+
+def record(store: Store, uid: str, key: str, given: Input) -> str:
+    """The request_id of the first input with this key."""
+    _keep_swept(store, uid)
+    _, *number = store.script("input", uid, key, encode(given), encode(Close()))
+    if not number:
+        run = runs.require(store, uid)
+        raise InvalidInput("run_ended", f"{run.name} is {run.status}, and takes no more input.")
+    _keep_swept(store, uid)
+    return ids.input_id(uid, int(number[0]))
+
+
+def read(store: Store, uid: str, *, after: int, until: int) -> Iterator[Input]:
+    for first in range(after, until, 100):
+        end = min(first + 100, until)
+        found = store.do(methodcaller("lrange", keys.of(uid).inputs, first, end - 1))
+        if len(found) < end - first:
+            raise damaged("has lost some of its input")
+        yield from (decode(given, _INPUTS) for given in found)
+
+
+def _keep_swept(store: Store, uid: str) -> None:
+    run = runs.require(store, uid)
+    if run.status == "running":
+        runs.enlist(store, uid, run.pool)

@@ -1,0 +1,40 @@
+"""The names of keys and channels. A run's keys share one hash tag, so a script may touch them all."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+NAMES = "hortus:names"
+MEMBERS = "hortus:members"
+
+
+class RunKeys(NamedTuple):
+    """In the order that `lua/prelude.lua` names them. Those from `snapshot` on are caches."""
+
+    run: str
+    specs: str
+    log: str
+    evidence: str
+    records: str
+    inputs: str
+    holds: str
+    snapshot: str
+    gathered: str
+    leases: str
+    claims: str
+    strikes: str
+    agent: str
+    model: str
+    executor: str
+
+
+@lru_cache(maxsize=1024)
+def of(uid: str) -> RunKeys:
+    return RunKeys(*(f"hortus:{{{uid}}}:{name}" for name in RunKeys._fields))
+
+
+def pool_runs(pool: str) -> str:
+    return f"hortus:pool:{pool}"
+
+
+def hints(pool: str, role: str) -> str:
+    return f"hortus:hints:{pool}:{role}"

@@ -1,0 +1,53 @@
+"""Reading a run's log. An entry's id is the log's length after it, so any place is found at once."""
+
+from collections.abc import Iterator
+from operator import methodcaller
+
+import msgspec
+
+from bus import keys
+from bus.packing import damaged, unpack
+from bus.store import Store
+from contracts.encoding import decode
+from contracts.log import LoggedEvent, Page, Position
+
+_PAGES = msgspec.json.Decoder(Page)
+_PAGES_PER_READ = 100
+
+
+def pages(store: Store, uid: str, *, after: int, until: int) -> Iterator[Page]:
+    """The pages that hold the events which took the log from the length `after` to `until`."""
+    while after < until:
+        count = min(_PAGES_PER_READ, until - after)
+        entries = store.do(methodcaller("xrange", keys.of(uid).log, f"{after + 1}-0", "+", count))
+        if not entries:
+            raise damaged("has lost the end of its log")
+        for _, fields in entries:
+            page = decode(unpack(fields.get(b"events", b"")), _PAGES)
+            if page.start.length > after:
+                raise damaged("has lost part of its log")
+            yield page
+            after = page.end.length
+            if after >= until:
+                return
+
+
+def events(store: Store, uid: str, *, after: int, until: int) -> Iterator[tuple[int, LoggedEvent]]:
+    """Each event, with the length to which it brought the log."""
+    for page in pages(store, uid, after=after, until=until):
+        for length, event in enumerate(page.events, page.start.length + 1):
+            if after < length <= until:
+                yield length, event
+
+
+def require_whole(store: Store, uid: str, head: Position) -> None:
+    """Check both ends of the log, which a reader that starts from a snapshot would not."""
+    if head.length:
+        next(pages(store, uid, after=0, until=1))
+        if next(pages(store, uid, after=head.length - 1, until=head.length)).end != head:
+            raise damaged("has a log that is not the run's")
+
+
+def snapshot(store: Store, uid: str) -> bytes | None:
+    blob = store.do(lambda client: client.get(keys.of(uid).snapshot))
+    return unpack(blob) if blob else None

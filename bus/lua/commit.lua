@@ -1,0 +1,118 @@
+-- commit.lua: make a batch of work take effect, whole or not at all. Safe to send twice.
+-- ARGV: the plan as JSON (`_Plan` in commit.py), then the opaque blobs that it calls for, in its order.
+-- Reply: {"ok"}; or, with nothing written, {"gone"}, {"moved"}, {"diverged", positions that are not on the
+-- log} or {"repeat", {record key, evidence page, ...}}.
+-- Redis does not undo half a script, so every check comes before the first write.
+local plan = cjson.decode(ARGV[1])
+local blobs_used = 1
+local function next_blob()
+  blobs_used = blobs_used + 1
+  return ARGV[blobs_used]
+end
+
+local status, length, digest, input_count = unpack(redis.call("HMGET", run, "status", "length", "digest", "inputs"))
+if not status or (ended[status] and plan.append) then return { "gone" } end
+
+local function is_head(position)
+  return position[1] == length and position[2] == digest
+end
+
+local function is_on_log(position)
+  if position[1] == "0" or is_head(position) then return true end
+  local entry = redis.call("XRANGE", log, position[1] .. "-0", position[1] .. "-0")[1]
+  return entry ~= nil and entry[2][2] == position[2]
+end
+
+-- The position check.
+if plan.append then
+  local log_is_lost = length ~= "0" and redis.call("EXISTS", log) == 0
+  if log_is_lost or not is_head(plan.append.start) then return { "moved" } end
+  if plan.append.inputs and plan.append.inputs ~= (input_count or "0") then return { "moved" } end
+end
+
+local off_the_log = {}
+for _, position in ipairs(plan.positions) do
+  if not is_on_log(position) then off_the_log[#off_the_log + 1] = position end
+end
+if #off_the_log > 0 then return { "diverged", off_the_log } end
+
+-- The dedupe.
+local repeats = {}
+for _, page in ipairs(plan.pages) do
+  for index, first in ipairs(in_parts("HMGET", { records }, page)) do
+    if first then
+      repeats[#repeats + 1] = page[index]
+      repeats[#repeats + 1] = first
+    end
+  end
+end
+if #repeats > 0 then return { "repeat", repeats } end
+
+if plan.overflow then write_even_if_full() end
+redis.call("HINCRBY", run, "commits", 1) -- It allocates, so a full server refuses the script here, whole.
+
+for _, page in ipairs(plan.pages) do
+  local page_id = redis.call("XADD", evidence, "*", "records", next_blob())
+  local index = {}
+  for _, key in ipairs(page) do
+    index[#index + 1] = key
+    index[#index + 1] = page_id
+  end
+  in_parts("HSET", { records }, index)
+end
+
+if plan.append then
+  for _, position in ipairs(plan.append.ends) do
+    redis.call("XADD", log, position[1] .. "-0", "digest", position[2], "events", next_blob())
+  end
+  if #plan.append.ends > 0 then redis.call("DEL", gathered) end
+  if plan.append.snapshot then redis.call("SET", snapshot, next_blob()) end
+end
+
+for _, id in ipairs(plan.holds) do
+  local hold = next_blob()
+  if not ended[status] then redis.call("HSETNX", holds, id, hold) end
+end
+if plan.started_at then redis.call("HSETNX", run, "started_at", plan.started_at) end
+if ended[status] then return { "ok" } end -- Late work is kept as evidence, and leads to nothing.
+
+in_parts("HSET", { run }, plan.fields)
+if #plan.entries > 0 then
+  in_parts("XACK", { queues[plan.queue], roles[plan.queue] }, plan.entries)
+  in_parts("XDEL", { queues[plan.queue] }, plan.entries)
+  in_parts("HDEL", { claims }, plan.claims)
+end
+if plan.ends_as then
+  redis.call("HSET", run, "status", plan.ends_as, "pause_reason", "")
+  drop_work()
+  return { "ok" }
+end
+
+for _, queue in ipairs(plan.batches) do send(queue, next_blob()) end
+for _, calls in ipairs(plan.calls) do
+  local queue, requests = calls[1], calls[2]
+  for _, request in ipairs(requests) do
+    redis.call("XADD", queues[queue], "*", "body", next_blob(), "request", request)
+  end
+  hint(queue)
+end
+
+-- A lockstep tick's calls wait here, and reach the executor as one entry when the roster is whole.
+for _, gather in ipairs(plan.gathers) do
+  local calls = {}
+  for _, request in ipairs(gather.requests) do
+    calls[#calls + 1] = request
+    calls[#calls + 1] = next_blob()
+  end
+  if is_head(gather.position) then
+    in_parts("HSET", { gathered }, calls)
+    if redis.call("HLEN", gathered) >= gather.roster then
+      send("executor", table.concat(redis.call("HVALS", gathered), "\n"))
+      redis.call("DEL", gathered)
+    end
+  end
+end
+
+if plan.pause_reason then pause(plan.pause_reason) end
+if redis.call("EXISTS", holds) == 1 then hint("agent") end -- Its `take` sees if holds are all that is left.
+return { "ok" }

@@ -1,0 +1,15 @@
+-- input.lua: record input from outside, once for its key. Safe to send twice.
+-- ARGV: the key, the input, a Close.  Reply: {"ok" or "repeat", its number}, {"gone"} or {"ended"}.
+local key, input, close = "input:" .. ARGV[1], ARGV[2], ARGV[3]
+
+local status = redis.call("HGET", run, "status")
+if not status then return { "gone" } end
+local number = redis.call("HGET", records, key)
+if number then return { "repeat", number } end
+if ended[status] then return { "ended" } end
+
+number = redis.call("RPUSH", inputs, input)
+redis.call("HSET", records, key, number)
+redis.call("HSET", run, "inputs", number)
+if status == "running" then send("executor", close) end
+return { "ok", number }

@@ -1,0 +1,28 @@
+-- resume.lua: mark a run running in a pool, and wake it. Safe to send twice.
+-- ARGV: the `epoch` that the caller saw, the new epoch, a Wake, a packed spec to pin instead (or ""), the live
+-- consumers as JSON, the holds to release as JSON, then fields and values for the header.
+-- Reply: "ok"; "gone"; "ended"; or "overtaken", if another resume came between.
+-- The Wake finds all that is outstanding: each stage that has a record passes it on without redoing it.
+local seen_epoch, epoch, wake, spec = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local live, released = cjson.decode(ARGV[5]), cjson.decode(ARGV[6])
+
+local status, current_epoch = unpack(redis.call("HMGET", run, "status", "epoch"))
+if not status then return "gone" end
+if current_epoch == epoch then return "ok" end
+if ended[status] then return "ended" end
+if current_epoch ~= seen_epoch then return "overtaken" end
+
+redis.call("HSET", run, "status", "running", "epoch", epoch, "pause_reason", "", "asleep_at", "-1", unpack(ARGV, 7))
+if spec ~= "" then redis.call("HSET", specs, redis.call("HINCRBY", run, "generation", 1), spec) end
+in_parts("HDEL", { holds }, released)
+redis.call("DEL", strikes)
+
+local is_live, anyone_left = {}, false
+for _, consumer in ipairs(live) do is_live[consumer] = true end
+for _, consumer in ipairs(redis.call("HKEYS", leases)) do
+  if is_live[consumer] then anyone_left = true else revoke(consumer) end
+end
+if not anyone_left then drop_work() end -- No call is in flight, so start clean, with no deaths counted.
+send("agent", wake)
+hint_all()
+return "ok"

@@ -1,0 +1,128 @@
+-- take.lua: hand a worker its next entries from one queue, under a lease. Safe to send twice.
+-- ARGV: queue, consumer, pool, lease ms, most entries, entries in hand, "1" if expired leases count, the
+-- stage that settles a slow call ("" on other queues), and a Wake.
+-- Reply: {the run's header, "1" if more may be waiting, {id, deaths, body, request, the evidence page of its
+-- result, "1" if it has attempts, ...}}.
+local queue, consumer, pool, lease_ms = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
+local most, in_hand, expiry_counts, settled_by, wake = tonumber(ARGV[5]), tonumber(ARGV[6]), ARGV[7] == "1", ARGV[8], ARGV[9]
+local stream, group, is_slow = queues[queue], roles[queue], settled_by ~= ""
+local taken, more = {}, false
+
+local function reply()
+  return { redis.call("HGETALL", run), more and "1" or "", taken }
+end
+
+local status, served_by, owner, concurrency = unpack(redis.call("HMGET", run, "status", "pool", "owner", "concurrency"))
+if status ~= "running" or served_by ~= pool then return reply() end
+
+local now, known_alive = now_ms(), { [consumer] = true }
+local function is_alive(other)
+  if known_alive[other] == nil then
+    local expiry = redis.call("HGET", leases, other)
+    known_alive[other] = expiry and (not expiry_counts or tonumber(expiry) > now) or false
+  end
+  return known_alive[other]
+end
+
+-- One executor at a time holds the world. That only saves work: the commit is what makes it safe.
+if queue == "executor" and owner and not is_alive(owner) then owner = false end
+if queue == "executor" and owner and owner ~= consumer then return reply() end
+
+local pending = redis.pcall("XPENDING", stream, group)
+if type(pending) ~= "table" or pending.err or not pending[1] then -- The queue is new, or was deleted.
+  write_even_if_full()
+  redis.call("XGROUP", "CREATE", stream, group, "0", "MKSTREAM")
+  pending = { 0 }
+end
+
+local entries, deaths = {}, {}
+local function recover(holder, count, extra_deaths)
+  for _, held in ipairs(redis.call("XPENDING", stream, group, "-", "+", count, holder)) do
+    local entry = redis.call("XRANGE", stream, held[1], held[1])[1]
+    if not entry then
+      redis.call("XACK", stream, group, held[1])
+    else
+      if holder ~= consumer then redis.call("XCLAIM", stream, group, consumer, 0, held[1]) end
+      entries[#entries + 1] = entry
+      deaths[held[1]] = held[4] - 1 + extra_deaths
+    end
+  end
+end
+
+for _, holding in ipairs(pending[1] > 0 and pending[4] or {}) do
+  local holder, count = holding[1], tonumber(holding[2])
+  if holder == consumer then
+    if count > in_hand then recover(holder, count, 0) end -- A reply was lost, or a commit refused.
+  elseif not is_alive(holder) then
+    write_even_if_full()
+    redis.call("HDEL", leases, holder)
+    recover(holder, count, 1)
+    redis.call("XGROUP", "DELCONSUMER", stream, group, holder)
+  end
+end
+
+local waiting = redis.call("XLEN", stream) - pending[1]
+if queue == "model" and concurrency and concurrency ~= "" then most = math.min(most, concurrency - pending[1]) end
+if waiting > 0 and most > 0 then
+  local read = redis.call("XREADGROUP", "GROUP", group, consumer, "COUNT", most, "STREAMS", stream, ">")
+  for _, entry in ipairs(read and read[1] and read[1][2] or {}) do entries[#entries + 1] = entry end
+  more = waiting > most
+end
+
+if #entries > 0 then
+  write_even_if_full()
+  redis.call("HSET", leases, consumer, string.format("%d", now + lease_ms))
+  if queue == "executor" and not owner then redis.call("HSET", run, "owner", consumer) end
+end
+
+local function field(entry, name)
+  for index = 1, #entry[2], 2 do
+    if entry[2][index] == name then return entry[2][index + 1] end
+  end
+  return ""
+end
+
+local requests, lookups, held, found, new_claims, copies = {}, {}, {}, {}, {}, {}
+if is_slow then
+  for index, entry in ipairs(entries) do
+    requests[index] = field(entry, "request")
+    lookups[2 * index - 1] = settled_by .. ":" .. requests[index]
+    lookups[2 * index] = queue .. ".1:" .. requests[index]
+  end
+  held, found = in_parts("HMGET", { claims }, requests), in_parts("HMGET", { records }, lookups)
+end
+
+local claimed = {}
+for index, entry in ipairs(entries) do
+  local id, request = entry[1], requests[index] or ""
+  local claim, rival = consumer .. " " .. id, claimed[request] or held[index]
+  -- The claim: while a live worker has a slow call in hand, a second copy of it buys nothing.
+  if request ~= "" and rival and rival ~= claim and is_alive(claimant(rival)) then
+    copies[#copies + 1] = id
+  else
+    if request ~= "" then
+      claimed[request] = claim
+      new_claims[#new_claims + 1] = request
+      new_claims[#new_claims + 1] = claim
+    end
+    local attempted = found[2 * index] and "1" or ""
+    for _, value in ipairs({ id, deaths[id] or 0, field(entry, "body"), request, found[2 * index - 1] or "", attempted }) do
+      taken[#taken + 1] = value
+    end
+  end
+end
+in_parts("HSET", { claims }, new_claims)
+in_parts("XACK", { stream, group }, copies)
+in_parts("XDEL", { stream }, copies)
+more = more or (#copies > 0 and waiting > #copies)
+
+-- A running run with no work anywhere is waiting for a person, or has lost its queues.
+if queue == "agent" and #entries == 0 and is_quiet() and not is_asleep() then
+  for _, claim in ipairs(redis.call("HVALS", claims)) do
+    if is_alive(claimant(claim)) then return reply() end
+  end
+  write_even_if_full()
+  local hold = redis.call("HVALS", holds)[1]
+  if hold then pause(cjson.decode(hold).kind) else send("agent", wake) end
+end
+return reply()

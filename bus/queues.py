@@ -1,0 +1,96 @@
+"""Taking work from a run's queues, and the leases under which it is held."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bus import header, keys
+from bus.header import Header
+from bus.store import Store
+from contracts.encoding import encode
+from contracts.envelopes import Decided, Queue, Record, Wake
+
+LEASE_MS = 5_000
+
+# A slow call has an entry to itself, since an entry is acknowledged and reclaimed whole.
+SETTLED_BY: dict[Queue, type[Record]] = {"model": Decided}
+
+_WAKE = encode(Wake())
+
+
+class Entry(NamedTuple):
+    """One entry of a queue: a batch of messages, a line each, or one slow call.
+
+    deaths: how many workers have lost it.
+    result_page: for a slow call that is already settled, the evidence page that says how.
+    """
+
+    id: bytes
+    deaths: int
+    body: bytes
+    request: bytes
+    result_page: bytes
+    has_attempts: bytes
+
+
+class Taken(NamedTuple):
+    header: Header | None
+    more: bool
+    entries: list[Entry]
+
+
+@dataclass(frozen=True)
+class Consumer:
+    """One worker's hold on the queues. Its name has no spaces, and is never used again."""
+
+    store: Store
+    name: str
+    pool: str
+    lease_ms: int = LEASE_MS
+
+    def take(
+        self, uid: str, queue: Queue, *, most: int, in_hand: int = 0, expiry_counts: bool = True
+    ) -> Taken:
+        """New entries, those of dead workers, and all of this one's if it has fewer than that in hand."""
+        settled_by = SETTLED_BY[queue].operation if queue in SETTLED_BY else ""
+        arguments = (
+            self.name,
+            self.pool,
+            self.lease_ms,
+            most,
+            in_hand,
+            int(expiry_counts),
+            settled_by,
+            _WAKE,
+        )
+        fields, more, flat = self.store.script("take", uid, queue, *arguments)
+        width = len(Entry._fields)
+        entries = [Entry._make(flat[first : first + width]) for first in range(0, len(flat), width)]
+        return Taken(header.parse(zip(fields[::2], fields[1::2], strict=True)), bool(more), entries)
+
+    def renew(self, uid: str) -> bool:
+        return bool(self.store.script("renew", uid, self.name, self.lease_ms))
+
+    def release(self, uid: str) -> None:
+        self.store.script("release", uid, self.name)
+
+    def has_claim(self, uid: str, entry: Entry) -> bool:
+        claim: bytes | None = self.store.do(lambda client: client.hget(keys.of(uid).claims, entry.request))
+        return claim == b"%s %s" % (self.name.encode(), entry.id)
+
+    def strike(self, uid: str, queue: Queue, entry: Entry) -> int:
+        """Note that the entry is about to be tried alone, and count the workers that have done so."""
+        strikes, prefix = keys.of(uid).strikes, b"%s %s " % (queue.encode(), entry.id)
+        self.store.do(lambda client: client.sadd(strikes, prefix + self.name.encode()))
+        return sum(
+            strike.startswith(prefix) for strike in self.store.do(lambda client: client.smembers(strikes))
+        )
+
+
+def leaseholders(store: Store, uid: str) -> set[str]:
+    return {name.decode() for name in store.do(lambda client: client.hkeys(keys.of(uid).leases))}
+
+
+def lag(store: Store, uid: str) -> dict[str, int]:
+    """How many entries each queue has, waiting or in hand."""
+    streams = {queue: getattr(keys.of(uid), queue) for queue in ("agent", "model", "executor")}
+    return store.do(lambda client: {queue: client.xlen(stream) for queue, stream in streams.items()})

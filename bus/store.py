@@ -1,0 +1,176 @@
+"""The connection. Every operation goes through `Store.do`, which waits out a server that is away.
+
+So everything sent here must be safe to send twice: a reply can be lost after its command took effect.
+"""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from functools import cache
+from hashlib import sha1
+from importlib.resources import files
+from math import inf
+from pathlib import Path
+from typing import Any, TypeVar
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from bus import keys
+from bus.embedded import EmbeddedServer
+from bus.urls import without_secrets
+from contracts.errors import DatabaseError, InvalidInput
+
+T = TypeVar("T")
+Argument = bytes | str | int | float
+
+SOCKET_TIMEOUT_S = 5
+_AWAY = (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError)
+_OPTIONS: dict[str, Any] = {
+    "protocol": 2,
+    "retry": Retry(NoBackoff(), 0),
+    "socket_timeout": SOCKET_TIMEOUT_S,
+    "socket_connect_timeout": 3,
+}
+
+
+class Store:
+    """`outages` counts the times that the server was found away, so that users of it can look again."""
+
+    def __init__(
+        self, client: Any, server: EmbeddedServer | None = None, sleep: Callable[[float], None] = time.sleep
+    ) -> None:
+        self.client = client
+        self.server = server
+        self.patience_s: float = 30
+        self.outages = 0
+        self._sleep = sleep
+
+    def do(self, operation: Callable[[Any], T]) -> T:
+        """Give the Redis client to `operation`, again and again until the server answers."""
+        away_since, pause_s = None, 0.02
+        while True:
+            try:
+                return operation(self.client)
+            except _AWAY as error:
+                self.outages += 1
+                away_since = away_since or time.monotonic()
+                loading = isinstance(error, redis.BusyLoadingError)
+                if not loading and time.monotonic() - away_since >= self.patience_s:
+                    raise DatabaseError("store_away", f"The server does not answer: {error}") from None
+            except redis.ResponseError as error:
+                # MISCONF is a full disk. No write will pass, so a worker can only keep its work and wait.
+                cannot_save = "MISCONF" in str(error)
+                if isinstance(error, redis.OutOfMemoryError) or "OOM " in str(error):
+                    raise store_full() from None
+                if cannot_save and self.patience_s < inf:
+                    raise store_full() from None
+                if not cannot_save and not str(error).startswith("BUSY "):  # Another client's long script.
+                    raise
+            self._sleep(pause_s)
+            pause_s = min(2 * pause_s, 0.25)
+            if self.server:
+                self.server.ensure_running()
+
+    def script(self, name: str, uid: str | None, *arguments: Argument) -> Any:
+        """Run `lua/NAME.lua` on the keys of the run `uid`, or with no run on the list of members."""
+        sha, source = _script(name, for_run=uid is not None)
+        names: Sequence[str] = (keys.MEMBERS,) if uid is None else keys.of(uid)
+
+        def call(client: Any) -> Any:
+            try:
+                return client.evalsha(sha, len(names), *names, *arguments)
+            except redis.exceptions.NoScriptError:
+                return client.eval(source, len(names), *names, *arguments)
+
+        return self.do(call)
+
+    def is_disk_full(self) -> bool:
+        return self.server is not None and self.server.is_disk_full()
+
+    def risks(self) -> list[str]:
+        """How a user's server falls short of the promises, as far as it will say."""
+        try:
+            config = self.do(lambda client: client.config_get("maxmemory*") | client.config_get("append*"))
+        except redis.ResponseError:
+            return [
+                "This Redis hides its settings. Hortus needs appendonly yes and maxmemory-policy noeviction."
+            ]
+        risks = []
+        if config.get("maxmemory-policy", "").startswith("allkeys"):
+            risks.append(
+                "This Redis evicts keys when it is full, which would destroy runs and their evidence. "
+                "Set maxmemory-policy noeviction."
+            )
+        if config.get("appendonly") == "no":
+            risks.append(
+                "This Redis does not persist each write: if it restarts, runs lose all since its last save. "
+                "Set appendonly yes and appendfsync always."
+            )
+        elif config.get("appendfsync", "always") != "always":
+            risks.append(
+                "This Redis can lose its latest writes in a power cut, and calls would then be paid for again. "
+                "Set appendfsync always."
+            )
+        return risks
+
+    def close(self) -> None:
+        self.client.close()
+        if self.server:
+            self.server.leave()
+
+
+def store_full() -> DatabaseError:
+    return DatabaseError(
+        "store_full",
+        "The store is full. Free some disk, raise `maxmemory` or remove old runs with `hortus rm`.",
+    )
+
+
+class Location:
+    """Where a command's state lives: what it was told, else the environment, else `.hortus` here."""
+
+    def __init__(self, data_dir: str | os.PathLike[str] | None = None, redis_url: str | None = None) -> None:
+        self.data_dir = (
+            Path(data_dir or os.environ.get("HORTUS_DATA_DIR") or ".hortus").expanduser().resolve()
+        )
+        self.redis_url = redis_url or os.environ.get("HORTUS_REDIS_URL") or None
+
+    @property
+    def is_unused(self) -> bool:
+        """Whether it is known to hold no runs, so that a command which only reads need create nothing."""
+        return self.redis_url is None and not EmbeddedServer.exists(self.data_dir)
+
+    def environment(self) -> dict[str, str]:
+        """For child processes. A URL may hold a password, which `ps` would show in a command line."""
+        return {"HORTUS_DATA_DIR": str(self.data_dir), "HORTUS_REDIS_URL": self.redis_url or ""}
+
+    def open(self) -> Store:
+        if self.redis_url:
+            return _open_url(self.redis_url)
+        server = EmbeddedServer(self.data_dir)
+        server.ensure_running()
+        return Store(redis.Redis(unix_socket_path=str(server.socket), **_OPTIONS), server)
+
+
+def _open_url(url: str) -> Store:
+    try:
+        store = Store(redis.Redis.from_url(url, **_OPTIONS))
+        patience_s, store.patience_s = store.patience_s, 0
+        store.do(lambda client: client.ping())
+        store.patience_s = patience_s
+    except (ValueError, TypeError, redis.RedisError, DatabaseError) as error:
+        raise InvalidInput(
+            "redis_unreachable",
+            f"Cannot use the Redis at {without_secrets(url)}. {str(error).rstrip('.')}. Check the URL and that "
+            "the server is running, or leave out --redis-url and HORTUS_REDIS_URL to let Hortus start its own.",
+        ) from None
+    return store
+
+
+@cache
+def _script(name: str, *, for_run: bool) -> tuple[str, str]:
+    parts = ("prelude", name) if for_run else (name,)
+    source = "".join((files("bus") / "lua" / f"{part}.lua").read_text(encoding="utf-8") for part in parts)
+    return sha1(source.encode(), usedforsecurity=False).hexdigest(), source
