@@ -1,0 +1,1 @@
+"""The processes that move a run along, and what they share."""

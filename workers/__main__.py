@@ -1,0 +1,98 @@
+"""One worker process: `python -P -m workers ROLE POOL [NAME]`. With a name it has a supervisor."""
+
+import faulthandler
+import gc
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from math import inf
+
+from bus import hints, members
+from bus.members import Member
+from bus.queues import Consumer
+from bus.store import Location
+from contracts.errors import DatabaseError, HortusError
+from workers.code import PinnedLoader
+from workers.journal import Journal
+from workers.loop.lanes import ThreadLanes
+from workers.loop.quarantine import LastWords
+from workers.loop.renewing import keep_alive
+from workers.loop.worker import Worker
+from workers.roles import duties
+
+_PATIENCE_WHILE_DRAINING_S = 10
+_exit = os._exit  # Without waiting for threads that users' code has left behind.
+
+
+def serve(role: str, pool: str, name: str | None = None) -> None:
+    if name:
+        threading.Thread(target=_exit_with_parent, args=(os.dup(0),), daemon=True).start()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Code that asks for input gets an error, not a hang.
+    faulthandler.enable()
+    location = Location()
+    store = location.open()
+    store.patience_s = inf
+    member = Member.this_process(role, pool, name)
+    worker = Worker(
+        Consumer(store, member.name, pool),
+        duties(role),
+        load=PinnedLoader(),
+        lanes=ThreadLanes(),
+        report=Journal(location.data_dir, role).write,
+        last_words=LastWords(location.data_dir),
+    )
+
+    def on_signal(number: int, _frame: object) -> None:
+        if worker.is_draining and number == signal.SIGINT:
+            _exit(130)
+        store.patience_s = _PATIENCE_WHILE_DRAINING_S
+        worker.drain()
+
+    signal.signal(signal.SIGTERM, on_signal)
+    signal.signal(signal.SIGINT, on_signal)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])  # `hortus worker` holds it back until now.
+    gc.freeze()  # A batch makes many objects at once, and collections need not visit the modules' too.
+    gc.set_threshold(20_000)
+    threading.Thread(target=_listen, args=(worker, role), daemon=True).start()
+    keep_alive(worker, member)
+    _loop(worker)
+    with suppress(DatabaseError):
+        worker.leave()
+        members.leave(store, member)
+
+
+def _loop(worker: Worker) -> None:
+    while worker.calls or not worker.is_draining:
+        try:
+            busy = worker.step()
+        except DatabaseError as error:
+            if worker.is_draining:
+                raise
+            print(error, file=sys.stderr)  # No write succeeds, so there is nowhere else to say it.
+            busy = False
+        if not busy and (worker.calls or not worker.is_draining):
+            worker.wait()
+
+
+def _listen(worker: Worker, role: str) -> None:
+    with suppress(DatabaseError):
+        hints.listen(worker.consumer.store, worker.consumer.pool, role, worker.notice)
+
+
+def _exit_with_parent(pipe: int) -> None:
+    os.read(pipe, 1)
+    _exit(1)
+
+
+if __name__ == "__main__":
+    status = 0
+    try:
+        serve(*sys.argv[1:])
+    except HortusError as error:
+        print(error, file=sys.stderr)
+        status = 1
+    with suppress(OSError):
+        sys.stdout.flush()
+    _exit(status)

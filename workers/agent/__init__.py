@@ -1,0 +1,52 @@
+"""The agent role: it shows each agent the world, and puts its Decision to the executor."""
+
+from collections.abc import Sequence
+
+from bus.commit import Commit
+from contracts.envelopes import Called, Close, Decided, Envelope, Observed, Turn, Wake
+from contracts.messages import ToolCall
+from workers.engine.observing import observe
+from workers.served import ServedRun
+
+
+def handle(run: ServedRun, messages: Sequence[Envelope]) -> Commit:
+    calls = [_call(message) for message in messages if isinstance(message, Decided)]
+    wakes = [message for message in messages if isinstance(message, Wake)]
+    return Commit([*(_observations(run, wakes) if wakes else ()), *calls])
+
+
+def _call(decided: Decided) -> Called:
+    turn, decision = decided.turn, decided.decision
+    call = ToolCall(
+        request_id=turn.request_id,
+        actor_id=turn.actor_id,
+        tick=turn.tick,
+        world_revision=turn.world_revision,
+        action=decision.action,
+        arguments=decision.arguments,
+    )
+    return Called(turn=turn, call=call)
+
+
+def _observations(run: ServedRun, wakes: Sequence[Wake]) -> Sequence[Envelope]:
+    projection = run.projection()
+    position = projection.position
+    if not projection.is_free and all(wake.position not in (None, position) for wake in wakes):
+        return ()  # That tick has closed.
+    due = projection.due()
+    if not due:
+        return [Close()]
+    roster = 0 if projection.is_free else len(due)
+    if all(wake.actors is not None for wake in wakes):
+        named = dict.fromkeys(actor_id for wake in wakes for actor_id in wake.actors or ())
+        due = (
+            list(named) if projection.all_always_due else [actor_id for actor_id in due if actor_id in named]
+        )
+    return [
+        Observed(
+            turn=Turn(seen.request_id, seen.actor_id, seen.tick, seen.world_revision, position, roster),
+            observation=seen,
+            generation=run.header.generation,
+        )
+        for seen in (observe(projection, actor_id) for actor_id in due)
+    ]

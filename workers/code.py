@@ -1,0 +1,205 @@
+"""Loading the code that a spec names. Built-in code loads exactly as a user's does."""
+
+import site
+import sys
+import sysconfig
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import reduce
+from hashlib import sha256
+from importlib import import_module, invalidate_caches
+from importlib.machinery import SourceFileLoader
+from importlib.util import find_spec, module_from_spec, spec_from_loader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import msgspec
+
+from contracts.encoding import encode
+from contracts.errors import InvalidInput
+from contracts.pinned import Code, PinnedSpec
+
+Loader = Callable[[PinnedSpec, Code], Any]
+
+_HOME = Path(__file__).resolve().parent.parent
+_OURS = tuple(f"{_HOME / package}/" for package in ("bus", "contracts", "hortus", "workers"))
+_STANDARD = tuple(f"{sysconfig.get_path(name)}/" for name in ("stdlib", "platstdlib"))
+_SITES = tuple(f"{folder}/" for folder in (*site.getsitepackages(), site.getusersitepackages()))
+_importing = ContextVar("importing", default=False)
+
+
+class _ScriptStarts(BaseException):
+    """A script with no `__main__` guard has reached the line that starts its run."""
+
+
+def stop_if_importing() -> None:
+    """Called on the way into any run, so that a script which is loaded for its classes ends there."""
+    if _importing.get():
+        raise _ScriptStarts
+
+
+def is_runtime(file: str) -> bool:
+    """Whether `file` is part of Hortus or of Python."""
+    return file.startswith((*_OURS, "<frozen")) or (
+        file.startswith(_STANDARD) and not file.startswith(_SITES)
+    )
+
+
+def is_users(file: str) -> bool:
+    """Whether `file` is neither part of the runtime nor of an installed package."""
+    return not is_runtime(file) and not file.startswith(_SITES)
+
+
+def where(error: BaseException) -> str:
+    """An error in one line, with the innermost place in the user's own code."""
+    if isinstance(error, SyntaxError) and error.filename:
+        return f"{error.filename}, line {error.lineno}: SyntaxError: {error.msg}"
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
+    place = f"{frames[-1].filename}, line {frames[-1].lineno}: " if frames else ""
+    return f"{place}{type(error).__name__}: {error}"
+
+
+def file_hash(file: str | Path) -> str:
+    return sha256(Path(file).read_bytes()).hexdigest()
+
+
+def code_hash(spec: PinnedSpec) -> str:
+    return sha256(encode((spec.sources, spec.world and spec.world.rules_version))).hexdigest()
+
+
+def changed_files(spec: PinnedSpec) -> list[str]:
+    changed = []
+    for module, source in spec.sources.items():
+        file = _locate(module, source.file)
+        if file is None or file_hash(file) != source.sha256:
+            changed.append(source.file)
+    return changed
+
+
+def import_file(path: Path, name: str | None = None) -> ModuleType:
+    """The module that `path` defines, imported once, and able to import its siblings."""
+    path = path.resolve()
+    if loaded := _already_imported(path):
+        return loaded
+    name = name or path.stem.replace(".", "_")
+    with _first_on_path([str(path.parent)]):
+        if name in sys.modules or name in sys.stdlib_module_names:
+            name = f"{name}_{sha256(bytes(path)).hexdigest()[:8]}"
+        spec = spec_from_loader(name, SourceFileLoader(name, str(path)))
+        assert spec is not None
+        module = sys.modules[name] = module_from_spec(spec)
+        try:
+            # From the source: cached bytecode misses an edit of the same size within a second.
+            with suppress(_ScriptStarts):
+                exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return module
+
+
+def load(spec: PinnedSpec, code: Code) -> Any:
+    """Build what `code` names from the files as they are now."""
+    source = spec.sources.get(code.module)
+    with _first_on_path(spec.import_path if source else ()):
+        module = _import(code.module, source.file if source else None)
+        try:
+            cls = reduce(getattr, code.name.split("."), module)
+        except AttributeError:
+            raise InvalidInput(
+                "unloadable",
+                f"Importing {module.__file__} does not define {code.name}. Define it at the top level of the "
+                "file, outside `if __name__ == '__main__'` and before the line that starts the run.",
+            ) from None
+        assert isinstance(cls, type)
+        return cls() if code.config is None else msgspec.json.decode(encode(code.config), type=cls)
+
+
+def world_of(spec: PinnedSpec, load: Loader = load) -> Any:
+    return load(spec, spec.world) if spec.world else None
+
+
+class PinnedLoader:
+    """A worker's loader: it runs only the pinned code, and keeps each version's modules to themselves."""
+
+    def __init__(self) -> None:
+        self._modules: dict[str, dict[str, ModuleType]] = {}
+        self._current: dict[str, ModuleType] = {}
+        self._turns = threading.Lock()
+
+    def __call__(self, spec: PinnedSpec, code: Code) -> Any:
+        loaded = self._load_apart(spec, code) if code.module in spec.sources else load(spec, code)
+        if code.rules_version not in (None, getattr(loaded, "rules_version", None)):
+            raise InvalidInput("code_changed", f"The rules of {code.name} have changed since the run began.")
+        return loaded
+
+    def _load_apart(self, spec: PinnedSpec, code: Code) -> Any:
+        with self._turns:
+            key = code_hash(spec)
+            if code.module not in self._modules.get(key, ()) and (changed := changed_files(spec)):
+                raise code_changed(changed)
+            for name in self._current:
+                sys.modules.pop(name, None)
+            own = self._current = self._modules.setdefault(key, {})
+            sys.modules.update(own)
+            before = set(sys.modules)
+            invalidate_caches()
+            try:
+                return load(spec, code)
+            finally:
+                for name in set(sys.modules) - before:
+                    file = getattr(sys.modules[name], "__file__", None) or ""
+                    if name in spec.sources or (file.endswith(".py") and is_users(file)):
+                        own[name] = sys.modules[name]
+
+
+def code_changed(files: Sequence[str]) -> InvalidInput:
+    return InvalidInput("code_changed", f"{', '.join(files)} has changed or gone since the run began.")
+
+
+def _import(module: str, file: str | None) -> ModuleType:
+    if file and Path(file).exists() and not Path(file).with_name("__init__.py").exists():
+        return import_file(Path(file), module)
+    try:
+        return (file and _already_imported(Path(file))) or import_module(module)
+    except _ScriptStarts:
+        raise InvalidInput(
+            "unloadable", f"Importing {module} starts a run. Put that under `if __name__ == '__main__':`."
+        ) from None
+
+
+def _already_imported(path: Path) -> ModuleType | None:
+    for module in list(sys.modules.values()):
+        file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+        if isinstance(file, str) and file.endswith(path.name) and Path(file).resolve() == path:
+            return module
+    return None
+
+
+def _locate(module: str, file: str) -> str | None:
+    if Path(file).exists():
+        return file
+    with suppress(ImportError, ValueError):
+        found = find_spec(module)
+        if found and found.origin and Path(found.origin).exists():
+            return found.origin
+    return None
+
+
+@contextmanager
+def _first_on_path(folders: Sequence[str]) -> Iterator[None]:
+    """Afterwards the folders go last: late imports still find them, and they hide nothing of ours."""
+    token = _importing.set(True)
+    sys.path[:0] = folders
+    try:
+        yield
+    finally:
+        _importing.reset(token)
+        for folder in folders:
+            with suppress(ValueError):
+                sys.path.remove(folder)
+        sys.path.extend(folder for folder in folders if folder not in sys.path)

@@ -1,0 +1,127 @@
+"""When calls are applied, and who acts next: the one place where the two modes differ.
+
+Lockstep applies a tick's calls together, in an order that the seed and the tick give, and nothing
+before it has them all. Free applies each as it comes, and ends a tick after as many turns as there are
+agents. A call that is not its agent's next turn was answered before, and its first result stands.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from random import Random
+
+from contracts.envelopes import Answered, Called, Input, Turn
+from contracts.ids import EVERYONE
+from contracts.log import LoggedEvent
+from workers.engine.applying import Draft
+from workers.engine.minds import MESSAGES_SHOWN
+from workers.engine.observing import result_of
+from workers.engine.projection import Projection
+
+
+@dataclass
+class Advance:
+    """`woken` is who observes next: None for all who are due, which may be nobody."""
+
+    draft: Draft
+    answers: list[Answered] = field(default_factory=list)
+    woken: tuple[str, ...] | None = None
+
+    def answer(self, called: Called) -> None:
+        before = self.draft.projection.ledger.length
+        self._note(
+            called.turn, before, self.draft.take_turn(called.turn, called.call.action, called.call.arguments)
+        )
+
+    def admit(self, given: Input) -> None:
+        before = self.draft.projection.ledger.length
+        opening = self.draft.admit(given)
+        turn = Turn(
+            opening.request_id, opening.actor_id, opening.tick, opening.world_revision, self.draft.start, 0
+        )
+        self._note(turn, before, opening)
+
+    def _note(self, turn: Turn, before: int, opening: LoggedEvent) -> None:
+        events = before, self.draft.projection.ledger.length
+        self.answers.append(Answered(turn=turn, result=result_of(opening), events=events))
+
+
+def advance(projection: Projection, calls: Sequence[Called], inputs: Iterator[Input]) -> Advance:
+    """Apply what can be applied. `inputs` are those that the log does not have yet, oldest first."""
+    step = Advance(Draft(projection))
+    if not projection.is_over:
+        owed = {
+            called.turn.actor_id: called
+            for called in reversed(calls)
+            if called.turn.actor_id in projection.seats
+            and called.turn.request_id == projection.request_id(called.turn.actor_id)
+        }
+        play = _play_free if projection.is_free else _play_lockstep
+        play(step, list(reversed(owed.values())), inputs)
+    return step
+
+
+def _play_lockstep(step: Advance, calls: list[Called], inputs: Iterator[Input]) -> None:
+    projection = step.draft.projection
+    if len(calls) < (calls[0].turn.roster if calls else len(projection.due())):
+        return
+    calls.sort(key=lambda called: projection.seats[called.turn.actor_id])
+    dice = Random(f"{projection.spec.seed}:order:{projection.ledger.tick}")
+    calls.sort(key=lambda _: dice.random())  # Of Random's methods, only this one is the same on every Python.
+    for called in calls:
+        step.answer(called)
+    waiting = _admit(step, inputs)
+    if projection.position != step.draft.start or not projection.is_asleep:
+        _end_tick(step, waiting)
+
+
+def _play_free(step: Advance, calls: list[Called], inputs: Iterator[Input]) -> None:
+    projection, ledger = step.draft.projection, step.draft.projection.ledger
+    thinking = set(() if projection.all_always_due else projection.due())
+    waiting = _admit(step, inputs)
+    for called in calls:
+        step.answer(called)
+        if ledger.decisions - ledger.decisions_before_tick >= len(projection.agents):
+            _end_tick(step, waiting)
+            if projection.is_over:
+                return
+    answered = [called.turn.actor_id for called in calls]
+    if projection.all_always_due:
+        step.woken = tuple(answered[: _turns_to_start(projection, len(answered))])
+    elif due := projection.due():
+        thinking.difference_update(answered)
+        step.woken = tuple(actor_id for actor_id in due if actor_id not in thinking)
+    elif not projection.is_asleep:
+        _end_tick(step, waiting)
+
+
+def _turns_to_start(projection: Projection, idle: int) -> int:
+    """Near the end no more turns start than the run has room for, since each may be a paid call."""
+    if projection.spec.max_ticks is None:
+        return idle
+    turns_left = projection.spec.max_ticks * len(projection.agents) - projection.ledger.decisions
+    return max(0, turns_left - (len(projection.agents) - idle))
+
+
+def _admit(step: Advance, inputs: Iterator[Input]) -> Iterator[Input]:
+    """Apply inputs until a message would push another out of an agent's sight, and give the rest."""
+    projection = step.draft.projection
+    sent = Counter[str]()
+    for given in inputs:
+        if given.action == "send_message":
+            to = str(given.arguments.get("to", EVERYONE))
+            if projection.is_free and to not in sent and (mind := projection.ledger.minds.get(to)):
+                sent[to] = mind.inbox.total - mind.inbox_mark if to in projection.due() else 0
+            if sent[to] >= MESSAGES_SHOWN:
+                return chain([given], inputs)
+            sent[to] += 1
+        step.admit(given)
+    return inputs
+
+
+def _end_tick(step: Advance, waiting: Iterator[Input]) -> None:
+    step.draft.end_tick()
+    if step.draft.projection.is_over:  # Input that was acknowledged reaches the log, even if nobody reads it.
+        for given in waiting:
+            step.admit(given)

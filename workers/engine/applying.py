@@ -1,0 +1,140 @@
+"""Turning calls into events.
+
+A `Draft` writes ahead of the log: it folds each event as it makes it, so that the next call meets the
+world as the last one left it. If its commit is refused, the projection is thrown away with it.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from contracts import ids, log
+from contracts.encoding import encode, storable
+from contracts.envelopes import Input, Turn
+from contracts.errors import Rejected, alternatives
+from contracts.log import LoggedEvent, Page
+from contracts.world import Action
+from workers.engine.builtins import Remember, SendMessage, Wait
+from workers.engine.projection import Projection, key_names
+
+EVENTS_PER_PAGE = 256
+
+Sealed = tuple[str, bytes, int]
+
+
+class Draft:
+    def __init__(self, projection: Projection) -> None:
+        self.projection = projection
+        self.start = self._page_start = projection.position
+        self._pages: list[Page] = []
+        self._events: list[LoggedEvent] = []
+
+    def pages(self) -> list[Page]:
+        self._end_page()
+        return self._pages
+
+    def take_turn(self, turn: Turn, name: str, arguments: dict[str, Any]) -> LoggedEvent:
+        """Apply an agent's call, or record why not, and give the first of its events."""
+        try:
+            self._require_permission(turn.actor_id, name)
+            action = self.projection.rules.action(name, arguments)
+            if self.projection.is_free:
+                self._require_fresh(action, turn)
+            effects = self._effects(action, turn.actor_id)
+        except Rejected as rejection:
+            effects = [self._rejection(rejection, name, arguments)]
+        return self._write(turn.request_id, turn.actor_id, effects, observed=turn.position.length)
+
+    def admit(self, given: Input) -> LoggedEvent:
+        """Apply the next input from outside. It needs no permission, and is nobody's turn."""
+        projection = self.projection
+        try:
+            effects = self._effects(projection.rules.action(given.action, given.arguments), given.actor_id)
+        except Rejected as rejection:
+            effects = [self._rejection(rejection, given.action, given.arguments)]
+        return self._write(
+            ids.input_id(projection.uid, projection.ledger.inputs + 1), given.actor_id, effects
+        )
+
+    def end_tick(self) -> None:
+        projection, world = self.projection, self.projection.world
+        request_id = ids.tick_id(projection.uid, projection.ledger.tick)
+        events = world.end_tick(projection.state, projection.context(ids.WORLD, "end_tick"))
+        if effects := projection.rules.sealed(events, "end_tick"):
+            self._write(request_id, ids.WORLD, effects)
+        payload = b'{"done":true}' if world.done(projection.state) else b"{}"
+        self._write(request_id, ids.WORLD, [(log.TICK_ENDED, payload, 0)])
+
+    def _require_permission(self, actor_id: str, name: str) -> None:
+        projection = self.projection
+        permitted = projection.spec.profile(actor_id).tools
+        if name not in permitted:
+            code = "not_permitted" if name in projection.rules.actions else "unknown_action"
+            raise Rejected(code, f"You have no such action. {alternatives(name[:80], permitted)}")
+        if (
+            projection.is_free
+            and projection.rules.overrides("active")
+            and actor_id not in projection.active()
+        ):
+            raise Rejected("not_active", "It is no longer your turn.")
+
+    def _require_fresh(self, action: Action, turn: Turn) -> None:
+        projection, ledger = self.projection, self.projection.ledger
+        if isinstance(action, SendMessage | Remember | Wait):
+            return
+        keys = projection.world.depends_on(projection.state, action, turn.actor_id)
+        if keys is None:
+            changes = [ledger.world_revision]
+        else:
+            changes = [max(ledger.changed_at.get(key, 0), ledger.all_changed_at) for key in key_names(keys)]
+        if max(changes, default=0) > turn.world_revision:
+            raise Rejected("stale_decision", "The world changed while you were deciding.")
+
+    def _effects(self, action: Action, actor_id: str) -> list[Sealed]:
+        projection = self.projection
+        match action:
+            case SendMessage(to=to):
+                if to not in projection.seats and to not in (ids.EVERYONE, ids.OUTSIDE):
+                    raise Rejected("unknown_recipient", 'No agent has that id. "all" reaches everyone.')
+                return [(log.MESSAGE, storable(action, "A message", canonical=True), 0)]
+            case Remember():
+                return [(log.MEMORY, encode(action), 0)]
+            case Wait():
+                return [(log.WAITED, b"{}", 0)]
+        events = projection.world.act(projection.state, action, projection.context(actor_id, "act"))
+        return projection.rules.sealed(events, "act") or [(log.NO_EFFECT, b"{}", 0)]
+
+    def _rejection(self, rejection: Rejected, name: str, arguments: dict[str, Any]) -> Sealed:
+        # A model can name any action, and its text must not become a kind.
+        kind = (name.upper() if name in self.projection.rules.actions else "ACTION") + log.REJECTED_SUFFIX
+        why = {
+            "action": name,
+            "arguments": arguments,
+            "code": str(rejection.code),
+            "detail": str(rejection.message),
+        }
+        return kind, msgspec.json.encode(why, order="sorted"), 0
+
+    def _write(
+        self, request_id: str, actor_id: str, effects: Sequence[Sealed], observed: int | None = None
+    ) -> LoggedEvent:
+        ledger, first = self.projection.ledger, len(self._events)
+        for kind, payload, version in effects:
+            revision = ledger.world_revision + bool(version)
+            event = LoggedEvent(
+                request_id, actor_id, ledger.tick, kind, msgspec.Raw(payload), revision, version, observed
+            )
+            self.projection.fold(event)
+            self._events.append(event)
+            observed = None
+        opening = self._events[first]
+        if len(self._events) >= EVENTS_PER_PAGE:
+            self._end_page()
+        return opening
+
+    def _end_page(self) -> None:
+        if self._events:
+            end = self.projection.position
+            self._pages.append(Page(start=self._page_start, end=end, events=self._events))
+            self._page_start, self._events = end, []

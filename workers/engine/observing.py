@@ -1,0 +1,83 @@
+"""Building an Observation, a pure function of a prefix of the log."""
+
+from hashlib import blake2b
+from typing import Any, cast
+
+import msgspec
+
+from contracts import log
+from contracts.encoding import storable
+from contracts.errors import InvalidInput
+from contracts.log import LoggedEvent
+from contracts.messages import Observation, Omitted, RecentEvent, ToolResult
+from contracts.pinned import PinnedSpec
+from workers.engine.projection import Projection
+
+
+def observe(projection: Projection, actor_id: str) -> Observation:
+    """What one agent knows now, ready to encode: its view and payloads are still JSON bytes."""
+    ledger = projection.ledger
+    mind = ledger.minds[actor_id]
+    view = view_of(projection, actor_id)
+    unread = mind.unread(ledger.broadcasts)
+    messages = mind.mail(actor_id, ledger.broadcasts) if unread else ()
+    memories = tuple(mind.memories[:0])
+    if mind.memories and (count := projection.spec.profile(actor_id).memory):
+        # Decoded, since JSON's escapes would glue an `n` to the word after each line break.
+        situation = " ".join([*_texts(msgspec.json.decode(view)), *(message.text for message in messages)])
+        memories = projection.recalls[actor_id].choose(mind.memories, situation, count)
+    seed = blake2b(f"{projection.spec.seed}:{actor_id}:{mind.turn}".encode(), digest_size=4).digest()
+    return Observation(
+        request_id=projection.request_id(actor_id),
+        actor_id=actor_id,
+        tick=ledger.tick,
+        world_revision=ledger.world_revision,
+        view=msgspec.Raw(view),
+        turn=mind.turn,
+        seed=int.from_bytes(seed) >> 1,  # Some providers take only a signed 32-bit seed.
+        messages=messages,
+        memories=memories,
+        recent=tuple(
+            [RecentEvent(event.tick, event.kind, cast(Any, event.payload)) for event in mind.recent]
+        ),
+        last_result=result_of(mind.last_turn) if mind.last_turn else None,
+        omitted=Omitted(
+            unread - len(messages), len(mind.memories) - len(memories), mind.events - len(mind.recent)
+        ),
+    )
+
+
+def view_of(projection: Projection, actor_id: str) -> bytes:
+    view = projection.world.observe(projection.state, actor_id)
+    try:
+        return storable(view, "a view that")
+    except InvalidInput as error:
+        raise InvalidInput("invalid_world", f"{projection.rules.place('observe')} gave {error}") from None
+
+
+def completed(observation: Observation, spec: PinnedSpec) -> Observation:
+    """The Observation with its constant parts, which are stored once, in the spec."""
+    profile = spec.profile(observation.actor_id)
+    return msgspec.structs.replace(observation, instructions=profile.instructions, tools=spec.tools(profile))
+
+
+def result_of(event: LoggedEvent) -> ToolResult:
+    """How a request ended, from the first of its events."""
+    request_id, actor_id, tick = event.request_id, event.actor_id, event.tick
+    if event.version or not event.kind.endswith(log.REJECTED_SUFFIX):
+        return ToolResult(request_id=request_id, actor_id=actor_id, tick=tick, status="ok")
+    why = msgspec.json.decode(event.payload)
+    return ToolResult(
+        request_id=request_id,
+        actor_id=actor_id,
+        tick=tick,
+        status="rejected",
+        code=why["code"],
+        detail=why["detail"],
+    )
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, dict):
+        return [*value, *_texts(list(value.values()))]
+    return [text for item in value for text in _texts(item)] if isinstance(value, list) else [str(value)]

@@ -1,0 +1,203 @@
+"""A user's world, checked, with the decoders for its actions, events and state."""
+
+from collections.abc import Iterable, Iterator
+from inspect import cleandoc
+from typing import Any, TypeVar, get_args, get_origin
+
+import msgspec
+from msgspec import inspect as shapes
+
+from contracts.encoding import encode, storable
+from contracts.errors import InvalidInput, Rejected, alternatives, place_of
+from contracts.log import LoggedEvent
+from contracts.messages import ToolSchema
+from contracts.world import Action, Event, World, action_name, event_kind
+from workers.engine.builtins import BUILT_IN_ACTIONS, Nowhere
+
+_UNSTORABLE_SHAPES: dict[object, str] = {
+    shapes.AnyType: "Any (or a bare dict, list or tuple), which comes back as other types",
+    shapes.SetType: "a set, which comes back in another order",
+    shapes.FrozenSetType: "a frozenset, which comes back in another order",
+    shapes.CustomType: "a class that is no Struct or dataclass",
+}
+
+
+class Rules:
+    def __init__(self, world: World[Any] | None) -> None:
+        self.world: World[Any] = Nowhere() if world is None else world
+        self.name = type(self.world).__name__
+        self._require_methods()
+        own_actions = self._declared("actions", Action, action_name)
+        self.actions = {action_name(action): action for action in BUILT_IN_ACTIONS} | own_actions
+        self.own_actions = tuple(own_actions)
+        self.events = self._declared("events", Event, event_kind)
+        self._kinds = {cls: kind for kind, cls in self.events.items()}
+        self.state_type = _state_type(type(self.world))
+        try:
+            self._decoders = {
+                cls: msgspec.json.Decoder(cls) for cls in (*self.actions.values(), *self.events.values())
+            }
+            self._state_decoder = msgspec.msgpack.Decoder(self.state_type)
+        except (TypeError, NameError) as error:
+            raise _mistake(f"A type in {self.name} cannot be stored: {error}") from None
+        for path, reason in _unstorable_parts(shapes.type_info(self.state_type), "state", set()):
+            raise _mistake(
+                f"{self.name}'s {path} is {reason}. A state must survive a snapshot: give it an exact type, "
+                "made of numbers, text, lists, tuples, dicts and Structs."
+            )
+
+    def overrides(self, method: str) -> bool:
+        return getattr(type(self.world), method) is not getattr(World, method)
+
+    def place(self, method: str) -> str:
+        return place_of(self.world, method)
+
+    def schemas(self) -> dict[str, ToolSchema]:
+        return {name: _schema(name, action) for name, action in self.actions.items()}
+
+    def action(self, name: str, arguments: dict[str, Any]) -> Action:
+        if name not in self.actions:
+            raise Rejected(
+                "unknown_action", f"There is no such action. {alternatives(name[:80], self.actions)}"
+            )
+        try:
+            action: Action = self._decoders[self.actions[name]].decode(encode(arguments))
+        except msgspec.ValidationError as error:
+            raise Rejected("invalid_arguments", f"{str(error)[:500]}.") from None
+        return action
+
+    def sealed(self, events: Iterable[Event] | None, method: str) -> list[tuple[str, bytes, int]]:
+        """The kind, canonical payload and version of each event that `method` gave."""
+        if not isinstance(events, Iterable):
+            raise _mistake(
+                f"{self.place(method)} returned {events!r:.80}. Return a list of events, even if empty."
+            )
+        sealed = []
+        for event in events:
+            cls = type(event)
+            if cls not in self._kinds:
+                raise _mistake(
+                    f"{self.place(method)} gave a {cls.__name__}, which is not in {self.name}.events. "
+                    "Make it a hortus.Event and add it there."
+                )
+            try:
+                # Through the decoder, which checks the types and turns the 1 in a float field into 1.0.
+                checked = self._decoders[cls].decode(storable(event, cls.__name__))
+                sealed.append(
+                    (self._kinds[cls], storable(checked, cls.__name__, canonical=True), cls.version)
+                )
+            except (InvalidInput, msgspec.ValidationError) as error:
+                raise _mistake(f"{self.place(method)} gave a faulty {cls.__name__}. {error}") from None
+        return sealed
+
+    def event(self, logged: LoggedEvent) -> Event:
+        cls = self.events.get(logged.kind)
+        if cls is None:
+            raise _mistake(f"The log has {logged.kind} events. Keep their class in {self.name}.events.")
+        try:
+            payload = logged.payload if logged.version == cls.version else _upgraded(cls, logged)
+            event: Event = self._decoders[cls].decode(payload)
+        except msgspec.ValidationError as error:
+            raise _mistake(
+                f"A logged {logged.kind} of version {logged.version} does not fit {cls.__name__}: {error}. "
+                "When an event's fields change, raise its `version` and convert old payloads in `upgrade`."
+            ) from None
+        return event
+
+    def frozen(self, state: Any, method: str) -> bytes:
+        """The state as bytes that are known to thaw into an equal one. `method` made it."""
+        try:
+            data = msgspec.msgpack.encode(state, enc_hook=_refuse)
+            if self.thawed(data) != state:
+                raise ValueError(
+                    "it comes back changed, as a tuple does from a field that is typed as a list"
+                )
+        except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
+            raise _mistake(
+                f"{self.place(method)} left a state that does not survive a snapshot: {error}. "
+                "Make its values match their declared types."
+            ) from None
+        return data
+
+    def thawed(self, data: bytes) -> Any:
+        return self._state_decoder.decode(data)
+
+    def _require_methods(self) -> None:
+        world = self.world
+        needed = {"initial": True, "observe": True, "act": world.actions, "evolve": world.events}
+        if missing := [method for method, need in needed.items() if need and not self.overrides(method)]:
+            raise _mistake(f"{self.name} must define {' and '.join(missing)}.")
+
+    def _declared(self, field: str, base: type, naming: Any) -> dict[str, Any]:
+        classes = getattr(self.world, field)
+        if field in self.world.__struct_fields__:
+            raise _mistake(f"{self.name}.{field} is no part of the config. Write it without an annotation.")
+        if not isinstance(classes, list | tuple) or not all(
+            isinstance(cls, type) and issubclass(cls, base) for cls in classes
+        ):
+            raise _mistake(
+                f"{self.name}.{field} must be a tuple of hortus.{base.__name__} classes. "
+                "A tuple of one needs its comma."
+            )
+        named = {naming(cls): cls for cls in classes}
+        if len(named) < len(set(classes)):
+            raise _mistake(f"Two of {self.name}.{field} have the same name. Rename one.")
+        return named
+
+
+def _mistake(message: str) -> InvalidInput:
+    return InvalidInput("invalid_world", message)
+
+
+def _refuse(value: object) -> None:
+    raise TypeError(f"it holds a {type(value).__module__}.{type(value).__name__}")
+
+
+def _upgraded(cls: type[Event], logged: LoggedEvent) -> bytes:
+    if logged.version > cls.version:
+        raise _mistake(f"The log has {logged.kind} at version {logged.version}, newer than {cls.__name__}.")
+    payload = msgspec.json.decode(logged.payload)
+    for version in range(logged.version, cls.version):
+        payload = cls.upgrade(payload, version)
+    return encode(payload)
+
+
+def _state_type(world: type) -> Any:
+    for cls in world.__mro__:
+        for base in vars(cls).get("__orig_bases__", ()):
+            origin, arguments = get_origin(base), get_args(base)
+            if (
+                isinstance(origin, type)
+                and issubclass(origin, World)
+                and not isinstance(arguments[0], TypeVar)
+            ):
+                return arguments[0]
+    raise _mistake(
+        f"Name the type of {world.__name__}'s state: `class {world.__name__}(hortus.World[State])`."
+    )
+
+
+def _unstorable_parts(shape: Any, path: str, seen: set[int]) -> Iterator[tuple[str, str]]:
+    if id(shape) in seen:
+        return
+    seen.add(id(shape))
+    if reason := _UNSTORABLE_SHAPES.get(type(shape)):
+        yield path, reason
+    for field in getattr(shape, "fields", ()):
+        yield from _unstorable_parts(field.type, f"{path}.{field.name}", seen)
+    inner = [getattr(shape, part, None) for part in ("type", "item_type", "key_type", "value_type")]
+    for part in (*filter(None, inner), *getattr(shape, "types", ()), *getattr(shape, "item_types", ())):
+        yield from _unstorable_parts(part, path, seen)
+
+
+def _schema(name: str, action: type[Action]) -> ToolSchema:
+    (reference,), definitions = msgspec.json.schema_components([action])
+    own_name = reference["$ref"].rpartition("/")[2]
+    parameters = {
+        key: part for key, part in definitions[own_name].items() if key not in ("title", "description")
+    }
+    if encode(reference["$ref"]) not in encode(definitions):  # Only a recursive action refers to itself.
+        del definitions[own_name]
+    if definitions:
+        parameters["$defs"] = definitions
+    return ToolSchema(name, cleandoc(action.__doc__ or ""), parameters)

@@ -1,0 +1,41 @@
+"""Snapshots: a cache that lets a worker start near the end of a long log."""
+
+import msgspec
+
+from contracts.encoding import encode
+from contracts.pinned import PinnedSpec
+from workers.engine.projection import Ledger, Projection
+from workers.engine.rules import Rules
+
+_FORMAT = 1
+_LEAST_EVENTS_APART = 2_000
+_BYTES_PER_EVENT = 40
+
+
+class _Snapshot(msgspec.Struct, array_like=True):
+    format: int
+    code_hash: str
+    ledger: bytes
+    state: bytes
+
+
+def save(projection: Projection, code_hash: str) -> bytes:
+    state = projection.rules.frozen(projection.state, "evolve")
+    return msgspec.msgpack.encode(_Snapshot(_FORMAT, code_hash, encode(projection.ledger), state))
+
+
+def restore(data: bytes, uid: str, spec: PinnedSpec, rules: Rules, code_hash: str) -> Projection | None:
+    """None if other code made it, whose fold may differ."""
+    try:
+        snapshot = msgspec.msgpack.decode(data, type=_Snapshot)
+        if (snapshot.format, snapshot.code_hash) != (_FORMAT, code_hash):
+            return None
+        saved = msgspec.json.decode(snapshot.ledger, type=Ledger), rules.thawed(snapshot.state)
+    except msgspec.DecodeError:
+        return None
+    return Projection(uid, spec, rules, saved)
+
+
+def events_until_next(size: int) -> int:
+    """Larger snapshots are taken further apart, so their cost per event does not grow with the world."""
+    return max(_LEAST_EVENTS_APART, size // _BYTES_PER_EVENT)

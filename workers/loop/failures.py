@@ -1,0 +1,92 @@
+"""What an error leads to. Whatever cannot be retried ends in a hold that says why, never in a result."""
+
+import traceback
+from collections.abc import Iterable
+from traceback import FrameSummary
+
+from bus.commit import Commit
+from bus.header import Header
+from bus.queues import Entry
+from contracts.encoding import MAX_PAYLOAD_BYTES
+from contracts.errors import (
+    DatabaseError,
+    HortusError,
+    InternalBug,
+    InvalidInput,
+    ModelTimeout,
+    NetworkFailure,
+)
+from contracts.holds import Hold, HoldKind, hold_id
+from workers.code import is_runtime, is_users, where
+from workers.redaction import redacted
+
+RETRIED = (ModelTimeout, NetworkFailure)
+
+_MOST_CHARS = 20_000
+
+
+def failed(run: Header, error: BaseException, request_id: str | None = None) -> Commit:
+    """Hold the run for `error`. Its entries can go: resuming finds again what they asked for."""
+    if isinstance(error, DatabaseError):
+        if error.code != "store_damaged":
+            raise error
+        return Commit(fields={"failure": error.message}, ends_as="failed", stands_on=run.position)
+    known = error if isinstance(error, HortusError) else InternalBug("exception")
+    kind: HoldKind = "dead_letter"
+    if isinstance(error, RETRIED):
+        kind = "model"
+    elif known.code == "code_changed":
+        kind = "code_changed"
+    frames = traceback.extract_tb(error.__traceback__)
+    users = [frame for frame in frames if is_users(frame.filename)]
+    # Without the error's text, which may differ for each of a thousand agents that meet one bug.
+    cause = f"{known.code} {type(error)} {users and (users[-1].filename, users[-1].lineno)}"
+    hold = Hold(
+        id=hold_id(run.uid, cause),
+        kind=kind,
+        error_class=known.error_class,
+        code=str(known.code),
+        message=stored_text(where(error) if users or known is not error else str(error)),
+        request_id=request_id,
+        traceback=stored_text(_traceback(error) if users or known is not error else ""),
+    )
+    return Commit(holds=[hold])
+
+
+def dead_letter(uid: str, entry: Entry, error: HortusError, *, stops_run: bool, trace: str = "") -> Hold:
+    """Set aside an entry that no worker can handle, with its bytes."""
+    letter = redacted(entry.body[:MAX_PAYLOAD_BYTES].decode("latin-1")).encode("latin-1")
+    return Hold(
+        id=hold_id(uid, f"{error.code} {'' if stops_run else entry.id.decode()}"),
+        kind="dead_letter",
+        error_class=error.error_class,
+        code=error.code,
+        message=stored_text(str(error)),
+        stops_run=stops_run,
+        request_id=entry.request.decode(errors="replace") or None,
+        traceback=stored_text(trace),
+        letter=letter,
+    )
+
+
+def unreadable(uid: str, entry: Entry, error: InvalidInput) -> Hold:
+    # A message from a newer Hortus is real work, so the run must not go on without it.
+    return dead_letter(uid, entry, error, stops_run=error.code == "schema_too_new")
+
+
+def users_stack(frames: Iterable[FrameSummary]) -> str:
+    return "".join(traceback.format_list([frame for frame in frames if not is_runtime(frame.filename)]))
+
+
+def stored_text(text: str) -> str:
+    text = redacted(text)
+    half = _MOST_CHARS // 2
+    return text if len(text) <= _MOST_CHARS else f"{text[:half]}\n[...]\n{text[-half:]}"
+
+
+def _traceback(error: BaseException) -> str:
+    """From the user's first frame on, if there is one: the loop above it explains nothing."""
+    first = error.__traceback__
+    while first and not is_users(first.tb_frame.f_code.co_filename):
+        first = first.tb_next
+    return "".join(traceback.format_exception(type(error), error, first or error.__traceback__))

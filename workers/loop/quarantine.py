@@ -1,0 +1,60 @@
+"""Finding the message that kills workers.
+
+An entry that has outlived several workers may only have been beside the culprit, or unlucky. So it is
+tried with nothing else in hand, and takes the blame only if workers go on dying then.
+"""
+
+import faulthandler
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from bus.header import Header
+from bus.queues import Entry
+from contracts.envelopes import Queue
+from contracts.errors import InternalBug
+from contracts.holds import Hold
+from workers.files import RunFiles
+from workers.loop.failures import dead_letter
+
+DEATHS_BEFORE_SUSPICION = 3
+DEATHS_ALONE = 2
+
+_SUSPECTS = {"agent": "The world's code", "executor": "The world's code", "model": "A policy"}
+
+
+def blame(run: Header, queue: Queue, entry: Entry, last_words: str) -> Hold:
+    error = InternalBug(
+        "worker_died", f"{_SUSPECTS[queue]} keeps killing its process, or it runs out of memory."
+    )
+    return dead_letter(run.uid, entry, error, stops_run=True, trace=last_words)
+
+
+class LastWords:
+    """Gets a dying process to leave its stack in a file of the run's, for the worker that places the blame."""
+
+    def __init__(self, data_dir: Path) -> None:
+        self._data_dir = data_dir
+        self._exit = os._exit
+
+    def listen(self, run: Header) -> None:
+        with suppress(OSError):
+            file = RunFiles(self._data_dir, run).open("crash")
+            file.truncate(0)
+            faulthandler.enable(file, all_threads=False)
+
+            def exit_with_stack(status: int) -> NoReturn:  # The one way out that runs no hook of any kind.
+                faulthandler.dump_traceback(file, all_threads=False)
+                self._exit(status)
+
+            os._exit = exit_with_stack
+
+    def stop_listening(self) -> None:
+        os._exit = self._exit
+        faulthandler.enable()
+
+    def of(self, run: Header) -> str:
+        with suppress(OSError):
+            return RunFiles(self._data_dir, run).path("crash").read_text(errors="replace")
+        return ""

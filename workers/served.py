@@ -1,0 +1,56 @@
+"""What a handler may know of the run that it serves. All of it is a cache of what the store has."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from bus import inputs, runs
+from bus.header import Header
+from bus.store import Store
+from contracts.envelopes import Input
+from contracts.pinned import PinnedSpec
+from workers.code import Loader, world_of
+from workers.engine.projection import Diverged, Projection
+from workers.engine.rules import Rules
+from workers.projecting import catch_up, project
+
+
+class ServedRun:
+    """One generation of one run. The loop keeps `header` fresh."""
+
+    def __init__(self, store: Store, header: Header, load: Loader) -> None:
+        self.uid = header.uid
+        self.header = header
+        self._store = store
+        self._load = load
+        self._projection: Projection | None = None
+        self._policies: dict[int, Any] = {}
+
+    @cached_property
+    def spec(self) -> PinnedSpec:
+        return runs.read_spec(self._store, self.uid, self.header.generation)
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules(world_of(self.spec, self._load))
+
+    def projection(self) -> Projection:
+        if self._projection:
+            with suppress(Diverged):
+                catch_up(self._store, self._projection, self.header.position)
+                return self._projection
+        self._projection = project(self._store, self.uid, self.spec, self.rules)
+        return self._projection
+
+    def drop_projection(self) -> None:
+        self._projection = None
+
+    def inputs(self, *, after: int) -> Iterator[Input]:
+        return inputs.read(self._store, self.uid, after=after, until=self.header.inputs)
+
+    def policy(self, actor_id: str) -> Any:
+        place = self.spec.profile(actor_id).policy
+        if place not in self._policies:
+            self._policies[place] = self._load(self.spec, self.spec.policies[place])
+        return self._policies[place]
