@@ -1,5 +1,6 @@
 """Three of our packages have common names, and a script's own folder comes first on `sys.path`."""
 
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,3 +14,4 @@ def refuse_clashes() -> None:
                 f"{spec.origin} hides the package `{name}`, which Hortus needs. "
                 "Rename it, or move it into a package of your own."
             )
+        import_module(name)  # From here on, no change to the path can hide it.

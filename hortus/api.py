@@ -1,0 +1,150 @@
+"""Starting and opening runs."""
+
+import os
+import secrets
+import threading
+from shlex import quote
+from typing import Literal, TypedDict, Unpack
+
+from bus import runs
+from bus.store import Location
+from contracts.errors import InvalidInput
+from contracts.model import Model
+from contracts.spec import Limits, RunSpec
+from hortus import pinning
+from hortus.handle import Run
+from hortus.progress import watching
+from hortus.sites import Server, Serving
+from workers import code
+
+__all__ = ["Model", "Run", "arun", "open", "run"]
+
+
+class RunOptions(TypedDict, total=False):
+    name: str | None
+    if_exists: Literal["error", "resume"]
+    accept_code: bool
+    limits: Limits | None
+    workers: int
+    pool: str | None
+    detach: bool
+    progress: bool
+    data_dir: str | os.PathLike[str] | None
+    redis_url: str | None
+
+
+def run(spec: RunSpec, **options: Unpack[RunOptions]) -> Run:
+    """Play a run on worker processes, until it ends, pauses or has only sleeping agents.
+
+    name: a label; one is made up if none is given.
+    if_exists: "resume" continues the run of that name if its spec is equal, or gives it back if it has ended.
+    accept_code: with "resume", go on although the files of the world or the policies have changed.
+    workers: how many processes of each role to start.
+    pool: hand the run to these standing workers instead; `detach` then returns at once.
+    progress: show it on standard error.
+    data_dir, redis_url: where state lives; by default HORTUS_DATA_DIR, HORTUS_REDIS_URL or ./.hortus.
+    """
+    return _run(spec, threading.Event(), **options)
+
+
+async def arun(spec: RunSpec, **options: Unpack[RunOptions]) -> Run:
+    """`run`, without blocking the event loop. Cancelling it acts like Ctrl-C."""
+    import asyncio
+
+    code.stop_if_importing()
+    stop = threading.Event()
+
+    def run_or_stop() -> Run | None:
+        try:
+            return _run(spec, stop, **options)
+        except KeyboardInterrupt:  # asyncio would take it for the user's, and end the whole event loop.
+            return None
+
+    playing = asyncio.ensure_future(asyncio.to_thread(run_or_stop))
+    try:
+        finished = await asyncio.shield(playing)
+    except asyncio.CancelledError:
+        stop.set()
+        await playing
+        raise
+    assert finished is not None
+    return finished
+
+
+def open(name: str, *, data_dir: str | os.PathLike[str] | None = None, redis_url: str | None = None) -> Run:
+    """The run of that name. It starts no worker."""
+    code.stop_if_importing()
+    location = Location(data_dir, redis_url)
+    if location.is_unused:
+        raise InvalidInput("unknown_run", f"There is no run named {name}: {location.data_dir} has no runs.")
+    server = Server(location)
+    uid = runs.find(server.store, name)
+    if uid is None:
+        raise runs.no_such_run(name, runs.names(server.store))
+    return Run(server, uid)
+
+
+def made_up_name(label: str) -> str:
+    return f"{label[:40]}-{secrets.token_hex(3)}"
+
+
+def _run(
+    spec: RunSpec,
+    stop: threading.Event,
+    *,
+    name: str | None = None,
+    if_exists: Literal["error", "resume"] = "error",
+    accept_code: bool = False,
+    limits: Limits | None = None,
+    workers: int = 1,
+    pool: str | None = None,
+    detach: bool = False,
+    progress: bool = True,
+    data_dir: str | os.PathLike[str] | None = None,
+    redis_url: str | None = None,
+) -> Run:
+    code.stop_if_importing()
+    if if_exists not in ("error", "resume"):
+        raise InvalidInput("invalid_option", f'if_exists must be "error" or "resume", not {if_exists!r}.')
+    pinned = pinning.pin(spec, pinning.checked_limits(limits))
+    if name is None:
+        name = made_up_name(type(spec.world).__name__.lower() if spec.world else "run")
+    runs.require_valid_name(name)
+    with watching(pinned.load, shown=progress) as watcher:
+        serving = Serving(workers, pool, detach, watcher, stop)
+        server = Server(Location(data_dir, redis_url))
+        try:
+            if if_exists == "resume" and (uid := runs.find(server.store, name)):
+                handle = Run(server, uid, pinned.load)
+                _continue(handle, pinned, serving, accept_code=accept_code, limits=limits)
+            else:
+                uid = server.start(name, pinned.spec, pinning.checked_limits(limits), serving)
+                handle = Run(server, uid, pinned.load)
+        except KeyboardInterrupt as interrupt:
+            interrupt.add_note(f'Go on with if_exists="resume", or with: hortus resume {quote(name)}')
+            raise
+    for hold in handle.waiting if handle.status == "paused" else ():
+        watcher.warn(f"{name} is paused. {hold.message}\n{hold.traceback}{_remedy(hold.kind)}")
+    return handle
+
+
+def _continue(
+    handle: Run, pinned: pinning.Pinned, serving: Serving, *, accept_code: bool, limits: Limits | None
+) -> None:
+    stored = handle._spec()
+    if differences := pinning.differences(stored, pinned.spec):
+        raise InvalidInput(
+            "spec_differs",
+            f"The run {handle.name} has another spec: {'; '.join(differences)}. Restore that, or choose another name.",
+        )
+    hashes = [sorted(source.sha256 for source in spec.sources.values()) for spec in (stored, pinned.spec)]
+    has_moved = hashes[0] == hashes[1] and stored.sources != pinned.spec.sources
+    handle._resume(
+        serving, accept_code=False, limits=limits, spec=pinned.spec if accept_code or has_moved else None
+    )
+
+
+def _remedy(kind: str) -> str:
+    if kind == "code_changed":
+        return "Restore the file, or go on with accept_code=True."
+    return "Mend the cause, then resume it. If that changes its code, pass accept_code=True."

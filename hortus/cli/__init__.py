@@ -1,0 +1,67 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from contracts.errors import HortusError, InvalidInput, alternatives
+from hortus.cli import controlling, inspecting, verbs
+from hortus.cli.output import print_json, say
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(dict.fromkeys([*verbs.verb_names(), *self.commands]))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return self.commands.get(cmd_name) or verbs.verb_command(cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        known = self.list_commands(ctx)
+        if args[0] not in known:
+            raise InvalidInput(
+                "unknown_command", f"There is no command {args[0]}. {alternatives(args[0], known, most=40)}"
+            )
+        return super().resolve_command(ctx, args)
+
+    def main(self, args: Sequence[str] | None = None, *rest: Any, **options: Any) -> Any:
+        words = sys.argv[1:] if args is None else list(args)
+        options["standalone_mode"] = False
+        try:
+            sys.exit(super().main(words, *rest, **options))
+        except click.Abort:
+            sys.exit(130)
+        except click.ClickException as error:
+            error.show()
+            _fail(InvalidInput("usage", error.format_message()), as_json="--json" in words)
+        except HortusError as error:
+            say(f"Error: {error}", err=True)
+            _fail(error, as_json="--json" in words)
+
+
+def _fail(error: HortusError, *, as_json: bool) -> None:
+    if as_json:
+        print_json({"error": {"class": error.error_class, "code": error.code, "message": str(error)}})
+    sys.exit(2 if isinstance(error, InvalidInput) else 3 if error.code == "store_full" else 1)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="hortus", prog_name="hortus")
+def main() -> None:
+    """Worlds of agents that survive crashes and explain themselves.
+
+    Start with: hortus play navigation
+    """
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # A shell starts its background jobs so.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+for _command in (*controlling.COMMANDS, *inspecting.COMMANDS):
+    main.add_command(_command)

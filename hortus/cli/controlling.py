@@ -1,0 +1,201 @@
+"""Commands that change a run, or serve runs."""
+
+import os
+import signal
+from typing import Any
+
+import click
+
+from contracts.errors import InvalidInput
+from hortus.cli.options import location_options, serving_options, store_options
+from hortus.cli.output import command_line, print_json, say
+
+
+@click.command()
+@click.argument("run")
+@click.argument("settings", nargs=-1, metavar="[limits.KEY=VALUE]...")
+@click.option(
+    "--accept-code", is_flag=True, help="Go on although the world's or a policy's file has changed."
+)
+@store_options
+@serving_options
+def resume(
+    run: str,
+    settings: tuple[str, ...],
+    accept_code: bool,
+    as_json: bool,
+    workers: int,
+    pool: str | None,
+    detach: bool,
+    **where: Any,
+) -> int:
+    """Go on with a run that was stopped, or follow one that is being served."""
+    from hortus import api
+    from hortus.cli.playing import serve
+    from hortus.sites import Server, Serving
+    from workers.code import load
+
+    serving = Serving(workers, pool, detach)
+    handle = api.open(run, **where)
+    limits = _changed_limits(handle._header().limits, settings) if settings else None
+    assert isinstance(handle._site, Server)
+    return serve(
+        handle._site,
+        run,
+        serving,
+        load,
+        lambda it: handle._resume(it, accept_code=accept_code, limits=limits),
+        as_json=as_json,
+    )
+
+
+def _changed_limits(limits: Any, settings: tuple[str, ...]) -> Any:
+    from msgspec.structs import asdict
+
+    from hortus.recipes.overrides import Override, construct
+
+    overrides = []
+    for setting in settings:
+        key, equals, text = setting.partition("=")
+        if not (equals and key.startswith("limits.")):
+            raise InvalidInput(
+                "unknown_key", f"resume changes only limits, as in limits.concurrency=8, not {setting}."
+            )
+        overrides.append(Override(key, text, tuple(key.split(".")[1:])))
+    return construct(type(limits), asdict(limits), overrides)
+
+
+@click.command()
+@click.argument("run")
+@store_options
+def pause(run: str, as_json: bool, **where: Any) -> None:
+    """Start no new work in a run, and wait for its calls in flight."""
+    from hortus import api
+
+    handle = api.open(run, **where)
+    handle.pause()
+    _tell(handle.summary(), as_json=as_json)
+
+
+@click.command()
+@click.argument("run")
+@store_options
+def cancel(run: str, as_json: bool, **where: Any) -> None:
+    """End a run for good. Its log and evidence stay."""
+    from hortus import api
+
+    handle = api.open(run, **where)
+    handle.cancel()
+    _tell(handle.summary(), as_json=as_json)
+
+
+def _tell(summary: Any, *, as_json: bool) -> None:
+    if as_json:
+        print_json(summary)
+    elif summary.status == "paused":
+        say(
+            f"{summary.run} is paused at tick {summary.ticks}. Go on with: {command_line('resume', summary.run)}"
+        )
+    else:
+        say(f"{summary.run} is {summary.status}, at tick {summary.ticks}.")
+
+
+@click.command()
+@click.argument("hold", metavar="ID")
+@click.option("--done", is_flag=True, help="The call took effect.")
+@click.option("--result", metavar="JSON", help="With --done: what it returned.")
+@click.option("--failed", is_flag=True, help="It did not, and is not to be tried again.")
+@click.option("--retry", is_flag=True, help="Try it again.")
+@store_options
+def resolve(
+    hold: str, done: bool, result: str | None, failed: bool, retry: bool, as_json: bool, **where: Any
+) -> None:
+    """Settle a hold that `status` lists. `resume` then goes on."""
+    import msgspec
+
+    from hortus.cli.finding import run_of
+
+    outcomes = [name for name, chosen in {"done": done, "failed": failed, "retry": retry}.items() if chosen]
+    if len(outcomes) != 1 or (result is not None and not done):
+        raise InvalidInput("usage", "Give one of --done, --failed and --retry. --result goes with --done.")
+    try:
+        value = None if result is None else msgspec.json.decode(result)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InvalidInput(
+            "usage", f"""--result must be JSON, as in '"text"' or '{{"id": 7}}': {error}"""
+        ) from None
+    run = run_of(
+        hold, InvalidInput("unknown_hold", f"There is no hold {hold}. `hortus status` lists them."), **where
+    )
+    run.resolve(hold, outcomes[0], value)
+    _tell(run.summary(), as_json=as_json)
+
+
+@click.command()
+@click.argument("run")
+@click.argument("agent")
+@click.argument("text")
+@click.option("--key", metavar="K", help="A message with a key that was used before is not sent again.")
+@store_options
+def send(run: str, agent: str, text: str, key: str | None, as_json: bool, **where: Any) -> None:
+    """Give an agent, or `all`, a message from outside."""
+    from hortus import api
+
+    handle = api.open(run, **where)
+    request_id = handle.send(agent, text, key=key)
+    if as_json:
+        print_json({"run": run, "request_id": request_id})
+    elif handle.status in ("paused", "interrupted"):
+        say(f"Recorded as {request_id}. It is delivered when the run goes on: {command_line('resume', run)}")
+    else:
+        say(f"Recorded as {request_id}.")
+
+
+@click.command()
+@click.argument("run")
+@store_options
+def rm(run: str, as_json: bool, **where: Any) -> None:
+    """Remove a run, with its log and evidence."""
+    from bus import runs
+    from hortus.cli.finding import existing_server
+    from workers.files import RunFiles
+
+    server = existing_server(**where)
+    names = runs.names(server.store) if server else {}
+    if server is None or run not in names:
+        raise runs.no_such_run(run, names)
+    header = runs.read(server.store, names[run])
+    runs.stop(server.store, names[run], "cancelled")  # Its workers hear of that, and let go.
+    runs.remove(server.store, run, names[run])
+    if header:
+        RunFiles(server.location.data_dir, header).remove()
+    if as_json:
+        print_json({"run": run, "removed": True})
+    else:
+        say(f"Removed {run}.")
+
+
+@click.command()
+@click.argument("role", type=click.Choice(["agent", "model", "executor"]))
+@click.option(
+    "--pool", default="default", metavar="NAME", help="Serve the runs handed to this pool [default]."
+)
+@location_options
+def worker(role: str, pool: str, **where: Any) -> None:
+    """Run one standing worker. On SIGTERM it finishes its calls in flight and exits."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])  # Until the worker can drain.
+    from bus import runs
+    from bus.store import Location
+    from workers.supervisor import worker_command, worker_environment
+
+    runs.require_valid_name(pool)
+    location = Location(**where)
+    store = location.open()
+    for risk in store.risks() if location.redis_url else ():
+        say(f"Warning: {risk}", err=True)
+    say(f"The {role} worker {os.getpid()} serves the pool {pool}.", err=True)
+    command = worker_command(role, pool)
+    os.execve(command[0], command, worker_environment(location))  # The hash seed can only be set at start.
+
+
+COMMANDS = (resume, pause, cancel, resolve, send, rm, worker)

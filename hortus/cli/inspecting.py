@@ -1,0 +1,117 @@
+"""Commands that only read."""
+
+import sys
+from typing import Any
+
+import click
+
+from hortus.cli.options import store_options
+from hortus.cli.output import print_json, print_stream, print_table, say, to_json
+
+
+@click.command()
+@store_options
+def runs(as_json: bool, **where: Any) -> None:
+    """List the runs, oldest first."""
+    from hortus import reports
+    from hortus.cli.finding import existing_server
+
+    server = existing_server(**where)
+    summaries = reports.summaries(server.store) if server else []
+    if as_json:
+        print_json(summaries)
+    elif summaries:
+        rows = ((each.run, each.status, each.ticks, each.decisions, each.digest[:12]) for each in summaries)
+        print_table(("run", "status", "ticks", "decisions", "digest"), rows)
+    else:
+        say("There are no runs here. Start one with: hortus play navigation")
+
+
+@click.command()
+@click.argument("run")
+@click.option("--follow", is_flag=True, help="Go on while the run is being served.")
+@click.option("--after", metavar="EVENT_ID", help="Start after this event.")
+@store_options
+def events(run: str, follow: bool, after: str | None, as_json: bool, **where: Any) -> None:
+    """Print a run's WorldEvents as JSON Lines."""
+    from hortus import api
+
+    print_stream(api.open(run, **where).events(after=after, follow=follow), as_list=as_json, flush=follow)
+
+
+@click.command()
+@click.option("--run", required=True, help="The run whose log to fold.")
+@click.option("--at", type=int, metavar="REVISION", help="Stop at this world_revision.")
+@store_options
+def replay(run: str, at: int | None, as_json: bool, **where: Any) -> None:
+    """Fold a run's log and check its digest, with no workers and no model."""
+    from hortus import api
+
+    handle = api.open(run, **where)
+    folded = handle.replay(at)
+    if as_json:
+        print_json(folded)
+        return
+    say(handle._rules(handle._spec()).world.draw(folded.state) or to_json(folded.state, indent=2))
+    say(f"{run} at tick {folded.ticks:,}, world_revision {folded.world_revision:,}\ndigest {folded.digest}")
+
+
+@click.command()
+@click.argument("request_id")
+@store_options
+def trace(request_id: str, as_json: bool, **where: Any) -> None:
+    """Show one decision, from observation to event."""
+    from hortus.cli.finding import run_of
+    from hortus.cli.telling import told
+    from hortus.reports import no_such_request
+
+    found = run_of(request_id, no_such_request(request_id), **where).trace(request_id)
+    if as_json:
+        print_json(found)
+    else:
+        say(told(found))
+
+
+@click.command()
+@click.argument("run")
+@click.argument("name", metavar="events|decisions|metrics")
+@click.option("--format", "form", type=click.Choice(["csv", "jsonl"]), default="csv", help="[csv]")
+@store_options
+def table(run: str, name: Any, form: str, as_json: bool, **where: Any) -> None:
+    """Print flat rows with fixed columns, also in mid-run."""
+    from hortus import api, tables
+    from hortus.cli.spreadsheet import write_csv
+
+    columns = tables.columns(name)
+    rows = api.open(run, **where).table(name)
+    if as_json or form == "jsonl":
+        print_stream(rows, as_list=as_json)
+    else:
+        write_csv(sys.stdout, columns, rows)
+
+
+@click.command()
+@store_options
+def status(as_json: bool, **where: Any) -> None:
+    """Show the workers, the queues and whatever waits for a person."""
+    from hortus import reports
+    from hortus.cli.finding import existing_server
+    from hortus.cli.playing import described
+
+    server = existing_server(**where)
+    now = reports.overview(server.store) if server else reports.Overview([], [], [])
+    if as_json:
+        print_json(now)
+        return
+    for title, rows in {"workers": now.workers, "work on the queues": now.queues}.items():
+        if rows:
+            print_table(list(rows[0]), (row.values() for row in rows))
+        else:
+            say(f"No {title}.")
+        say("")
+    say(
+        "\n\n".join(f"{hold.run}: {described(hold)}" for hold in now.waiting) or "Nothing waits for a person."
+    )
+
+
+COMMANDS = (runs, events, replay, trace, table, status)

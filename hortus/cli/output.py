@@ -1,0 +1,57 @@
+"""Printing. Text from users and models stays text: it can neither drive a terminal nor act as markup."""
+
+import json
+import shlex
+from collections.abc import Iterable, Sequence
+
+import click
+
+from hortus.text import printable
+
+__all__ = ["command_line", "print_json", "print_stream", "print_table", "printable", "say", "to_json"]
+
+
+def to_json(value: object, indent: int | None = None) -> str:
+    import msgspec
+
+    return json.dumps(msgspec.to_builtins(value), indent=indent)  # All ASCII, so with no control characters.
+
+
+def print_json(value: object) -> None:
+    click.echo(to_json(value, indent=2))
+
+
+def print_stream(values: Iterable[object], *, as_list: bool, flush: bool = False) -> None:
+    """A line each, as they come: JSON Lines, or one JSON list."""
+    opening = "["
+    for value in values:
+        print(f"{opening}{to_json(value)}" if as_list else to_json(value), flush=flush)
+        opening = ","
+    if as_list:
+        print("[]" if opening == "[" else "]")
+
+
+def say(text: str, *, err: bool = False) -> None:
+    click.echo(printable(text), err=err)
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Aligned columns that are never wrapped or cut, so that ids and names can be copied."""
+    lines = [list(columns), *([printable(str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for number, line in enumerate(lines):
+        click.secho("  ".join(map(str.ljust, line, widths)).rstrip(), bold=number == 0)
+
+
+def command_line(*words: str) -> str:
+    """A command to paste, which reaches the same store as the one that is running."""
+    context = click.get_current_context(silent=True)
+    options = context.params if context else {}
+    line = shlex.join(["hortus", *words])
+    if data_dir := options.get("data_dir"):
+        line += f" --data-dir {shlex.quote(data_dir)}"
+    if redis_url := options.get("redis_url"):
+        from bus.urls import without_secrets
+
+        line += f" --redis-url {shlex.quote(without_secrets(redis_url))}"
+    return line

@@ -1,0 +1,147 @@
+"""Playing a run from the command line, and saying how it went."""
+
+from collections.abc import Callable
+from itertools import islice
+
+import click
+from msgspec.structs import replace
+
+from bus import runs
+from bus.store import Location
+from contracts.errors import DatabaseError, HortusError
+from contracts.ids import RESERVED_ACTORS
+from contracts.spec import Limits, RunSpec
+from hortus import pinning
+from hortus.api import made_up_name
+from hortus.cli.output import command_line, print_json, say
+from hortus.handle import Run
+from hortus.progress import watching
+from hortus.reports import Summary, Waiting
+from hortus.sites import Server, Serving
+from workers import code
+
+_EXIT_CODES = {"finished": 0, "running": 0, "interrupted": 0, "paused": 3, "failed": 1, "cancelled": 1}
+
+
+def play(
+    spec: RunSpec,
+    *,
+    name: str | None,
+    label: str,
+    limits: Limits,
+    data_dir: str | None,
+    redis_url: str | None,
+    as_json: bool,
+    pool: str | None,
+    detach: bool,
+    workers: int,
+) -> int:
+    limits = pinning.checked_limits(limits)
+    pinned = pinning.pin(spec, limits)
+    name = made_up_name(label) if name is None else name
+    runs.require_valid_name(name)
+    serving = Serving(workers, pool, detach)
+    server = Server(Location(data_dir, redis_url))
+    return serve(
+        server,
+        name,
+        serving,
+        pinned.load,
+        lambda it: server.start(name, pinned.spec, limits, it),
+        as_json=as_json,
+    )
+
+
+def serve(
+    server: Server,
+    name: str,
+    serving: Serving,
+    load: code.Loader,
+    go: Callable[[Serving], object],
+    *,
+    as_json: bool,
+) -> int:
+    """Let `go` serve the run, and report however that ends."""
+    stopped: BaseException | None = None
+    try:
+        with watching(load, shown=True) as watcher:
+            go(Serving(serving.workers, serving.pool, serving.detach, watcher))
+    except (KeyboardInterrupt, DatabaseError) as error:
+        stopped = error
+    if isinstance(stopped, KeyboardInterrupt):
+        server.store.patience_s = 0
+    try:
+        uid = runs.find(server.store, name)
+        if uid is None:
+            raise stopped or runs.no_such_run(name, runs.names(server.store))
+        run = Run(server, uid, load)
+        summary = run.summary()
+    except HortusError:
+        if not isinstance(stopped, KeyboardInterrupt):
+            raise
+        say(f"Interrupted. Go on with: {command_line('resume', name)}", err=True)
+        raise stopped from None
+    if isinstance(stopped, DatabaseError):  # The store may be in no state to note it.
+        full = stopped.code == "store_full"
+        summary = (
+            replace(summary, status="paused", pause_reason=stopped.code)
+            if full
+            else replace(summary, status="failed", failure=stopped.message)
+        )
+    report(run, summary, as_json=as_json)
+    interrupted = isinstance(stopped, KeyboardInterrupt) and summary.status != "finished"
+    if interrupted:
+        say(f"Interrupted, and nothing is lost. Go on with: {command_line('resume', name)}", err=True)
+    return 130 if interrupted else _EXIT_CODES[summary.status]
+
+
+def report(run: Run, summary: Summary, *, as_json: bool) -> None:
+    if as_json:
+        print_json(summary)
+    else:
+        state = "is asleep until a message comes" if summary.asleep else f"is {summary.status}"
+        counts = f"{summary.ticks:,} ticks, {summary.decisions:,} decisions, {summary.seconds:.2f} s"
+        say(f"{summary.run} {state}: {counts}\ndigest {summary.digest}")
+    for hold in summary.waiting:
+        say(f"\n{described(hold)}", err=True)
+    if summary.failure:
+        say(f"Error: {summary.failure}", err=True)
+    if summary.status == "paused":
+        say(f"\n{_remedy(summary)}", err=True)
+    elif not as_json and (steps := _next_steps(run, summary)):
+        click.echo("\nTry next:")
+        for words, purpose in steps:
+            say(f"  {command_line(*words)}  # {purpose}")
+
+
+def described(hold: Waiting) -> str:
+    return f"Hold {hold.id} ({hold.kind}, {hold.code}): {hold.message}\n{hold.traceback}".rstrip()
+
+
+def _remedy(summary: Summary) -> str:
+    resume, accept = command_line("resume", summary.run), command_line("resume", summary.run, "--accept-code")
+    return {
+        "code_changed": f"Restore the file and resume, or go on with the new code: {accept}",
+        "dead_letter": f"Mend the cause, then go on with: {accept}",
+        "model": f"When the policy answers again, go on with: {resume}",
+        "store_full": f"The store is full. Free some disk, raise `maxmemory` or remove old runs, then: {resume}",
+    }.get(summary.pause_reason or "", f"Go on with: {resume}")
+
+
+def _next_steps(run: Run, summary: Summary) -> list[tuple[tuple[str, ...], str]]:
+    name = summary.run
+    if summary.asleep:
+        return [(("send", name, "AGENT", "TEXT"), "wake an agent"), (("resume", name), "let it answer")]
+    if summary.status == "running":
+        return [(("events", name, "--follow"), "watch it"), (("resume", name), "wait for its end")]
+    if summary.status != "finished":
+        return []
+    turns = (event for event in islice(run.events(), 1_000) if event.actor_id not in RESERVED_ACTORS)
+    return [
+        *(
+            (("trace", event.request_id), "one decision, from observation to event")
+            for event in islice(turns, 1)
+        ),
+        (("events", name), "the log"),
+        (("replay", "--run", name), "fold it again, with no workers"),
+    ]

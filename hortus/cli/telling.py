@@ -1,0 +1,63 @@
+"""A trace, told for a person."""
+
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from contracts.messages import Observation
+from hortus.reports import Trace
+
+_NOT_YET = "(not reached)"
+
+
+def told(trace: Trace) -> str:
+    seen, decision, call, result = trace.observation, trace.decision, trace.tool_call, trace.tool_result
+    who = seen or result
+    sections = {
+        "observation": seen and "\n".join(_observation(seen)),
+        "attempts": "\n".join(
+            f"{each.number}. {each.outcome} in {each.duration_ms:g} ms"
+            + f": {each.detail}" * bool(each.detail)
+            for each in trace.attempts
+        ),
+        "decision": decision and f"goal: {decision.goal}\nreason: {decision.reason}",
+        "tool call": call
+        and f"{call.action} {_json(call.arguments)}, at world_revision {call.world_revision}",
+        "tool result": result
+        and " ".join(filter(None, [result.status, result.code and f"({result.code})", result.detail])),
+        "events": "\n".join(
+            f"{event.event_id} {event.kind} {_json(event.payload)}" for event in trace.events
+        ),
+    }
+    if seen is None:  # Input from outside has no earlier stages.
+        sections = {title: sections[title] for title in ("tool result", "events")}
+    heading = (
+        f"{trace.request_id}: {who.actor_id} at tick {who.tick} of {trace.run}" if who else trace.request_id
+    )
+    return "\n".join(
+        [heading, *(f"\n{title}\n{_indented(str(text or _NOT_YET))}" for title, text in sections.items())]
+    )
+
+
+def _observation(seen: Observation) -> Iterator[str]:
+    yield f"world_revision: {seen.world_revision}"
+    for name, value in seen.view.items() if isinstance(seen.view, dict) else [("view", seen.view)]:
+        is_lines = isinstance(value, list) and len(value) > 1 and all(isinstance(item, str) for item in value)
+        yield f"{name}:\n{_indented(chr(10).join(value))}" if is_lines else f"{name}: {_json(value)}"
+    yield from (f"message from {message.sender} to {message.to}: {message.text}" for message in seen.messages)
+    yield from (f"memory of tick {memory.tick}: {memory.text}" for memory in seen.memories)
+    if seen.omitted.messages or seen.omitted.memories:
+        yield f"left out: {seen.omitted.messages} messages, {seen.omitted.memories} memories"
+    if seen.last_result:
+        yield f"last result: {seen.last_result.code or seen.last_result.status}"
+    yield f"may: {', '.join(tool.name for tool in seen.tools)}"
+
+
+def _json(value: Any) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+
+
+def _indented(text: str) -> str:
+    return textwrap.indent(text, "  ")

@@ -1,0 +1,265 @@
+"""The handle on a run. It keeps nothing of its own: each answer comes from the store as it is now."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from bus import inputs, log, members, queues, runs
+from bus.header import ENDED, Header
+from contracts import ids
+from contracts.encoding import storable
+from contracts.envelopes import Input
+from contracts.errors import InvalidInput, alternatives
+from contracts.log import Position
+from contracts.messages import WorldEvent
+from contracts.pinned import PinnedSpec
+from contracts.spec import Limits
+from contracts.world import Action, action_name
+from hortus import pinning, reports, tables
+from hortus.progress import watching
+from hortus.reports import Replay, Status, Summary, Trace, Waiting
+from hortus.sites import Serving, Site
+from workers import code
+from workers.engine.builtins import SendMessage
+from workers.engine.projection import Projection
+from workers.engine.rules import Rules
+from workers.projecting import project, project_until
+from workers.resuming import Changes
+
+if TYPE_CHECKING:
+    import pandas
+
+_POLL_S = 0.05
+
+
+class Run:
+    """A run, live or not. `hortus.run`, `hortus.open` and `hortus.testing.run` give one."""
+
+    def __init__(self, site: Site, uid: str, load: code.Loader = code.load) -> None:
+        self.uid = uid
+        self.name = runs.require(site.store, uid).name
+        self._site, self._store, self._load = site, site.store, load
+        self._state: tuple[Position, Any] | None = None
+
+    def __repr__(self) -> str:
+        now = self.summary()
+        why = f" ({now.waiting[0].message if now.waiting else now.pause_reason})" if now.pause_reason else ""
+        return f"<Run {self.name}: {now.status}{why}, {now.ticks} ticks, {now.decisions} decisions>"
+
+    def summary(self) -> Summary:
+        """The properties below, read at one moment."""
+        return reports.summary(self._store, self._header())
+
+    @property
+    def status(self) -> Status:
+        return self.summary().status
+
+    @property
+    def ticks(self) -> int:
+        return self._header().ticks
+
+    @property
+    def decisions(self) -> int:
+        return self._header().decisions
+
+    @property
+    def world_revision(self) -> int:
+        return self._header().world_revision
+
+    @property
+    def digest(self) -> str:
+        return self._header().digest
+
+    @property
+    def seconds(self) -> float:
+        return self.summary().seconds
+
+    @property
+    def cost_usd(self) -> float:
+        return self._header().cost_usd
+
+    @property
+    def pause_reason(self) -> str | None:
+        return self._header().pause_reason or None
+
+    @property
+    def waiting(self) -> list[Waiting]:
+        """The run's holds."""
+        return self.summary().waiting
+
+    @property
+    def state(self) -> Any:
+        """The world's state at the end of the log."""
+        if self._state is None or self._state[0] != self._header().position:
+            spec = self._spec()
+            with pinning.users_mistakes("The log cannot be folded."):
+                unchanged = not code.changed_files(spec)
+                projection = project(self._store, self.uid, spec, self._rules(spec), from_snapshot=unchanged)
+            self._state = projection.position, projection.state
+        return self._state[1]
+
+    def replay(self, at: int | None = None) -> Replay:
+        """Fold the log from its start and check its digest, to its end or to the world_revision `at`."""
+        spec, run = self._spec(), self._header()
+        if at is not None and not 0 <= at <= run.world_revision:
+            raise InvalidInput(
+                "unknown_revision", f"{self.name} has the revisions 0 to {run.world_revision}, not {at}."
+            )
+        with pinning.users_mistakes("The log cannot be folded."):
+            if at is None or at == run.world_revision:
+                projection = project(self._store, self.uid, spec, self._rules(spec), from_snapshot=False)
+            else:
+                projection = project_until(self._store, run, spec, self._rules(spec), world_revision=at)
+        ledger = projection.ledger
+        return Replay(
+            self.name, ledger.tick, ledger.world_revision, projection.position.digest, projection.state
+        )
+
+    def events(self, *, after: str | None = None, follow: bool = False) -> Iterator[WorldEvent]:
+        """The log, after the event with the id `after`. `follow` goes on while the run is being served."""
+        length = 0 if after is None else ids.length_at(after)
+        if length is None or (after and ids.uid_of(after) != self.uid) or length > self._header().length:
+            raise InvalidInput("unknown_event", f"{self.name} has no event with the id {after}.")
+        return self._events(length, follow=follow)
+
+    def trace(self, request_id: str) -> Trace:
+        """One decision from end to end. The event_id of one of its events leads to it too."""
+        return reports.trace(self._store, self._header(), request_id)
+
+    def table(self, name: tables.Name) -> Iterator[dict[str, Any]]:
+        """The rows of `events`, `decisions` or `metrics`, one at a time."""
+        columns = tables.columns(name)
+        return (dict(zip(columns, row, strict=True)) for row in self._rows(name))
+
+    def to_pandas(self, name: tables.Name = "events") -> "pandas.DataFrame":
+        try:
+            import pandas
+        except ImportError:
+            raise InvalidInput(
+                "missing_extra", "to_pandas needs pandas. Install it: pip install pandas"
+            ) from None
+        columns = tables.columns(name)
+        return pandas.DataFrame(self._rows(name), columns=list(columns)).astype(columns)
+
+    def send(self, agent: str, text: str, *, key: str | None = None) -> str:
+        """Give an agent, or `all`, a message from outside. A `key` counts once. Returns the request_id."""
+        self._require_actor(agent, ids.EVERYONE)
+        return self.inject(SendMessage(to=agent, text=text), key=key)
+
+    def inject(self, action: Action, *, actor_id: str = ids.OUTSIDE, key: str | None = None) -> str:
+        """Put an action to the world from outside, as nobody's turn. Otherwise like `send`."""
+        self._require_actor(actor_id, ids.OUTSIDE)
+        name, known = action_name(type(action)), self._spec().schemas
+        if not isinstance(action, Action) or name not in known:
+            raise InvalidInput(
+                "unknown_action", f"{action!r:.60} is no action of this world. {alternatives(name, known)}"
+            )
+        data = storable(action, type(action).__name__)
+        try:
+            msgspec.json.decode(data, type=type(action))
+        except msgspec.ValidationError as error:
+            raise InvalidInput("invalid_arguments", f"This {name} is not valid: {error}.") from None
+        if key is not None:
+            runs.require_valid_name(key)
+        given = Input(actor_id=actor_id, action=name, arguments=msgspec.json.decode(data))
+        return inputs.record(self._store, self.uid, secrets.token_hex(16) if key is None else key, given)
+
+    def resume(
+        self,
+        *,
+        accept_code: bool = False,
+        limits: Limits | None = None,
+        workers: int = 1,
+        pool: str | None = None,
+        detach: bool = False,
+        progress: bool = True,
+    ) -> "Run":
+        """Go on until the run ends, pauses or sleeps. `limits` replaces all of the run's."""
+        code.stop_if_importing()
+        with watching(self._load, shown=progress) as watcher:
+            self._resume(Serving(workers, pool, detach, watcher), accept_code=accept_code, limits=limits)
+        return self
+
+    def pause(self) -> None:
+        """Start no new work, and wait for the calls in flight."""
+        runs.stop(self._store, self.uid, "paused", "requested")
+        while self._header().status == "paused":
+            alive = {member.name for member in members.alive(self._store)}
+            if not alive & queues.leaseholders(self._store, self.uid):
+                return
+            time.sleep(_POLL_S)
+
+    def cancel(self) -> None:
+        """End the run for good. Its log and evidence stay."""
+        runs.stop(self._store, self.uid, "cancelled")
+
+    def resolve(self, hold_id: str, outcome: str, result: Any = None) -> None:
+        """Settle a hold as `done`, `failed` or `retry`. `resume` then goes on."""
+        holds = {hold.id: hold for hold in runs.holds(self._store, self.uid)}
+        if hold_id not in holds:
+            raise InvalidInput(
+                "unknown_hold", f"{self.name} has no hold {hold_id}. {alternatives(hold_id, holds)}"
+            )
+        if outcome not in ("done", "failed", "retry"):
+            raise InvalidInput(
+                "invalid_outcome", f"A hold is resolved as done, failed or retry, not {outcome!r}."
+            )
+        if result is not None or (holds[hold_id].stops_run and outcome != "retry"):
+            raise InvalidInput(
+                "invalid_outcome",
+                "This hold has no result for a person to give. Mend its cause and retry it, or cancel the run.",
+            )
+        runs.release_hold(self._store, hold_id)
+
+    def _resume(
+        self, serving: Serving, *, accept_code: bool, limits: Limits | None, spec: PinnedSpec | None = None
+    ) -> None:
+        run = self._header()
+        if run.status in ENDED:
+            return
+        limits = limits and pinning.checked_limits(limits)
+        if accept_code and spec is None:
+            spec = pinning.repin(self._spec(), limits or run.limits)
+        changes = Changes(spec if spec != self._spec() else None, limits if limits != run.limits else None)
+        self._site.resume(self.uid, changes, serving)
+
+    def _header(self) -> Header:
+        return runs.require(self._store, self.uid)
+
+    def _spec(self) -> PinnedSpec:
+        return runs.read_spec(self._store, self.uid, self._header().generation)
+
+    def _rules(self, spec: PinnedSpec) -> Rules:
+        return Rules(code.world_of(spec, self._load))
+
+    def _require_actor(self, actor_id: str, special: str) -> None:
+        agents = self._spec().agents
+        if actor_id != special and actor_id not in agents:
+            raise InvalidInput(
+                "unknown_agent", f"{self.name} has no agent {actor_id}. {alternatives(str(actor_id), agents)}"
+            )
+
+    def _events(self, length: int, *, follow: bool) -> Iterator[WorldEvent]:
+        while True:
+            run = self._header()
+            for at, event in log.events(self._store, self.uid, after=length, until=run.length):
+                yield event.published(self.uid, at)
+            length = max(length, run.length)
+            if not follow or run.status != "running":
+                return
+            if self.status == "interrupted" and self._header().length == length:
+                return
+            time.sleep(_POLL_S)
+
+    def _rows(self, name: tables.Name) -> Iterator[tuple[Any, ...]]:
+        run, spec = self._header(), self._spec()
+        if name == "events":
+            yield from tables.event_rows(self._store, run)
+        elif name == "decisions":
+            yield from tables.decision_rows(self._store, run, spec)
+        else:
+            with pinning.users_mistakes("The metrics cannot be worked out."):
+                yield from tables.metric_rows(self._store, run, Projection(self.uid, spec, self._rules(spec)))

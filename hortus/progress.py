@@ -1,0 +1,62 @@
+"""Progress on standard error: live on a terminal, with the world moving, and a few plain lines elsewhere."""
+
+import sys
+import time
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from bus import runs
+from bus.header import Header
+from bus.store import Store
+from hortus.sites import Watcher
+from hortus.text import printable
+from workers.code import Loader
+
+if TYPE_CHECKING:
+    from hortus.live import LiveView
+
+_FIRST_LINE_S = 2
+
+
+def watching(load: Loader, *, shown: bool) -> closing[Watcher]:
+    return closing(Progress(load) if shown else Watcher())
+
+
+class Progress(Watcher):
+    def __init__(self, load: Loader) -> None:
+        self._load = load
+        self._live: LiveView | None = None
+        self._max_ticks: int | None = None
+        self._began: float | None = None
+        self._next_line_s = _FIRST_LINE_S
+
+    def update(self, store: Store, run: Header) -> None:
+        if self._began is None:
+            self._began = time.monotonic()
+            spec = runs.read_spec(store, run.uid, run.generation)
+            self._max_ticks = spec.max_ticks
+            if sys.stderr.isatty():
+                from hortus.live import LiveView
+
+                self._live = LiveView(store, run, spec, self._load)
+            else:
+                self.note(f"{run.name}: {len(spec.agents):,} agents, {self._counts(run)}")
+        if self._live:
+            self._live.show(run, self._counts(run))
+        elif time.monotonic() - self._began >= self._next_line_s:
+            self._next_line_s += min(self._next_line_s, 600)  # Hours of work make a page, not a flood.
+            self.note(f"{run.name}: {self._counts(run)}")
+
+    def note(self, text: str) -> None:
+        print(printable(text), file=sys.stderr, flush=True)
+
+    def warn(self, text: str) -> None:
+        self.note(f"Warning: {text}")
+
+    def close(self) -> None:
+        if self._live:
+            self._live.close()
+
+    def _counts(self, run: Header) -> str:
+        out_of = f" of {self._max_ticks:,}" if self._max_ticks else ""
+        return f"tick {run.ticks:,}{out_of}, {run.decisions:,} decisions"

@@ -1,0 +1,109 @@
+"""Flat rows with fixed columns. Each table is read a page at a time, and also in mid-run."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from bus import evidence, log
+from bus.header import Header
+from bus.store import Store
+from contracts import ids
+from contracts.encoding import encode
+from contracts.envelopes import Answered, Attempted, Decided
+from contracts.errors import InvalidInput, alternatives
+from contracts.log import TICK_ENDED
+from contracts.messages import ToolResult
+from contracts.pinned import PinnedSpec
+from workers.engine.projection import Projection
+
+Name = Literal["events", "decisions", "metrics"]
+Row = tuple[Any, ...]
+
+_TEXT, _WHOLE, _REAL = "string", "int64", "float64"
+_COLUMNS = {
+    "events": {
+        "event_id": _TEXT,
+        "request_id": _TEXT,
+        "tick": _WHOLE,
+        "actor_id": _TEXT,
+        "kind": _TEXT,
+        "world_revision": _WHOLE,
+        "payload": _TEXT,
+    },
+    "decisions": {
+        "request_id": _TEXT,
+        "tick": _WHOLE,
+        "actor_id": _TEXT,
+        "policy": _TEXT,
+        "tags": _TEXT,
+        "goal": _TEXT,
+        "action": _TEXT,
+        "arguments": _TEXT,
+        "reason": _TEXT,
+        "status": _TEXT,
+        "code": _TEXT,
+        "attempts": _WHOLE,
+        "duration_ms": _REAL,
+        "cost_usd": _REAL,
+    },
+    "metrics": {"tick": _WHOLE, "name": _TEXT, "value": _REAL},
+}
+
+
+def columns(name: str) -> dict[str, str]:
+    """Each column's pandas type. Nested values are JSON text."""
+    if name not in _COLUMNS:
+        raise InvalidInput("unknown_table", f"There is no table {name}. {alternatives(name, _COLUMNS)}")
+    return _COLUMNS[name]
+
+
+def event_rows(store: Store, run: Header) -> Iterator[Row]:
+    for length, event in log.events(store, run.uid, after=0, until=run.length):
+        event_id, payload = ids.event_id(run.uid, length), bytes(event.payload).decode()
+        yield (
+            event_id,
+            event.request_id,
+            event.tick,
+            event.actor_id,
+            event.kind,
+            event.world_revision,
+            payload,
+        )
+
+
+def decision_rows(store: Store, run: Header, spec: PinnedSpec) -> Iterator[Row]:
+    """In the order in which they were applied, then those that are decided and not applied yet."""
+    decided: dict[str, Decided] = {}
+    attempts: dict[str, list[Attempted]] = {}
+    tags = [encode(profile.tags).decode() for profile in spec.profiles]
+
+    def row(record: Decided, result: ToolResult | None) -> Row:
+        turn, decision, earlier = record.turn, record.decision, attempts.pop(record.turn.request_id, [])
+        profile = spec.agents[turn.actor_id]
+        return (
+            *(turn.request_id, turn.tick, turn.actor_id),
+            *(spec.policies[spec.profiles[profile].policy].name, tags[profile]),
+            *(decision.goal, decision.action, encode(decision.arguments).decode(), decision.reason),
+            *((result.status, result.code) if result else ("pending", None)),
+            len(earlier) + 1,
+            round(sum(attempt.duration_ms for attempt in (*earlier, record)), 3),
+            0.0,
+        )
+
+    for record in evidence.scan(store, run.uid):
+        request_id = record.turn.request_id
+        if isinstance(record, Attempted):
+            attempts.setdefault(request_id, []).append(record)
+        elif isinstance(record, Decided):
+            decided[request_id] = record
+        elif isinstance(record, Answered) and request_id in decided:
+            yield row(decided.pop(request_id), record.result)
+    yield from (row(record, None) for record in decided.values())
+
+
+def metric_rows(store: Store, run: Header, projection: Projection) -> Iterator[Row]:
+    """The world's metrics at the end of each tick."""
+    for _, event in log.events(store, run.uid, after=0, until=run.length):
+        projection.fold(event)
+        if event.kind == TICK_ENDED:
+            for name, value in projection.world.metrics(projection.state).items():
+                yield event.tick, str(name), float(value)

@@ -1,0 +1,10 @@
+"""Making text safe for a terminal."""
+
+import re
+
+# Control characters but for newline and tab, the marks that reverse a line, and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
