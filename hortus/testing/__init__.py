@@ -1,36 +1,55 @@
 """The test kit: the real handlers and the real Lua, on fakeredis, in one process."""
 
+from typing import TYPE_CHECKING
+
 from msgspec.structs import replace
 
-from bus import runs
 from contracts.errors import InvalidInput
 from contracts.spec import Limits, RunSpec
-from hortus import pinning
-from hortus.handle import Run
-from hortus.sites import Serving
-from hortus.testing.site import InProcess
+from hortus.testing.findings import NotDeterministic
 from workers import code
-from workers.resuming import Changes
 
-__all__ = ["run"]
+if TYPE_CHECKING:
+    from hortus.handle import Run
+
+__all__ = ["NotDeterministic", "run"]
 
 
 def run(
-    spec: RunSpec, *, max_ticks: int | None = None, deliveries: int = 1, limits: Limits | None = None
-) -> Run:
+    spec: RunSpec,
+    *,
+    max_ticks: int | None = None,
+    deliveries: int = 1,
+    limits: Limits | None = None,
+    check: bool = True,
+) -> "Run":
     """Play a run with no server, no worker process and no file, to the digest that real workers reach.
+
+    A run that an error holds is returned as paused, with a warning that has the traceback.
 
     max_ticks: instead of the spec's.
     deliveries: deliver each message this many times.
+    check: audit the world now and after each `resume`, and raise NotDeterministic at its first fault.
     """
+    __tracebackhide__ = True
     code.stop_if_importing()
+
+    # Only now, since the audit's child processes import this package and have no use for Redis.
+    from bus import runs
+    from hortus import pinning
+    from hortus.handle import Run
+    from hortus.sites import Serving
+    from hortus.testing.checked import Checked
+    from hortus.testing.site import InProcess
+    from workers.resuming import Changes
+
     if not (isinstance(deliveries, int) and 1 <= deliveries <= 10):
         raise InvalidInput("invalid_option", f"deliveries must be from 1 to 10, not {deliveries!r}.")
     limits = pinning.checked_limits(limits)
-    pinned = pinning.pin(
-        spec if max_ticks is None else replace(spec, max_ticks=max_ticks), limits, portable=False
-    )
-    site = InProcess(pinned.load, deliveries=deliveries)
+    if max_ticks is not None and isinstance(spec, RunSpec):
+        spec = replace(spec, max_ticks=max_ticks)
+    pinned = pinning.pin(spec, limits, portable=False)
+    site = Checked(InProcess(pinned.load, deliveries=deliveries), pinned.load, auditing=check)
     uid = runs.create(site.store, "test", pinned.spec, limits).uid
     site.resume(uid, Changes(), Serving())
     return Run(site, uid, pinned.load)

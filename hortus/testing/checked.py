@@ -1,0 +1,67 @@
+"""The kit's site: each time that it has played, it tells of holds and audits the new events."""
+
+import warnings
+from collections import defaultdict
+from typing import Any
+
+from msgspec import Raw
+
+from bus import evidence, inputs, log, runs
+from bus.header import Header
+from contracts import ids
+from contracts.encoding import encode
+from contracts.envelopes import Called, Observed, record_key
+from contracts.pinned import PinnedSpec
+from hortus.sites import Serving, Site
+from hortus.testing.audit import audit
+from hortus.testing.recording import Recording, View
+from workers.code import Loader, world_of
+from workers.engine.rules import Rules
+from workers.resuming import Changes
+
+
+class Checked:
+    def __init__(self, site: Site, load: Loader, *, auditing: bool) -> None:
+        self.store = site.store
+        self._site, self._load, self._auditing = site, load, auditing
+        self._audited, self._snapshot = 0, b""
+
+    def resume(self, uid: str, changes: Changes, serving: Serving) -> None:
+        __tracebackhide__ = True
+        self._site.resume(uid, changes, serving)
+        run = runs.require(self.store, uid)
+        for hold in runs.holds(self.store, uid):
+            if hold.stops_run:
+                warnings.warn(f"The run is paused. {hold.message}\n{hold.traceback}".rstrip(), stacklevel=3)
+        spec = runs.read_spec(self.store, uid, run.generation)
+        # Once other code has been accepted, the log is no longer the work of one world.
+        if self._auditing and spec.world and not run.generation and run.length > self._audited:
+            self._snapshot = audit(self._recording(run, spec), Rules(world_of(spec, self._load)))
+            self._audited = run.length
+
+    def _recording(self, run: Header, spec: PinnedSpec) -> Recording:
+        events = dict(log.events(self.store, run.uid, after=self._audited, until=run.length))
+        turns = {event.request_id: length for length, event in events.items() if event.observed is not None}
+        keys = (record_key(stage, request_id) for request_id in turns for stage in (Observed, Called))
+        calls = self._inputs(run, {event.request_id for event in events.values()})
+        views = defaultdict(list)
+        for record in evidence.find(self.store, run.uid, keys).values():
+            turn = record.turn
+            if isinstance(record, Called):
+                calls[turn.request_id] = record.call.action, record.call.arguments
+            elif isinstance(record, Observed):
+                seen = Raw(encode(record.observation.view))
+                views[turn.position.length].append(View(turn.actor_id, seen, turns[turn.request_id]))
+        in_order = {at: sorted(taken, key=lambda view: view.length) for at, taken in views.items()}
+        return Recording(run.uid, spec, self._audited, self._snapshot, list(events.values()), calls, in_order)
+
+    def _inputs(self, run: Header, request_ids: set[str]) -> dict[str, tuple[str, dict[str, Any]]]:
+        prefix = ids.input_id(run.uid, 0).removesuffix("0")
+        numbers = sorted(int(each.removeprefix(prefix)) for each in request_ids if each.startswith(prefix))
+        if not numbers:
+            return {}
+        given = inputs.read(self.store, run.uid, after=numbers[0] - 1, until=numbers[-1])
+        return {
+            ids.input_id(run.uid, number): (each.action, each.arguments)
+            for number, each in enumerate(given, numbers[0])
+        }

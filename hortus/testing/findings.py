@@ -1,0 +1,74 @@
+"""What an audit finds, and how it is told."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from hortus.testing.recording import Recording
+from workers.engine.rules import Rules
+
+Cause = Literal["clock", "chance", "memory", "set_order", "mutation", "snapshot"]
+
+_ADVICE: dict[Cause, tuple[str, str]] = {
+    "clock": ("It reads a clock.", "Use context.tick, or bring the time in with run.inject."),
+    "chance": (
+        "It draws from a random source that the run's seed does not decide.",
+        "Draw from context.rng in initial, act or end_tick, and put the outcome in the state or an event.",
+    ),
+    "memory": (
+        "It depends on something outside the state, such as a counter in a module or a class, or a file.",
+        "Keep that in the state, and change it in evolve.",
+    ),
+    "set_order": (
+        "It depends on the order of a set or on hash(), which differ from one process to the next.",
+        "Go through sorted(the_set), and use hashlib in place of hash().",
+    ),
+    "mutation": (
+        "It assigns to the state, or sorts, shuffles or pops a part of it.",
+        "Work on a copy. To change the state, return an event and apply it in evolve.",
+    ),
+    "snapshot": (
+        "The state does not survive a snapshot, which keeps only declared fields, as their declared types, "
+        "and makes two objects of one that is in two places.",
+        "Make each value match its field's type, and copy what two fields share.",
+    ),
+}
+
+
+class NotDeterministic(AssertionError):
+    """A world would not tell the same story twice, so its runs could not be resumed or replayed."""
+
+
+class Finding(Struct, frozen=True):
+    """`method` showed `symptom` on its way to the event that brought the log to `length`.
+
+    sound_until: the last length at which the state was checked and right. The fault may lie anywhere after.
+    clue: the call that gives the cause away, and its line.
+    """
+
+    cause: Cause
+    method: str
+    symptom: str
+    length: int
+    sound_until: int
+    clue: str = ""
+
+    def told(self, recording: Recording, rules: Rules) -> str:
+        cause, remedy = _ADVICE[self.cause]
+        place = "before its first event"
+        if self.length > recording.start:
+            event = recording.events[self.length - recording.start - 1]
+            place = f"at event {self.length} (tick {event.tick}, actor {event.actor_id}, {event.kind})"
+        return (
+            f"{rules.name} is not deterministic {place}.\n"
+            f"{rules.place(self.method)} {self.symptom}\n"
+            f"Likely cause: {cause} {self.clue}".rstrip()
+            + f"\nRemedy: {remedy}"
+        )
+
+
+class Found(Exception):
+    """Ends a replay at its first finding."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding

@@ -1,0 +1,84 @@
+"""What the state ought to be: a plain fold of the log, with no method called that need not be."""
+
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+
+from contracts.errors import InvalidInput
+from hortus.testing.findings import Finding
+from hortus.testing.recording import Recording
+from workers.code import where
+from workers.engine import snapshots
+from workers.engine.rules import Rules
+
+CHECKS_IN_FOCUS = 64
+
+
+class Allowance:
+    """Spaces out checks that cost as much as the state is large, so that an audit grows only as its run does.
+
+    A short run with a small state is checked at every step.
+    """
+
+    def __init__(self) -> None:
+        self._bytes = 1_000_000
+
+    def permits(self) -> bool:
+        self._bytes += 100
+        return self._bytes > 0
+
+    def spend(self, state_bytes: int) -> None:
+        self._bytes -= state_bytes + 2_000
+
+
+@dataclass
+class Reference:
+    """`fingerprints` is by the log's length. A `fault` ended the fold; otherwise `snapshot` is of its end."""
+
+    fingerprints: dict[int, bytes] = field(default_factory=dict)
+    fault: Finding | None = None
+    snapshot: bytes = b""
+
+
+def fold(recording: Recording, rules: Rules, focus: range) -> Reference:
+    """The lengths in `focus` are checked closely, whatever that costs."""
+    projection, allowance = recording.projection(rules), Allowance()
+    reference = Reference({recording.start: fingerprint(projection.state, rules)})
+    closely = {*focus[:: len(focus) // CHECKS_IN_FOCUS + 1], *focus[-1:], recording.end}
+    sound_until = recording.start
+    for length, event in enumerate(recording.events, recording.start + 1):
+        try:
+            projection.fold(event)
+        except Exception as error:
+            symptom = f"failed when the log was folded again: {where(error)}"
+            reference.fault = Finding("memory", "evolve", symptom, length, sound_until)
+            return reference
+        if allowance.permits() or length in closely:
+            try:
+                allowance.spend(len(rules.frozen(projection.state, "evolve")))
+            except InvalidInput as error:
+                symptom = error.message.removeprefix(f"{rules.place('evolve')} ")
+                reference.fault = Finding("snapshot", "evolve", symptom, length, sound_until)
+                return reference
+            reference.fingerprints[length] = fingerprint(projection.state, rules)
+            sound_until = length
+    reference.snapshot = snapshots.save(projection, "")
+    return reference
+
+
+def packed(state: Any) -> bytes:
+    """Any state as bytes, even one that would not come back from them."""
+    return msgspec.msgpack.encode(state, enc_hook=repr)
+
+
+def fingerprint(state: Any, rules: Rules) -> bytes:
+    """The same for equal states: 1 and 1.0 in a float field are alike, and so are a dict's orders."""
+    data = packed(state)
+    try:
+        data = packed(thawed := rules.thawed(data))
+        data = msgspec.msgpack.encode(thawed, order="deterministic")
+    except (TypeError, msgspec.DecodeError):  # msgspec sorts only keys that are text.
+        pass
+    return blake2b(data, digest_size=16).digest()
