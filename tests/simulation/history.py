@@ -1,0 +1,50 @@
+"""What an onlooker saw of a simulation. The checkers hold it against what the store has at the end."""
+
+from collections import Counter
+
+from bus import keys
+from contracts.envelopes import Decided, record_key
+
+
+class History:
+    """
+    acknowledged: the records that commits reported, new or repeated.
+    positions: each that the log's head has had.
+    input_ids: each key that was sent, with the request_id that came back.
+    replies: each reply that was paid for, with its request_id.
+    forfeits: how often each call was in flight when a fault took it from its worker.
+    """
+
+    def __init__(self, store, uid):
+        self._client, self._keys = store.client, keys.of(uid)
+        self.acknowledged, self.positions, self.input_ids = [], [], []
+        self.replies, self.holds, self.diary = [], [], []
+        self.forfeits = Counter()
+        self.asked_though_recorded = []
+        self.rollbacks = 0
+        self._ousted = set()
+
+    def asked(self, consumer, request_id):
+        if self._is_decided(request_id) and consumer not in self._ousted:
+            self.asked_though_recorded.append(request_id)
+
+    def oust(self, consumer):
+        """The worker is dead, or is taken for dead, so the calls that it has claimed may be bought again."""
+        self._ousted.add(consumer)
+        claims = self._client.hgetall(self._keys.claims)
+        self.forfeits.update(
+            request.decode() for request, claim in claims.items() if claim.split()[0].decode() == consumer
+        )
+
+    def mark(self):
+        return len(self.acknowledged), len(self.positions), len(self.input_ids)
+
+    def rewind(self, mark):
+        """The store has been rolled back to `mark`. No promise covers what it forgot."""
+        self.rollbacks += 1
+        for seen, length in zip((self.acknowledged, self.positions, self.input_ids), mark, strict=True):
+            del seen[length:]
+        self.forfeits.update(request for request, _ in self.replies if not self._is_decided(request))
+
+    def _is_decided(self, request_id):
+        return self._client.hexists(self._keys.records, record_key(Decided, request_id))

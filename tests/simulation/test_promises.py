@@ -1,0 +1,35 @@
+"""Every promise holds, in every scenario, whatever faults a seed draws.
+
+HORTUS_SEEDS=1000 plays the first thousand seeds of each scenario, and HORTUS_SEEDS=17:18 only seed 17.
+"""
+
+import os
+
+import pytest
+
+from tests.simulation.outcome import simulate
+from tests.simulation.scenario import scenarios
+
+SCENARIOS = scenarios()
+SEEDS = range(*map(int, os.environ.get("HORTUS_SEEDS", "40").split(":")))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_the_promises_hold_under_faults(scenario, seed):
+    simulate(SCENARIOS[scenario], seed)
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_with_no_fault_each_reply_is_bought_once_and_nothing_is_held(scenario):
+    history = simulate(SCENARIOS[scenario], 0, faults=()).history
+    assert len(history.replies) == len(dict(history.replies)) > 0
+    assert not history.holds
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_neither_faults_nor_the_number_of_workers_change_the_story(seed):
+    calm = simulate(SCENARIOS["conflicts"], seed, faults=(), workers=1)
+    rough = simulate(SCENARIOS["conflicts"], seed, workers=3)
+    assert rough.simulation.weather.fired
+    assert rough.run.digest == calm.run.digest
