@@ -76,7 +76,7 @@ def commit(store: Store, uid: str, work: Commit, queue: Queue, entries: Sequence
     fresh = {key: record for key, record in reversed(fresh.items()) if key not in repeats}
     overflow = store.is_disk_full()
     while True:
-        plan = _Plan(queue=queue, overflow=overflow)
+        plan = _Plan(queue=queue, overflow=overflow, has_repeats=bool(repeats))
         blobs = plan.fill(work, list(fresh.values()), [*repeats.values(), *signals], entries)
         try:
             outcome, *details = store.script("commit", uid, encode(plan), *blobs)
@@ -129,6 +129,7 @@ class _Plan(msgspec.Struct, kw_only=True):
 
     queue: Queue
     overflow: bool
+    has_repeats: bool
     entries: list[str] = msgspec.field(default_factory=list)
     claims: list[str] = msgspec.field(default_factory=list)
     positions: list[_Place] = msgspec.field(default_factory=list)

@@ -33,6 +33,7 @@ class Header(msgspec.Struct, frozen=True, kw_only=True):
     pool: str = ""
     epoch: str = ""
     generation: int = 0
+    commits: int = 0
     pause_reason: str = ""
     failure: str = ""
     ticks: int = 0
@@ -58,12 +59,11 @@ class Header(msgspec.Struct, frozen=True, kw_only=True):
         return self.status == "running" and self.asleep_at == self.inputs
 
 
-def parse(fields: Iterable[tuple[bytes, bytes]]) -> Header | None:
-    """None for a run that is gone."""
-    text = {field.decode(): value.decode() for field, value in fields}
-    if "status" not in text:
-        return None
-    return msgspec.convert(text, Header, strict=False)
+def parse(words: Iterable[str]) -> Header | None:
+    """From fields and values in turn. None for a run that is gone."""
+    pairs = iter(words)
+    fields = dict(zip(pairs, pairs, strict=True))
+    return msgspec.convert(fields, Header, strict=False) if "status" in fields else None
 
 
 def limit_fields(limits: Limits) -> dict[str, str]:

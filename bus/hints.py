@@ -1,28 +1,48 @@
 """Hints that a queue has work. They can be lost, so a slow sweep backs them."""
 
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
-from bus import keys
-from bus.store import Store
+import msgspec
 
-Hint = tuple[str, str]
+from bus import header, keys
+from bus.queues import Consumer, Entry, Taken
 
 
-def listen(store: Store, pool: str, role: str, notice: Callable[[Hint | None], None]) -> NoReturn:
-    """Pass on each hint as a uid and a queue, and None whenever some may have been missed."""
+class Parcel(NamedTuple):
+    """A hint that brings its entry, already taken on the worker's behalf."""
+
+    uid: str
+    queue: str
+    taken: Taken
+
+
+Hint = tuple[str, str] | Parcel
+
+
+def listen(consumer: Consumer, role: str, notice: Callable[[Hint | None], None]) -> NoReturn:
+    """Pass on each hint, and None whenever some may have been missed."""
 
     def subscribe(client: Any) -> NoReturn:
         with client.pubsub() as subscription:
-            subscription.subscribe(keys.hints(pool, role))
+            subscription.subscribe(keys.hints(consumer.pool, role), keys.parcels(consumer.name))
             while True:
                 message = subscription.get_message(timeout=30)
                 if message is None:
                     subscription.ping()  # Finds a connection that died without a word.
                 elif message["type"] == "message":
-                    uid, _, queue = message["data"].decode(errors="replace").partition(" ")
-                    notice((uid, queue))
+                    notice(read(message["data"]))
                 elif message["type"] == "subscribe":
                     notice(None)
 
-    store.do(subscribe)
+    consumer.store.do(subscribe)
+
+
+def read(data: bytes) -> Hint:
+    address, *contents = data.split(b"\n", 4)
+    uid, _, queue = address.decode(errors="replace").partition(" ")
+    if len(contents) < 4:
+        return uid, queue
+    entry_id, request, fields, body = contents
+    run = header.parse(msgspec.json.decode(fields))
+    return Parcel(uid, queue, Taken(run, False, [Entry(entry_id, 0, body, request, b"", b"")]))

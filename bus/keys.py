@@ -38,3 +38,7 @@ def pool_runs(pool: str) -> str:
 
 def hints(pool: str, role: str) -> str:
     return f"hortus:hints:{pool}:{role}"
+
+
+def parcels(consumer: str) -> str:
+    return f"hortus:parcels:{consumer}"

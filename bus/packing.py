@@ -6,7 +6,9 @@ from contracts.errors import DatabaseError
 
 
 def pack(data: bytes) -> bytes:
-    return zlib.compress(data, level=1)
+    # Setting up the tables for a large window takes longer than packing a small blob does.
+    packer = zlib.compressobj(1, wbits=11, memLevel=2) if len(data) < 2048 else zlib.compressobj(1)
+    return packer.compress(data) + packer.flush()
 
 
 def unpack(blob: bytes) -> bytes:

@@ -65,7 +65,7 @@ class Consumer:
         fields, more, flat = self.store.script("take", uid, queue, *arguments)
         width = len(Entry._fields)
         entries = [Entry._make(flat[first : first + width]) for first in range(0, len(flat), width)]
-        return Taken(header.parse(zip(fields[::2], fields[1::2], strict=True)), bool(more), entries)
+        return Taken(header.parse(map(bytes.decode, fields)), bool(more), entries)
 
     def renew(self, uid: str) -> bool:
         return bool(self.store.script("renew", uid, self.name, self.lease_ms))

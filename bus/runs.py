@@ -79,7 +79,8 @@ def no_such_run(name: str, known: Iterable[str]) -> InvalidInput:
 
 
 def read(store: Store, uid: str) -> Header | None:
-    return header.parse(store.do(lambda client: client.hgetall(keys.of(uid).run)).items())
+    fields = store.do(lambda client: client.hgetall(keys.of(uid).run))
+    return header.parse(map(bytes.decode, chain.from_iterable(fields.items())))
 
 
 def require(store: Store, uid: str) -> Header:

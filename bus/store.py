@@ -5,8 +5,8 @@ So everything sent here must be safe to send twice: a reply can be lost after it
 
 import os
 import time
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from hashlib import sha1
 from importlib.resources import files
 from math import inf
@@ -76,7 +76,7 @@ class Store:
     def script(self, name: str, uid: str | None, *arguments: Argument) -> Any:
         """Run `lua/NAME.lua` on the keys of the run `uid`, or with no run on the list of members."""
         sha, source = _script(name, for_run=uid is not None)
-        names: Sequence[str] = (keys.MEMBERS,) if uid is None else keys.of(uid)
+        names = _key_names(uid)
 
         def call(client: Any) -> Any:
             try:
@@ -85,6 +85,10 @@ class Store:
                 return client.eval(source, len(names), *names, *arguments)
 
         return self.do(call)
+
+    def keep_one_connection(self) -> None:
+        """Spare each operation the pool's bookkeeping. Threads then take turns."""
+        self.client = self.do(lambda client: client.client())
 
     def is_disk_full(self) -> bool:
         return self.server is not None and self.server.is_disk_full()
@@ -174,3 +178,8 @@ def _script(name: str, *, for_run: bool) -> tuple[str, str]:
     parts = ("prelude", name) if for_run else (name,)
     source = "".join((files("bus") / "lua" / f"{part}.lua").read_text(encoding="utf-8") for part in parts)
     return sha1(source.encode(), usedforsecurity=False).hexdigest(), source
+
+
+@lru_cache(maxsize=1024)
+def _key_names(uid: str | None) -> tuple[bytes, ...]:
+    return tuple(name.encode() for name in ((keys.MEMBERS,) if uid is None else keys.of(uid)))

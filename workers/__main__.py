@@ -34,6 +34,7 @@ def serve(role: str, pool: str, name: str | None = None) -> None:
     location = Location()
     store = location.open()
     store.patience_s = inf
+    store.keep_one_connection()
     member = Member.this_process(role, pool, name)
     worker = Worker(
         Consumer(store, member.name, pool),
@@ -78,7 +79,7 @@ def _loop(worker: Worker) -> None:
 
 def _listen(worker: Worker, role: str) -> None:
     with suppress(DatabaseError):
-        hints.listen(worker.consumer.store, worker.consumer.pool, role, worker.notice)
+        hints.listen(worker.consumer, role, worker.notice)
 
 
 def _exit_with_parent(pipe: int) -> None:

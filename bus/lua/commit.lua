@@ -88,13 +88,16 @@ if plan.ends_as then
   return { "ok" }
 end
 
+if plan.pause_reason then pause(plan.pause_reason) end
 for _, queue in ipairs(plan.batches) do send(queue, next_blob()) end
 for _, calls in ipairs(plan.calls) do
-  local queue, requests = calls[1], calls[2]
+  local queue, requests, id, body = calls[1], calls[2]
   for _, request in ipairs(requests) do
-    redis.call("XADD", queues[queue], "*", "body", next_blob(), "request", request)
+    body = next_blob()
+    id = redis.call("XADD", queues[queue], "*", "body", body, "request", request)
   end
-  hint(queue)
+  -- Only a call that is new can go without a take, which looks for its result and for a claim on it.
+  if plan.has_repeats or not hand_over(queue, id, body, requests[1]) then hint(queue) end
 end
 
 -- A lockstep tick's calls wait here, and reach the executor as one entry when the roster is whole.
@@ -113,6 +116,5 @@ for _, gather in ipairs(plan.gathers) do
   end
 end
 
-if plan.pause_reason then pause(plan.pause_reason) end
 if redis.call("EXISTS", holds) == 1 then hint("agent") end -- Its `take` sees if holds are all that is left.
 return { "ok" }

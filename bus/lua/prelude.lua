@@ -33,9 +33,22 @@ local function hint_all()
   for queue in pairs(queues) do hint(queue) end
 end
 
+-- A small entry on an idle queue is read here for the worker that took from it last, and rides on a hint to
+-- that worker alone. This saves it a round trip and an fsync. If the hint is lost, its next take has the entry.
+local function hand_over(queue, id, body, request)
+  if #body > 16384 or redis.call("XLEN", queues[queue]) > 1 then return false end
+  local status, uid, taker = unpack(redis.call("HMGET", run, "status", "uid", "taker:" .. queue))
+  if status ~= "running" or not taker or redis.call("HEXISTS", leases, taker) == 0 then return false end
+  local parcel = table.concat({ uid .. " " .. queue, id, request or "", cjson.encode(redis.call("HGETALL", run)), body }, "\n")
+  if redis.call("PUBLISH", "hortus:parcels:" .. taker, parcel) == 0 then return false end
+  redis.pcall("XREADGROUP", "GROUP", roles[queue], taker, "COUNT", 1, "STREAMS", queues[queue], ">")
+  if request then redis.call("HSET", claims, request, taker .. " " .. id) end
+  return true
+end
+
 local function send(queue, body)
-  redis.call("XADD", queues[queue], "*", "body", body)
-  hint(queue)
+  local id = redis.call("XADD", queues[queue], "*", "body", body)
+  if not hand_over(queue, id, body) then hint(queue) end
 end
 
 -- Entries are deleted as they are acknowledged, so an empty queue has nothing in flight either.
@@ -64,7 +77,10 @@ end
 
 local function drop_work()
   redis.call("DEL", gathered, claims, strikes)
-  for _, key in pairs(queues) do redis.call("DEL", key) end
+  for queue, key in pairs(queues) do
+    redis.call("DEL", key)
+    redis.call("HDEL", run, "taker:" .. queue)
+  end
   hint_all()
 end
 

@@ -12,7 +12,7 @@ local function reply()
   return { redis.call("HGETALL", run), more and "1" or "", taken }
 end
 
-local status, served_by, owner, concurrency = unpack(redis.call("HMGET", run, "status", "pool", "owner", "concurrency"))
+local status, served_by, taker, concurrency = unpack(redis.call("HMGET", run, "status", "pool", "taker:" .. queue, "concurrency"))
 if status ~= "running" or served_by ~= pool then return reply() end
 
 local now, known_alive = now_ms(), { [consumer] = true }
@@ -25,8 +25,7 @@ local function is_alive(other)
 end
 
 -- One executor at a time holds the world. That only saves work: the commit is what makes it safe.
-if queue == "executor" and owner and not is_alive(owner) then owner = false end
-if queue == "executor" and owner and owner ~= consumer then return reply() end
+if queue == "executor" and taker and taker ~= consumer and is_alive(taker) then return reply() end
 
 local pending = redis.pcall("XPENDING", stream, group)
 if type(pending) ~= "table" or pending.err or not pending[1] then -- The queue is new, or was deleted.
@@ -72,7 +71,7 @@ end
 if #entries > 0 then
   write_even_if_full()
   redis.call("HSET", leases, consumer, string.format("%d", now + lease_ms))
-  if queue == "executor" and not owner then redis.call("HSET", run, "owner", consumer) end
+  if taker ~= consumer then redis.call("HSET", run, "taker:" .. queue, consumer) end
 end
 
 local function field(entry, name)

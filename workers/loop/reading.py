@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from bus import runs
 from bus.header import ENDED
-from bus.hints import Hint
-from bus.queues import SETTLED_BY, Consumer, Entry
+from bus.hints import Hint, Parcel
+from bus.queues import SETTLED_BY, Consumer, Entry, Taken
 from contracts.envelopes import Queue
 from workers.code import Loader
 from workers.loop.calls import Calls
@@ -46,7 +46,8 @@ class Reader:
             clock,
         )
         self._hints = deque[Hint | None]()
-        self._due: dict[tuple[str, Queue], None] = {}
+        self._due: dict[tuple[str, Queue], bool] = {}  # False if a parcel is all that is known to wait.
+        self._parcels: dict[tuple[str, str], Taken] = {}
         self._last_used: dict[str, float] = {}
         self._outages = consumer.store.outages
         self._connected_at = clock()
@@ -62,27 +63,34 @@ class Reader:
         while self._hints:
             if (hint := self._hints.popleft()) is None:
                 self.sweep_at = self._clock()
-            else:
-                self._due.update({(hint[0], queue): None for queue in self._queues if queue == hint[1]})
+                continue
+            if isinstance(hint, Parcel):
+                self._parcels[hint.uid, hint.queue] = hint.taken
+            for queue in self._queues:
+                if queue == hint[1]:
+                    self._due[hint[0], queue] = self._due.get((hint[0], queue), False) or not isinstance(
+                        hint, Parcel
+                    )
         if self._clock() >= self.sweep_at:
             self._sweep()
-        due = next(iter(self._due), None)
-        if due:
-            del self._due[due]
-        return due
+        return next(iter(self._due), None)
 
     def take(self, uid: str, queue: Queue) -> Batch | None:
         consumer, in_hand = self._consumer, self._calls.entry_ids(uid, queue)
-        header, more, entries = consumer.take(
-            uid,
-            queue,
-            most=min(MOST_ENTRIES, MOST_CALLS - len(in_hand)) if queue in SETTLED_BY else MOST_ENTRIES,
-            in_hand=len(in_hand),
-            # While the server was away nobody could renew, so the others get a whole lease to do it.
-            expiry_counts=self._clock() - self._connected_at > consumer.lease_ms / 1000,
-        )
+        must_look, parcel = self._due.pop((uid, queue), True), self._parcels.pop((uid, queue), None)
+        if parcel and not must_look and self._is_news(uid, parcel):
+            header, more, entries = parcel
+        else:
+            header, more, entries = consumer.take(
+                uid,
+                queue,
+                most=min(MOST_ENTRIES, MOST_CALLS - len(in_hand)) if queue in SETTLED_BY else MOST_ENTRIES,
+                in_hand=len(in_hand),
+                # While the server was away nobody could renew, so the others get a whole lease to do it.
+                expiry_counts=self._clock() - self._connected_at > consumer.lease_ms / 1000,
+            )
         if more:
-            self._due[uid, queue] = None
+            self._due[uid, queue] = True
         if header and (run := self.served.get(uid)):
             if run.header.generation != header.generation:
                 run = self.served[uid] = ServedRun(consumer.store, header, self._load)
@@ -113,10 +121,15 @@ class Reader:
             self._calls.abandon(uid)
             self._consumer.release(uid)
 
+    def _is_news(self, uid: str, parcel: Taken) -> bool:
+        """A take may have overtaken the parcel, and its entry is then done."""
+        run = self.served.get(uid)
+        return run is not None and parcel.header is not None and parcel.header.commits > run.header.commits
+
     def _sweep(self) -> None:
         now = self._clock()
         self.sweep_at = now + SWEEP_S
         for uid in [uid for uid, used in self._last_used.items() if now - used > IDLE_S]:
             self.leave(uid)
         for uid in (*runs.enlisted(self._consumer.store, self._consumer.pool), *self.served):
-            self._due.update({(uid, queue): None for queue in self._queues})
+            self._due.update({(uid, queue): True for queue in self._queues})
