@@ -1,8 +1,10 @@
-import os
+from contextlib import closing
 
 import pytest
 
+from tests.support.gardens import PLAY, Garden
 from tests.support.policies import GatedPolicy
+from tests.support.pools import Pool
 from tests.support.project import Project
 from tests.support.servers import OwnRedis
 
@@ -19,8 +21,6 @@ def no_hortus_variables():
 @pytest.fixture
 def project(tmp_path):
     project = Project(tmp_path)
-    if server := os.environ.get("HORTUS_SERVER"):  # The choice of a server to test with.
-        project.env["HORTUS_SERVER"] = server
     yield project
     project.close()
 
@@ -35,3 +35,26 @@ def own_redis():
 @pytest.fixture
 def policy(project):
     return GatedPolicy(project)
+
+
+@pytest.fixture
+def server(project, own_redis):
+    """A Redis of the user's own, which all the project's commands use."""
+    project.env["HORTUS_REDIS_URL"] = own_redis.url
+    return own_redis
+
+
+@pytest.fixture
+def pool(project):
+    return Pool(project)
+
+
+@pytest.fixture(scope="session")
+def calm_digest(tmp_path_factory):
+    with closing(Project(tmp_path_factory.mktemp("calm"))) as project:
+        return project.json(PLAY)["digest"]
+
+
+@pytest.fixture
+def garden(project, policy, calm_digest):
+    return Garden(project, policy, calm_digest)

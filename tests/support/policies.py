@@ -23,13 +23,18 @@ def is_held(tick):
         return False
 
 
+def note(suffix, observation):
+    call = [observation.request_id, observation.actor_id, observation.tick, os.getpid()]
+    with HERE.with_suffix(suffix).open("a") as file:
+        file.write(json.dumps(call) + "\\n")
+
+
 class Policy:
     async def decide(self, observation):
-        call = [observation.request_id, observation.actor_id, observation.tick, os.getpid()]
-        with HERE.with_suffix(".calls").open("a") as calls:
-            calls.write(json.dumps(call) + "\\n")
+        note(".calls", observation)
         while is_held(observation.tick):
             await asyncio.sleep(0.01)
+        note(".replies", observation)
         return await hortus.FakeModel().decide(observation)
 """
 
@@ -47,8 +52,7 @@ class GatedPolicy:
     def __init__(self, project, name="gated"):
         self.file = project.write(f"{name}.py", SOURCE)
         self.uri = f"python://{name}.py:Policy"
-        self._gate, self._calls = self.file.with_suffix(".gate"), self.file.with_suffix(".calls")
-        self._calls.touch()
+        self._gate = self.file.with_suffix(".gate")
 
     def hold(self, *, from_tick):
         """Calls of this tick and later wait, and earlier ones go on."""
@@ -60,16 +64,23 @@ class GatedPolicy:
         self._gate.unlink(missing_ok=True)
 
     def calls(self, tick=None):
-        whole_lines = self._calls.read_text().split("\n")[:-1]
-        calls = [Call(*json.loads(line)) for line in whole_lines]
-        return [call for call in calls if tick in (None, call.tick)]
+        return self._noted(".calls", tick)
 
     def wait_for_calls(self, count, *, tick):
         wait_until(lambda: len(self.calls(tick)) >= count, f"the policy has had {count} calls of tick {tick}")
         return self.calls(tick)
+
+    def wait_for_replies(self, count, *, tick):
+        wait_until(lambda: len(self._noted(".replies", tick)) >= count, f"{count} calls have passed the gate")
 
     def repeats(self):
         """Each call for a request that had been asked before."""
         calls = self.calls()
         first = {call.request_id: place for place, call in reversed(list(enumerate(calls)))}
         return [call for place, call in enumerate(calls) if first[call.request_id] != place]
+
+    def _noted(self, suffix, tick):
+        file = self.file.with_suffix(suffix)
+        whole_lines = file.read_text().split("\n")[:-1] if file.exists() else []
+        calls = [Call(*json.loads(line)) for line in whole_lines]
+        return [call for call in calls if tick in (None, call.tick)]

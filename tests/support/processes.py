@@ -34,7 +34,7 @@ def processes_in(folder):
     for entry in PROC.glob("[0-9]*"):
         with suppress(OSError):
             if (entry / "cwd").readlink().is_relative_to(folder) and int(entry.name) != os.getpid():
-                words = os.fsdecode((entry / "cmdline").read_bytes()).split("\0")
+                words = os.fsdecode((entry / "cmdline").read_bytes()).rstrip("\0").split("\0")
                 found.append(Process(int(entry.name), words))
     return found
 

@@ -26,6 +26,8 @@ class Project:
     def __init__(self, folder):
         self.root = folder / "project"
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("HORTUS_")}
+        if server := os.environ.get("HORTUS_SERVER"):  # Which server to test with is the tester's choice.
+            self.env["HORTUS_SERVER"] = server
         self.commands = []
         self._output = folder / "output"
         self.root.mkdir()
@@ -59,6 +61,10 @@ class Project:
 
     def python(self, *words, code=0, **options):
         return self.start_python(*words, **options).wait(code)
+
+    def summary(self, run):
+        """What `hortus runs` says of one run."""
+        return next(each for each in self.json("runs") if each["run"] == run)
 
     def processes(self):
         if not PROC.exists():
