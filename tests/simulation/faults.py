@@ -9,8 +9,9 @@ from tests.simulation.process import Crash, LostReply
 
 def crash(simulation, victim):
     """Its successor starts at once. Half the time a supervisor ends its leases, and otherwise they lapse."""
-    simulation.history.oust(victim.name)
+    simulation.history.oust(victim.name, is_dead=True)
     simulation.processes.remove(victim)
+    simulation.post.disconnect(victim)
     simulation.spawn(victim.role)
     members.leave(simulation.store, victim.member)
     if simulation.rng.random() < 0.5:
@@ -73,7 +74,14 @@ def reordering(simulation, victim):
 
 
 def lost_hints(simulation, victim):
-    return bool(simulation.published_hints())
+    return bool(simulation.post.collect())
+
+
+def late_hints(simulation, victim):
+    """Those that were held back come now, and those on their way are held back."""
+    simulation.post.release_late()
+    simulation.post.late = simulation.post.collect()
+    return bool(simulation.post.late)
 
 
 def deleted_queue(simulation, victim):
@@ -132,6 +140,7 @@ FAULTS = (
     repeat,
     reordering,
     lost_hints,
+    late_hints,
     deleted_queue,
     deleted_snapshot,
     pause,

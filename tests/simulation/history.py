@@ -1,6 +1,6 @@
 """What an onlooker saw of a simulation. The checkers hold it against what the store has at the end."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from bus import keys
 from contracts.envelopes import Decided, record_key
@@ -22,15 +22,18 @@ class History:
         self.forfeits = Counter()
         self.asked_though_recorded = []
         self.rollbacks = 0
-        self._ousted = set()
+        self._askers, self._zombies = defaultdict(set), set()
 
     def asked(self, consumer, request_id):
-        if self._is_decided(request_id) and consumer not in self._ousted:
+        """A zombie and its successor may both have a call in flight, and either may be the first to record."""
+        self._askers[request_id].add(consumer)
+        if self._is_decided(request_id) and not self._askers[request_id] & self._zombies:
             self.asked_though_recorded.append(request_id)
 
-    def oust(self, consumer):
+    def oust(self, consumer, *, is_dead=False):
         """The worker is dead, or is taken for dead, so the calls that it has claimed may be bought again."""
-        self._ousted.add(consumer)
+        if not is_dead:
+            self._zombies.add(consumer)
         claims = self._client.hgetall(self._keys.claims)
         self.forfeits.update(
             request.decode() for request, claim in claims.items() if claim.split()[0].decode() == consumer

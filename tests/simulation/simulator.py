@@ -20,7 +20,8 @@ from hortus.testing.site import fake_store
 from tests.simulation.faults import FAULTS, repeat, rollback
 from tests.simulation.history import History
 from tests.simulation.person import Person
-from tests.simulation.process import LEASE_MS, POOL, Crash, Process
+from tests.simulation.post import Post
+from tests.simulation.process import LEASE_MS, Crash, Process
 from tests.simulation.weather import Weather
 from workers.loop.reading import SWEEP_S
 from workers.supervisor import ROLES
@@ -54,14 +55,12 @@ class Simulation:
         self.store = fake_store()
         self.history = History(self.store, self.uid)
         self.weather = Weather(self, [*faults, *scenario.faults] if faults else [])
-        self.person = Person(self)
+        self.person, self.post = Person(self), Post(self)
         self.processes, self.entries_seen, self.replica = [], [], None
         self.has_settled = False
         self._numbers, self._entry_ids = count(1), set()
-        self._subscription = self.store.client.pubsub()
 
     def start(self, workers):
-        self._subscription.psubscribe(keys.hints(POOL, "*"))
         for role in ROLES * workers:
             self.spawn(role)
         self.now += 2 * _LEASE_S  # A worker that has only just come trusts every lease.
@@ -97,6 +96,7 @@ class Simulation:
 
     def spawn(self, role):
         self.processes.append(Process(self, role, f"{role}-{next(self._numbers)}"))
+        self.post.connect(self.processes[-1])
 
     def moment(self, process, moment):
         """A process is about to send an operation, or to read its reply."""
@@ -111,18 +111,13 @@ class Simulation:
         copy = {key: self.store.client.dump(key) for key in sorted(self.store.client.keys())}
         self.replica = copy, self.history.mark(), len(self.entries_seen)
 
-    def published_hints(self):
-        messages = iter(self._subscription.get_message, None)
-        return [message["data"].decode().split()[1] for message in messages if message["type"] == "pmessage"]
-
     def hint(self, queue):
         for process in self.processes:
             if queue in process.queues:
                 process.notice((self.uid, queue))
 
     def _let_one_run(self):
-        for queue in sorted(set(self.published_hints())):
-            self.hint(queue)
+        self.post.deliver()
         steps = [(process, None) for process in self.processes if process.is_ready and not process.is_busy]
         calls = [(process, job) for process in self.processes for job in process.lanes.jobs]
         if not steps and not calls:
@@ -157,6 +152,7 @@ class Simulation:
         next_retry = min(process.worker.calls.next_retry() for process in self.processes)
         seconds = max(0, min(SWEEP_S, next_retry - self.now))
         self._renew_for(seconds)
+        self.post.release_late()
         self.now += seconds
         for process in self.processes:
             process.is_ready = True

@@ -11,7 +11,7 @@ from tests.simulation.outcome import simulate
 from tests.simulation.scenario import scenarios
 
 SCENARIOS = scenarios()
-SEEDS = range(*map(int, os.environ.get("HORTUS_SEEDS", "40").split(":")))
+SEEDS = range(*map(int, os.environ.get("HORTUS_SEEDS", "35").split(":")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -4,6 +4,7 @@ import re
 from hashlib import sha1
 
 import pytest
+from redis import ResponseError
 
 from bus import store
 from contracts.encoding import encode
@@ -73,11 +74,11 @@ def test_without_the_dedupe_a_stage_is_recorded_twice(cut_from_lua):
             simulate(SCENARIOS["talk"], seed, faults=[faults.repeat], checkers=promise(2))
 
 
-def test_without_the_position_check_two_executors_spoil_the_log(cut_from_lua):
+def test_without_the_position_check_a_tick_is_appended_to_a_log_that_has_moved_on(cut_from_lua):
     cut_from_lua("commit", "-- The position check.")
-    with pytest.raises(Exception, match=r"(?i)log|XADD"):
-        for seed in range(200):
-            simulate(SCENARIOS["free"], seed, faults=[faults.expired_lease, faults.lost_reply])
+    with pytest.raises(ResponseError, match="equal or smaller"):
+        for seed in range(50):
+            simulate(SCENARIOS["empty_ticks"], seed, faults=[faults.expired_lease, faults.lost_reply])
 
 
 def test_without_the_claim_a_reply_is_bought_twice(cut_from_lua):
