@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from hashlib import sha256
 from itertools import count
 from operator import methodcaller
 from typing import Any
@@ -52,6 +53,17 @@ def scan(store: Store, uid: str) -> Iterator[Record]:
         for _, fields in entries:
             yield from _records(fields)
         start = b"(" + entries[-1][0]
+
+
+def text_key(text: str) -> str:
+    return f"text:{sha256(text.encode()).hexdigest()[:32]}"
+
+
+def text(store: Store, uid: str, key: str) -> str:
+    blob = store.do(lambda client: client.hget(keys.of(uid).records, key))
+    if blob is None:
+        raise damaged("has lost some of its evidence")
+    return unpack(blob).decode()
 
 
 def _records(fields: Mapping[bytes, Any]) -> Iterator[Record]:

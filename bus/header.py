@@ -19,6 +19,7 @@ class Header(msgspec.Struct, frozen=True, kw_only=True):
     epoch: drawn anew by each resume, so that of two at once only one takes effect.
     generation: counts the times that changed code was accepted.
     asleep_at: how many inputs the log had when the run last fell asleep.
+    judged_decisions, judged_passes: the counts when the share of passes was last looked at.
     snapshot_due: the length at which the executor takes the next snapshot.
     """
 
@@ -45,6 +46,9 @@ class Header(msgspec.Struct, frozen=True, kw_only=True):
     started_at: float = 0
     last_event_at: float = 0
     cost_usd: float = 0
+    tokens: int = 0
+    judged_decisions: int = 0
+    judged_passes: int = 0
 
     @property
     def position(self) -> Position:

@@ -25,6 +25,7 @@ class RunKeys(NamedTuple):
     agent: str
     model: str
     executor: str
+    tools: str
 
 
 @lru_cache(maxsize=1024)

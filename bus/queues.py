@@ -1,18 +1,18 @@
 """Taking work from a run's queues, and the leases under which it is held."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from bus import header, keys
 from bus.header import Header
 from bus.store import Store
 from contracts.encoding import encode
-from contracts.envelopes import Decided, Queue, Record, Wake
+from contracts.envelopes import Decided, Queue, Record, Returned, Wake
 
 LEASE_MS = 5_000
 
 # A slow call has an entry to itself, since an entry is acknowledged and reclaimed whole.
-SETTLED_BY: dict[Queue, type[Record]] = {"model": Decided}
+SETTLED_BY: dict[Queue, type[Record]] = {"model": Decided, "tools": Returned}
 
 _WAKE = encode(Wake())
 
@@ -77,6 +77,10 @@ class Consumer:
         claim: bytes | None = self.store.do(lambda client: client.hget(keys.of(uid).claims, entry.request))
         return claim == b"%s %s" % (self.name.encode(), entry.id)
 
+    def book_slot(self, uid: str, *, interval_s: float) -> float:
+        """The seconds to wait for a turn under the run's limit on the rate of calls."""
+        return int(self.store.script("slot", uid, 1000 * interval_s)) / 1000
+
     def strike(self, uid: str, queue: Queue, entry: Entry) -> int:
         """Note that the entry is about to be tried alone, and count the workers that have done so."""
         strikes, prefix = keys.of(uid).strikes, b"%s %s " % (queue.encode(), entry.id)
@@ -92,5 +96,5 @@ def leaseholders(store: Store, uid: str) -> set[str]:
 
 def lag(store: Store, uid: str) -> dict[str, int]:
     """How many entries each queue has, waiting or in hand."""
-    streams = {queue: getattr(keys.of(uid), queue) for queue in ("agent", "model", "executor")}
+    streams = {queue: getattr(keys.of(uid), queue) for queue in get_args(Queue)}
     return store.do(lambda client: {queue: client.xlen(stream) for queue, stream in streams.items()})

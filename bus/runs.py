@@ -119,8 +119,8 @@ def holds(store: Store, uid: str) -> list[Hold]:
     return [decode(found[hold_id], _HOLDS) for hold_id in sorted(found)]
 
 
-def release_hold(store: Store, hold_id: str) -> None:
-    store.do(lambda client: client.hdel(keys.of(ids.uid_of(hold_id)).holds, hold_id))
+def release_hold(store: Store, hold: Hold) -> None:
+    store.do(lambda client: client.hdel(keys.of(ids.uid_of(hold.id)).holds, hold.subject))
 
 
 def resume(

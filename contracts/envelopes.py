@@ -12,8 +12,11 @@ from contracts.encoding import Strict, Versioned
 from contracts.log import Position
 from contracts.messages import Decision, Observation, ToolCall, ToolResult
 
-Queue = Literal["agent", "model", "executor"]
+Queue = Literal["agent", "model", "executor", "tools"]
 Destination = Queue | Literal["gather"] | None
+
+# Verdicts of attempts that are no errors: the intent to run a `once` tool, and a person's word to go ahead.
+STARTED, APPROVED, RETRY = "started", "approved", "retry"
 
 
 class Envelope(Versioned, frozen=True, kw_only=True, tag_field="stage", tag=str.lower):
@@ -84,16 +87,32 @@ class Observed(Record, frozen=True, kw_only=True):
         return "model"
 
 
+class Exchange(Strict, frozen=True, kw_only=True):
+    """One request to a language model and its reply. `system` is the key of the chat's first message."""
+
+    system: str | None
+    chat: list[dict[str, str]]
+    reply: str
+    tokens_in: int
+    tokens_out: int
+    cost_usd: float
+
+
 class Attempted(Record, frozen=True, kw_only=True):
-    """A try at a slow call that did not settle it. Attempts count from 1 on each queue."""
+    """A step of a slow call that did not settle it. Attempts count from 1 on each queue.
+
+    verdict: the class of its error, `started`, or a person's answer.
+    """
 
     operation = "attempt"
 
     queue: Queue
     number: int
-    error_class: str
-    code: str
-    detail: str
+    token: str
+    verdict: str
+    code: str | None = None
+    detail: str = ""
+    exchange: Exchange | None = None
 
     @property
     def key(self) -> str:
@@ -101,27 +120,57 @@ class Attempted(Record, frozen=True, kw_only=True):
 
     @property
     def outcome(self) -> tuple[str, str | None]:
-        return self.error_class, self.code
+        return self.verdict, self.code
 
 
 class Decided(Record, frozen=True, kw_only=True):
+    """With no Decision the agent passes: its recorded replies stayed invalid."""
+
     operation = "decide"
 
-    decision: Decision
+    decision: Decision | None
+    exchange: Exchange | None = None
 
     @property
     def destination(self) -> Destination:
         return "agent"
 
+    @property
+    def outcome(self) -> tuple[str, str | None]:
+        return ("ok", None) if self.decision else ("passed", "invalid_replies")
+
 
 class Called(Record, frozen=True, kw_only=True):
+    """`route` says who answers it. A pass is a call too, so that a tick's roster can be whole."""
+
     operation = "call"
 
     call: ToolCall
+    route: Literal["world", "outside", "pass"] = "world"
 
     @property
     def destination(self) -> Destination:
-        return "gather" if self.turn.roster else "executor"
+        return "tools" if self.route == "outside" else _to_the_world(self.turn)
+
+
+class Returned(Record, frozen=True, kw_only=True):
+    """What came of a call to an outside tool, on its way into the log."""
+
+    operation = "tool"
+
+    call: ToolCall
+    status: Literal["ok", "rejected", "failed"]
+    code: str | None = None
+    detail: str = ""
+    value: Any = None
+
+    @property
+    def destination(self) -> Destination:
+        return _to_the_world(self.turn)
+
+    @property
+    def outcome(self) -> tuple[str, str | None]:
+        return self.status, self.code
 
 
 class Answered(Record, frozen=True, kw_only=True):
@@ -148,7 +197,7 @@ class Input(Versioned, frozen=True, kw_only=True):
     arguments: dict[str, Any]
 
 
-Message = Wake | Close | Observed | Attempted | Decided | Called | Answered
+Message = Wake | Close | Observed | Attempted | Decided | Called | Returned | Answered
 MESSAGES: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
 
 
@@ -158,3 +207,7 @@ def record_key(stage: type[Record], request_id: str) -> str:
 
 def attempt_key(queue: Queue, number: int, request_id: str) -> str:
     return f"{queue}.{number}:{request_id}"
+
+
+def _to_the_world(turn: Turn) -> Destination:
+    return "gather" if turn.roster else "executor"

@@ -26,6 +26,10 @@ class InvalidInput(HortusError, ValueError):
     error_class = "invalid_input"
 
 
+class ModelRefused(InvalidInput):
+    """A model will not answer until a person mends something, such as a key. The run is held at once."""
+
+
 class Rejected(HortusError):
     """Raised by `World.act` to refuse an action. The refusal is logged, and the agent sees why."""
 

@@ -1,7 +1,7 @@
 """A hold: the one kind of record for whatever needs a person."""
 
 from hashlib import sha256
-from typing import Literal
+from typing import Any, Literal
 
 from contracts.encoding import Versioned
 
@@ -20,8 +20,25 @@ class Hold(Versioned, frozen=True, kw_only=True):
     request_id: str | None = None
     traceback: str = ""
     letter: bytes = b""
+    tool: str | None = None
+    arguments: dict[str, Any] | None = None
+
+    @property
+    def subject(self) -> str:
+        """What it is filed under. A tool's call has one hold at most, which its result then removes."""
+        return self.request_id if self.tool and self.request_id else self.id
 
 
 def hold_id(uid: str, cause: str) -> str:
     """One cause is one hold, however many agents or workers meet it."""
     return f"{uid}-hold-{sha256(cause.encode(errors='replace')).hexdigest()[:8]}"
+
+
+def call_hold_id(request_id: str, attempt: int) -> str:
+    return f"{request_id}-hold-{attempt}"
+
+
+def call_of(hold: str) -> tuple[str, int]:
+    """The inverse of `call_hold_id`. The attempt is 0 for any other text."""
+    request_id, _, attempt = hold.encode(errors="replace").decode().rpartition("-hold-")
+    return request_id, int(attempt) if attempt.isdecimal() and len(attempt) < 9 else 0

@@ -13,6 +13,8 @@ TICK_ENDED = "hortus.tick_ended"
 MESSAGE = "hortus.message"
 MEMORY = "hortus.memory"
 WAITED = "hortus.waited"
+PASSED = "hortus.passed"
+TOOL_RESULT = "hortus.tool_result"
 NO_EFFECT = "hortus.no_effect"
 REJECTED_SUFFIX = "_REJECTED"
 

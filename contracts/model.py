@@ -1,8 +1,13 @@
-"""What a policy is."""
+"""What a policy is: a program that decides, or a language model that writes."""
 
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, runtime_checkable
 
+from contracts.encoding import Strict
 from contracts.messages import Decision, Observation
+
+Chat = list[dict[str, str]]
+Prompt = Callable[[Observation], str | Sequence[Mapping[str, str]]]
 
 
 class Model(Protocol):
@@ -14,3 +19,26 @@ class Model(Protocol):
     """
 
     async def decide(self, observation: Observation) -> Decision: ...
+
+
+class Completion(Strict, frozen=True, kw_only=True):
+    """A language model's reply as it came. `tool_calls` has a name and the text of its arguments each."""
+
+    text: str = ""
+    reasoning: str = ""
+    tool_calls: tuple[tuple[str, str], ...] = ()
+    is_cut_off: bool = False
+    tokens_in: int = 0
+    tokens_out: int = 0
+    cost_usd: float = 0
+
+
+@runtime_checkable
+class LanguageModel(Protocol):
+    """One request to a model. Prompts, reading and repair are the model worker's, the same for all."""
+
+    def check(self, *, needs_price: bool) -> None:
+        """Raise `InvalidInput` for what is known to be wrong before a run starts. It calls nothing."""
+
+    async def complete(self, chat: Chat, *, schema: dict[str, Any], seed: int) -> Completion:
+        """Raises `NetworkFailure` or `ModelTimeout` if it is worth asking again, else `ModelRefused`."""

@@ -5,10 +5,11 @@ from typing import Any
 from contracts.encoding import Strict, Versioned
 from contracts.messages import ToolSchema
 from contracts.spec import Mode, Waking
+from contracts.tools import Terms
 
 
 class Code(Strict, frozen=True):
-    """A class of a user's or a built-in one, and the fields to build it with (None: no arguments)."""
+    """A function, or a class and the fields to build it with (None: no arguments)."""
 
     module: str
     name: str
@@ -33,6 +34,12 @@ class Profile(Strict, frozen=True):
     history: int
     tags: dict[str, str] | tuple[str, ...]
     tools: tuple[str, ...]
+    prompt: Code | None = None
+
+
+class PinnedTool(Strict, frozen=True):
+    code: Code
+    terms: Terms
 
 
 class PinnedSpec(Versioned, frozen=True, kw_only=True):
@@ -40,6 +47,7 @@ class PinnedSpec(Versioned, frozen=True, kw_only=True):
 
     world: Code | None
     policies: tuple[Code, ...]
+    outside: dict[str, PinnedTool]
     schemas: dict[str, ToolSchema]
     profiles: tuple[Profile, ...]
     agents: dict[str, int]

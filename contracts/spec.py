@@ -1,13 +1,14 @@
 """What a user fills in to describe a run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
 from contracts.encoding import Strict
-from contracts.model import Model
-from contracts.world import World
+from contracts.model import Model, Prompt
+from contracts.tools import OutsideTool
+from contracts.world import Action, World
 
 MAX_AGENTS = 100_000
 
@@ -20,20 +21,24 @@ class Agent(Strict, frozen=True):
     """One agent of a run.
 
     policy: a policy URI, a class that is built with no arguments, or an instance of a Struct or dataclass.
+    tools: its outside tools. It may take all the world's actions, unless some of them are listed here.
     wake: `tick` acts on every tick; `message` sleeps until it has a message to read.
     messages: whether it may use `send_message`.
     memory: how many of its memories it is shown. With 0 it may not use `remember`.
     history: how many of its own latest events it is shown.
+    prompt: for a language model, turns an Observation into the user's message, or into the whole chat.
     tags: labels of the user's, which appear in the `decisions` table.
     """
 
     id: str
     policy: str | Model | type[Model] = "fake://"
     instructions: str = ""
+    tools: Sequence[OutsideTool | type[Action] | Callable[..., Any]] = ()
     wake: Waking = "tick"
     messages: bool = True
     memory: int = 5
     history: int = 5
+    prompt: Prompt | None = None
     tags: dict[str, str] | Sequence[str] = ()
 
 
@@ -55,12 +60,17 @@ class RunSpec(Strict, frozen=True, kw_only=True):
 class Limits(Strict, frozen=True, kw_only=True):
     """Bounds on a run, counted across all its workers. They never change its story.
 
+    usd, tokens: no model call starts once this much is spent. Those in flight then may pass it.
+    rate_per_minute: the most policy calls that start in a minute, evenly spaced.
     concurrency: the most policy calls in flight. None leaves it to what the workers can hold.
     call_timeout_s: how long one policy call may take before it counts as a timeout.
     outage_s: how long a failing policy is retried before the run is held.
     world_timeout_s: how long one method of the world may take before the run is held.
     """
 
+    usd: Annotated[float, Meta(ge=0, le=1e12)] | None = None
+    tokens: Annotated[int, Meta(ge=0, le=10**18)] | None = None
+    rate_per_minute: Annotated[float, Meta(ge=0.001, le=1e9)] | None = None
     concurrency: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
     call_timeout_s: Seconds = 120
     outage_s: Seconds = 120

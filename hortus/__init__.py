@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     )
     from contracts.model import Model
     from contracts.spec import Agent, Limits, RunSpec
+    from contracts.tools import ToolContext, tool
     from contracts.world import Action, Context, Event, World
     from hortus import testing
     from hortus.api import arun, open, run
@@ -59,6 +60,7 @@ __all__ = [
     "Run",
     "RunSpec",
     "ToolCall",
+    "ToolContext",
     "ToolResult",
     "World",
     "WorldEvent",
@@ -66,12 +68,14 @@ __all__ = [
     "open",
     "run",
     "testing",
+    "tool",
 ]
 
 _HOMES = (  # Lightest first: a name is sought in each until it is found.
     "contracts.errors",
     "contracts.messages",
     "contracts.world",
+    "contracts.tools",
     "contracts.spec",
     "hortus.policies",
     "hortus.api",

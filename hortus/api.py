@@ -9,15 +9,14 @@ from typing import Literal, TypedDict, Unpack
 from bus import runs
 from bus.store import Location
 from contracts.errors import InvalidInput
-from contracts.model import Model
 from contracts.spec import Limits, RunSpec
-from hortus import pinning
+from hortus import comparing, pinning
 from hortus.handle import Run
 from hortus.progress import watching
 from hortus.sites import Server, Serving
 from workers import code
 
-__all__ = ["Model", "Run", "arun", "open", "run"]
+__all__ = ["Run", "arun", "open", "run"]
 
 
 class RunOptions(TypedDict, total=False):
@@ -132,7 +131,7 @@ def _continue(
     handle: Run, pinned: pinning.Pinned, serving: Serving, *, accept_code: bool, limits: Limits | None
 ) -> None:
     stored = handle._spec()
-    if differences := pinning.differences(stored, pinned.spec):
+    if differences := comparing.differences(stored, pinned.spec):
         raise InvalidInput(
             "spec_differs",
             f"The run {handle.name} has another spec: {'; '.join(differences)}. Restore that, or choose another name.",
@@ -145,6 +144,9 @@ def _continue(
 
 
 def _remedy(kind: str) -> str:
-    if kind == "code_changed":
-        return "Restore the file, or go on with accept_code=True."
-    return "Mend the cause, then resume it. If that changes its code, pass accept_code=True."
+    return {
+        "code_changed": "Restore the file, or go on with accept_code=True.",
+        "dead_letter": "Mend the cause, then resume it. If that changes its code, pass accept_code=True.",
+        "approval": "Answer with `approve` or `deny`, then resume it.",
+        "in_doubt": "Find out, say so with `resolve`, then resume it.",
+    }.get(kind, "Then resume it.")

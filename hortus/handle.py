@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
@@ -20,9 +20,10 @@ from contracts.spec import Limits
 from contracts.world import Action, action_name
 from hortus import pinning, reports, tables
 from hortus.progress import watching
-from hortus.reports import Replay, Status, Summary, Trace, Waiting
+from hortus.reports import Replay, Status, Summary, Waiting
 from hortus.sites import Serving, Site
-from workers import code
+from hortus.tracing import Trace, trace
+from workers import code, settling
 from workers.engine.builtins import SendMessage
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
@@ -82,6 +83,10 @@ class Run:
         return self._header().cost_usd
 
     @property
+    def tokens(self) -> int:
+        return self._header().tokens
+
+    @property
     def pause_reason(self) -> str | None:
         return self._header().pause_reason or None
 
@@ -127,7 +132,7 @@ class Run:
 
     def trace(self, request_id: str) -> Trace:
         """One decision from end to end. The event_id of one of its events leads to it too."""
-        return reports.trace(self._store, self._header(), request_id)
+        return trace(self._store, self._header(), request_id)
 
     def table(self, name: tables.Name) -> Iterator[dict[str, Any]]:
         """The rows of `events`, `decisions` or `metrics`, one at a time."""
@@ -152,7 +157,8 @@ class Run:
     def inject(self, action: Action, *, actor_id: str = ids.OUTSIDE, key: str | None = None) -> str:
         """Put an action to the world from outside, as nobody's turn. Otherwise like `send`."""
         self._require_actor(actor_id, ids.OUTSIDE)
-        name, known = action_name(type(action)), self._spec().schemas
+        spec = self._spec()
+        name, known = action_name(type(action)), spec.schemas.keys() - spec.outside.keys()
         if not isinstance(action, Action) or name not in known:
             raise InvalidInput(
                 "unknown_action", f"{action!r:.60} is no action of this world. {alternatives(name, known)}"
@@ -196,23 +202,26 @@ class Run:
         """End the run for good. Its log and evidence stay."""
         runs.stop(self._store, self.uid, "cancelled")
 
-    def resolve(self, hold_id: str, outcome: str, result: Any = None) -> None:
-        """Settle a hold as `done`, `failed` or `retry`. `resume` then goes on."""
-        holds = {hold.id: hold for hold in runs.holds(self._store, self.uid)}
-        if hold_id not in holds:
+    def approve(self, hold_id: str) -> None:
+        """Let a call that waits for approval be made. If the run is paused, `resume` then goes on."""
+        self._settle(hold_id, "approved")
+
+    def deny(self, hold_id: str) -> None:
+        """Refuse a call that waits for approval. Its agent sees a rejection."""
+        self._settle(hold_id, "denied")
+
+    def resolve(self, hold_id: str, outcome: Literal["done", "failed", "retry"], result: Any = None) -> None:
+        """Settle a call that is in doubt, or another hold. `result` is what a call that is `done` returned."""
+        if outcome not in ("done", "failed", "retry") or (result is not None and outcome != "done"):
             raise InvalidInput(
-                "unknown_hold", f"{self.name} has no hold {hold_id}. {alternatives(hold_id, holds)}"
+                "invalid_answer", "Resolve a hold as done (with or without a result), failed or retry."
             )
-        if outcome not in ("done", "failed", "retry"):
-            raise InvalidInput(
-                "invalid_outcome", f"A hold is resolved as done, failed or retry, not {outcome!r}."
-            )
-        if result is not None or (holds[hold_id].stops_run and outcome != "retry"):
-            raise InvalidInput(
-                "invalid_outcome",
-                "This hold has no result for a person to give. Mend its cause and retry it, or cancel the run.",
-            )
-        runs.release_hold(self._store, hold_id)
+        self._settle(hold_id, outcome, msgspec.json.decode(storable(result, "The result", canonical=True)))
+
+    def _settle(self, hold_id: str, answer: settling.Answer, value: Any = None) -> None:
+        if not isinstance(hold_id, str) or ids.uid_of(hold_id) != self.uid:
+            raise settling.unknown_hold(f"{hold_id!s:.80}")
+        settling.settle(self._store, hold_id, answer, value)
 
     def _resume(
         self, serving: Serving, *, accept_code: bool, limits: Limits | None, spec: PinnedSpec | None = None
@@ -221,6 +230,7 @@ class Run:
         if run.status in ENDED:
             return
         limits = limits and pinning.checked_limits(limits)
+        pinning.check_models(self._spec(), limits or run.limits)
         if accept_code and spec is None:
             spec = pinning.repin(self._spec(), limits or run.limits)
         changes = Changes(spec if spec != self._spec() else None, limits if limits != run.limits else None)

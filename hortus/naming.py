@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import inspect
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,8 +17,8 @@ from workers.code import file_hash, is_runtime, is_users
 
 
 def code_of(thing: Any, *, portable: bool) -> Code:
-    """The name of a class or of an instance. Only a `portable` one is known to load elsewhere."""
-    cls = thing if isinstance(thing, type) else type(thing)
+    """The name of a function, a class or an instance. Only a `portable` one is known to load elsewhere."""
+    cls = _definition(thing)
     file = _file_of(cls)
     built_in = file is not None and is_runtime(str(file))
     rules_version = getattr(cls, "rules_version", None) if built_in else None
@@ -32,11 +33,11 @@ def code_of(thing: Any, *, portable: bool) -> Code:
     return Code(_module_name(cls, file), cls.__qualname__, config, rules_version)
 
 
-def sources_of(classes: Iterable[type]) -> dict[str, Source]:
-    """The users' files that define these classes or their bases."""
+def sources_of(things: Iterable[Any]) -> dict[str, Source]:
+    """The users' files that define these things, or their bases."""
     files = {}
-    for cls in dict.fromkeys(classes):
-        for base in cls.__mro__:
+    for cls in dict.fromkeys(map(_definition, things)):
+        for base in getattr(cls, "__mro__", [cls]):
             file = _file_of(base)
             if file and not is_runtime(str(file)) and (base is cls or is_users(str(file))):
                 files[_module_name(base, file)] = file
@@ -49,6 +50,11 @@ def import_path() -> tuple[str, ...]:
     return tuple(
         dict.fromkeys(str(folder) for folder in folders if folder.is_dir() and is_users(f"{folder}/"))
     )
+
+
+def _definition(thing: Any) -> Any:
+    """What has the name: a class or a function itself, and for anything else its class."""
+    return thing if isinstance(thing, type) or inspect.isfunction(inspect.unwrap(thing)) else type(thing)
 
 
 def _file_of(cls: Any) -> Path | None:
@@ -68,6 +74,8 @@ def _require_loadable(cls: Any, file: Path | None) -> None:
         where = "a notebook cell or at a prompt"
     elif "<locals>" in cls.__qualname__:
         where = "a function"
+    elif "<lambda>" in cls.__qualname__:
+        where = "an expression, with no name"
     elif cls.__module__ == "__main__" and _is_guarded(cls.__qualname__.partition(".")[0], file):
         where = "the block `if __name__ == '__main__':`"
     else:

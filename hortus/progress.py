@@ -22,6 +22,10 @@ def watching(load: Loader, *, shown: bool) -> closing[Watcher]:
     return closing(Progress(load) if shown else Watcher())
 
 
+def spending(tokens: int, cost_usd: float) -> str:
+    return f", {tokens:,} tokens, ${cost_usd:,.4f}" if tokens or cost_usd else ""
+
+
 class Progress(Watcher):
     def __init__(self, load: Loader) -> None:
         self._load = load
@@ -59,4 +63,4 @@ class Progress(Watcher):
 
     def _counts(self, run: Header) -> str:
         out_of = f" of {self._max_ticks:,}" if self._max_ticks else ""
-        return f"tick {run.ticks:,}{out_of}, {run.decisions:,} decisions"
+        return f"tick {run.ticks:,}{out_of}, {run.decisions:,} decisions{spending(run.tokens, run.cost_usd)}"

@@ -11,8 +11,8 @@ from contracts.encoding import encode
 from contracts.envelopes import Answered, Attempted, Decided
 from contracts.errors import InvalidInput, alternatives
 from contracts.log import TICK_ENDED
-from contracts.messages import ToolResult
-from contracts.pinned import PinnedSpec
+from contracts.messages import Decision, ToolResult
+from contracts.pinned import Code, PinnedSpec
 from workers.engine.projection import Projection
 
 Name = Literal["events", "decisions", "metrics"]
@@ -43,6 +43,8 @@ _COLUMNS = {
         "code": _TEXT,
         "attempts": _WHOLE,
         "duration_ms": _REAL,
+        "tokens_in": _WHOLE,
+        "tokens_out": _WHOLE,
         "cost_usd": _REAL,
     },
     "metrics": {"tick": _WHOLE, "name": _TEXT, "value": _REAL},
@@ -74,30 +76,45 @@ def decision_rows(store: Store, run: Header, spec: PinnedSpec) -> Iterator[Row]:
     """In the order in which they were applied, then those that are decided and not applied yet."""
     decided: dict[str, Decided] = {}
     attempts: dict[str, list[Attempted]] = {}
+    policies = [_policy_label(policy) for policy in spec.policies]
     tags = [encode(profile.tags).decode() for profile in spec.profiles]
 
     def row(record: Decided, result: ToolResult | None) -> Row:
-        turn, decision, earlier = record.turn, record.decision, attempts.pop(record.turn.request_id, [])
+        turn, decision = record.turn, record.decision
+        tries = [*attempts.pop(turn.request_id, []), *([record] if decision else [])]
+        paid = [each.exchange for each in tries if isinstance(each, Attempted | Decided) and each.exchange]
         profile = spec.agents[turn.actor_id]
         return (
             *(turn.request_id, turn.tick, turn.actor_id),
-            *(spec.policies[spec.profiles[profile].policy].name, tags[profile]),
-            *(decision.goal, decision.action, encode(decision.arguments).decode(), decision.reason),
+            *(policies[spec.profiles[profile].policy], tags[profile]),
+            *(_decision_cells(decision) if decision else [None] * 4),
             *((result.status, result.code) if result else ("pending", None)),
-            len(earlier) + 1,
-            round(sum(attempt.duration_ms for attempt in (*earlier, record)), 3),
-            0.0,
+            len(tries),
+            round(sum(each.duration_ms for each in tries), 3),
+            sum(each.tokens_in for each in paid),
+            sum(each.tokens_out for each in paid),
+            sum((each.cost_usd for each in paid), 0.0),
         )
 
     for record in evidence.scan(store, run.uid):
         request_id = record.turn.request_id
-        if isinstance(record, Attempted):
+        if isinstance(record, Attempted) and record.queue == "model":
             attempts.setdefault(request_id, []).append(record)
         elif isinstance(record, Decided):
             decided[request_id] = record
         elif isinstance(record, Answered) and request_id in decided:
             yield row(decided.pop(request_id), record.result)
     yield from (row(record, None) for record in decided.values())
+
+
+def _policy_label(policy: Code) -> str:
+    """A language model goes by the model's name, and any other policy by its class's."""
+    model = policy.config.get("model") if isinstance(policy.config, dict) else None
+    return model if isinstance(model, str) else policy.name
+
+
+def _decision_cells(decision: Decision) -> Row:
+    return decision.goal, decision.action, encode(decision.arguments).decode(), decision.reason
 
 
 def metric_rows(store: Store, run: Header, projection: Projection) -> Iterator[Row]:

@@ -115,7 +115,8 @@ def load(spec: PinnedSpec, code: Code) -> Any:
                 f"Importing {module.__file__} does not define {code.name}. Define it at the top level of the "
                 "file, outside `if __name__ == '__main__'` and before the line that starts the run.",
             ) from None
-        assert isinstance(cls, type)
+        if not isinstance(cls, type):
+            return cls
         return cls() if code.config is None else msgspec.json.decode(encode(code.config), type=cls)
 
 

@@ -2,17 +2,32 @@
 
 import os
 import re
+from functools import lru_cache
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)(_\d+)?$|(^|_)SECRET_", re.IGNORECASE
+)
 _SECRET_SHAPE = re.compile(
-    r"\bsk-[\w-]{12,}|(?<=Bearer )[\w.~+/-]{8,}=*|(?<=://)[^\s/:@]{0,200}:[^\s/@]{1,500}(?=@)"
+    r"\bsk-[\w-]{16,}|(?<=Bearer )[\w.~+/-]{16,}=*|(?<=://)[^\s/:@]{0,200}:[^\s/@]{1,500}(?=@)"
 )
 _SHORTEST_SECRET = 8
+_MOST_CHARS = 20_000
 
 
 def redacted(text: str) -> str:
-    secrets = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
+    for name in _secret_names(len(os.environ)):
+        if len(secret := os.environ.get(name, "")) >= _SHORTEST_SECRET:
             text = text.replace(secret, "[redacted]")
     return _SECRET_SHAPE.sub("[redacted]", text).encode(errors="backslashreplace").decode()
+
+
+def stored_text(text: str) -> str:
+    """An error's text as it may be stored: redacted, and with the middle of a long one left out."""
+    text, half = redacted(text), _MOST_CHARS // 2
+    return text if len(text) <= _MOST_CHARS else f"{text[:half]}\n[...]\n{text[-half:]}"
+
+
+@lru_cache(maxsize=1)
+def _secret_names(_variables: int) -> list[str]:
+    """Read again when the number of variables changes, as it does when users' code loads a `.env` file."""
+    return sorted(filter(_SECRET_NAME.search, os.environ), key=lambda name: -len(os.environ[name]))

@@ -1,7 +1,7 @@
 """Which handler serves which queue. A process imports only its own role."""
 
-from contracts.envelopes import Called, Close, Decided, Observed, Queue, Wake
-from workers.loop.worker import Duty
+from contracts.envelopes import Called, Close, Decided, Observed, Queue, Returned, Wake
+from workers.loop.duties import Duty
 
 
 def duties(role: str) -> dict[Queue, Duty]:
@@ -12,7 +12,10 @@ def duties(role: str) -> dict[Queue, Duty]:
     if role == "model":
         from workers import model
 
-        return {"model": Duty(model.decide, (Observed,))}
-    from workers import executor
+        return {"model": Duty(model.decide, (Observed,), model.timeout_s)}
+    from workers.executor import tools, world
 
-    return {"executor": Duty(executor.handle, (Called, Close))}
+    return {
+        "executor": Duty(world.handle, (Called, Returned, Close)),
+        "tools": Duty(tools.call_tool, (Called,), tools.timeout_s),
+    }

@@ -9,7 +9,7 @@ from bus import inputs, runs
 from bus.header import Header
 from bus.store import Store
 from contracts.envelopes import Input
-from contracts.pinned import PinnedSpec
+from contracts.pinned import Code, PinnedSpec
 from workers.code import Loader, world_of
 from workers.engine.projection import Diverged, Projection
 from workers.engine.rules import Rules
@@ -25,7 +25,7 @@ class ServedRun:
         self._store = store
         self._load = load
         self._projection: Projection | None = None
-        self._policies: dict[int, Any] = {}
+        self._loaded: dict[int, Any] = {}
 
     @cached_property
     def spec(self) -> PinnedSpec:
@@ -49,8 +49,8 @@ class ServedRun:
     def inputs(self, *, after: int) -> Iterator[Input]:
         return inputs.read(self._store, self.uid, after=after, until=self.header.inputs)
 
-    def policy(self, actor_id: str) -> Any:
-        place = self.spec.profile(actor_id).policy
-        if place not in self._policies:
-            self._policies[place] = self._load(self.spec, self.spec.policies[place])
-        return self._policies[place]
+    def loaded(self, code: Code) -> Any:
+        """What `code`, a part of this run's spec, names. It is built once."""
+        if id(code) not in self._loaded:
+            self._loaded[id(code)] = self._load(self.spec, code)
+        return self._loaded[id(code)]

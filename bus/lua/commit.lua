@@ -1,5 +1,5 @@
 -- commit.lua: make a batch of work take effect, whole or not at all. Safe to send twice.
--- ARGV: the plan as JSON (`_Plan` in commit.py), then the opaque blobs that it calls for, in its order.
+-- ARGV: the plan as JSON (`Plan` in plan.py), then the opaque blobs that it calls for, in its order.
 -- Reply: {"ok"}; or, with nothing written, {"gone"}, {"moved"}, {"diverged", positions that are not on the
 -- log} or {"repeat", {record key, evidence page, ...}}.
 -- Redis does not undo half a script, so every check comes before the first write.
@@ -69,9 +69,18 @@ if plan.append then
   if plan.append.snapshot then redis.call("SET", snapshot, next_blob()) end
 end
 
-for _, id in ipairs(plan.holds) do
-  local hold = next_blob()
-  if not ended[status] then redis.call("HSETNX", holds, id, hold) end
+for _, key in ipairs(plan.texts) do redis.call("HSETNX", records, key, next_blob()) end
+if plan.spent then
+  redis.call("HINCRBY", run, "tokens", plan.spent[1])
+  redis.call("HINCRBYFLOAT", run, "cost_usd", plan.spent[2])
+end
+
+in_parts("HDEL", { holds }, plan.released)
+for _, hold in ipairs(plan.holds) do
+  local subject, moot_records, blob = hold[1], hold[2], next_blob()
+  local is_moot = ended[status] -- A result or a person's answer may have come since its writer looked.
+  for _, key in ipairs(moot_records) do is_moot = is_moot or redis.call("HEXISTS", records, key) == 1 end
+  if not is_moot then redis.call("HSETNX", holds, subject, blob) end
 end
 if plan.started_at then redis.call("HSETNX", run, "started_at", plan.started_at) end
 if ended[status] then return { "ok" } end -- Late work is kept as evidence, and leads to nothing.

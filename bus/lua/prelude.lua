@@ -1,8 +1,8 @@
 -- prelude.lua: put in front of every script that works on one run.
 -- KEYS: all the run's keys, in the order of `RunKeys`.
 local run, specs, log, evidence, records, inputs, holds, snapshot, gathered, leases, claims, strikes = unpack(KEYS)
-local queues = { agent = KEYS[13], model = KEYS[14], executor = KEYS[15] }
-local roles = { agent = "agent", model = "model", executor = "executor" }
+local queues = { agent = KEYS[13], model = KEYS[14], executor = KEYS[15], tools = KEYS[16] }
+local roles = { agent = "agent", model = "model", executor = "executor", tools = "executor" }
 local ended = { finished = true, failed = true, cancelled = true }
 
 -- Run `command` with `head` and then all of `items`. `unpack` fails at 8,000 values, so it goes in parts.

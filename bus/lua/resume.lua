@@ -12,7 +12,7 @@ if current_epoch == epoch then return "ok" end
 if ended[status] then return "ended" end
 if current_epoch ~= seen_epoch then return "overtaken" end
 
-redis.call("HSET", run, "status", "running", "epoch", epoch, "pause_reason", "", "asleep_at", "-1", unpack(ARGV, 7))
+redis.call("HSET", run, "status", "running", "epoch", epoch, "pause_reason", "", "asleep_at", "-1", "next_slot_ms", "0", unpack(ARGV, 7))
 if spec ~= "" then redis.call("HSET", specs, redis.call("HINCRBY", run, "generation", 1), spec) end
 in_parts("HDEL", { holds }, released)
 redis.call("DEL", strikes)

@@ -35,6 +35,10 @@ class _Commands(click.Group):
         try:
             sys.exit(super().main(words, *rest, **options))
         except click.Abort:
+            if "--json" in words:
+                print_json(
+                    {"error": {"class": "interrupted", "code": "interrupted", "message": "Interrupted."}}
+                )
             sys.exit(130)
         except click.ClickException as error:
             error.show()

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -113,8 +114,6 @@ def resolve(
     """Settle a hold that `status` lists. `resume` then goes on."""
     import msgspec
 
-    from hortus.cli.finding import run_of
-
     outcomes = [name for name, chosen in {"done": done, "failed": failed, "retry": retry}.items() if chosen]
     if len(outcomes) != 1 or (result is not None and not done):
         raise InvalidInput("usage", "Give one of --done, --failed and --retry. --result goes with --done.")
@@ -124,10 +123,31 @@ def resolve(
         raise InvalidInput(
             "usage", f"""--result must be JSON, as in '"text"' or '{{"id": 7}}': {error}"""
         ) from None
-    run = run_of(
-        hold, InvalidInput("unknown_hold", f"There is no hold {hold}. `hortus status` lists them."), **where
-    )
-    run.resolve(hold, outcomes[0], value)
+    _answer(hold, lambda run: run.resolve(hold, outcomes[0], value), as_json=as_json, **where)
+
+
+@click.command()
+@click.argument("hold", metavar="ID")
+@store_options
+def approve(hold: str, **options: Any) -> None:
+    """Let a call that waits for approval be made."""
+    _answer(hold, lambda run: run.approve(hold), **options)
+
+
+@click.command()
+@click.argument("hold", metavar="ID")
+@store_options
+def deny(hold: str, **options: Any) -> None:
+    """Refuse a call that waits for approval."""
+    _answer(hold, lambda run: run.deny(hold), **options)
+
+
+def _answer(hold: str, give: Callable[[Any], None], *, as_json: bool, **where: Any) -> None:
+    from hortus.cli.finding import run_of
+    from workers.settling import unknown_hold
+
+    run = run_of(hold, unknown_hold(hold), **where)
+    give(run)
     _tell(run.summary(), as_json=as_json)
 
 
@@ -198,4 +218,4 @@ def worker(role: str, pool: str, **where: Any) -> None:
     os.execve(command[0], command, worker_environment(location))  # The hash seed can only be set at start.
 
 
-COMMANDS = (resume, pause, cancel, resolve, send, rm, worker)
+COMMANDS = (resume, pause, cancel, approve, deny, resolve, send, rm, worker)

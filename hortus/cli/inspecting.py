@@ -63,7 +63,7 @@ def trace(request_id: str, as_json: bool, **where: Any) -> None:
     """Show one decision, from observation to event."""
     from hortus.cli.finding import run_of
     from hortus.cli.telling import told
-    from hortus.reports import no_such_request
+    from hortus.tracing import no_such_request
 
     found = run_of(request_id, no_such_request(request_id), **where).trace(request_id)
     if as_json:

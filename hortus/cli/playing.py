@@ -13,13 +13,14 @@ from contracts.ids import RESERVED_ACTORS
 from contracts.spec import Limits, RunSpec
 from hortus import pinning
 from hortus.api import made_up_name
-from hortus.cli.output import command_line, print_json, say
+from hortus.cli.output import command_line, print_json, say, to_json
 from hortus.handle import Run
-from hortus.progress import watching
+from hortus.progress import spending, watching
 from hortus.reports import Summary, Waiting
 from hortus.sites import Server, Serving
 from workers import code
 
+_RESOLUTIONS = ("--done", "--failed", "--retry")
 _EXIT_CODES = {"finished": 0, "running": 0, "interrupted": 0, "paused": 3, "failed": 1, "cancelled": 1}
 
 
@@ -101,6 +102,7 @@ def report(run: Run, summary: Summary, *, as_json: bool) -> None:
     else:
         state = "is asleep until a message comes" if summary.asleep else f"is {summary.status}"
         counts = f"{summary.ticks:,} ticks, {summary.decisions:,} decisions, {summary.seconds:.2f} s"
+        counts += spending(summary.tokens, summary.cost_usd)
         say(f"{summary.run} {state}: {counts}\ndigest {summary.digest}")
     for hold in summary.waiting:
         say(f"\n{described(hold)}", err=True)
@@ -115,7 +117,14 @@ def report(run: Run, summary: Summary, *, as_json: bool) -> None:
 
 
 def described(hold: Waiting) -> str:
-    return f"Hold {hold.id} ({hold.kind}, {hold.code}): {hold.message}\n{hold.traceback}".rstrip()
+    lines = [f"Hold {hold.id} ({hold.kind}, {hold.code}): {hold.message}", hold.traceback.rstrip()]
+    if hold.tool:
+        answers = (
+            [["approve"], ["deny"]] if hold.kind == "approval" else [["resolve", how] for how in _RESOLUTIONS]
+        )
+        lines.append(f"  {hold.tool} {to_json(hold.arguments)}")
+        lines += (f"    {command_line(verb, hold.id, *flags)}" for verb, *flags in answers)
+    return "\n".join(filter(None, lines))
 
 
 def _remedy(summary: Summary) -> str:
@@ -123,7 +132,10 @@ def _remedy(summary: Summary) -> str:
     return {
         "code_changed": f"Restore the file and resume, or go on with the new code: {accept}",
         "dead_letter": f"Mend the cause, then go on with: {accept}",
-        "model": f"When the policy answers again, go on with: {resume}",
+        "model": f"When that is mended, go on with: {resume}",
+        "approval": f"Answer each hold, then go on with: {resume}",
+        "in_doubt": f"Find out what happened and resolve each hold, then go on with: {resume}",
+        "budget": f"Go on with a higher limit: {command_line('resume', summary.run, 'limits.KEY=VALUE')}",
         "store_full": f"The store is full. Free some disk, raise `maxmemory` or remove old runs, then: {resume}",
     }.get(summary.pause_reason or "", f"Go on with: {resume}")
 

@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from contracts.messages import Observation
-from hortus.reports import Trace
+from hortus.tracing import Attempt, Trace
 
-_NOT_YET = "(not reached)"
+_NOT_YET = "(none)"
 
 
 def told(trace: Trace) -> str:
@@ -17,14 +17,11 @@ def told(trace: Trace) -> str:
     who = seen or result
     sections = {
         "observation": seen and "\n".join(_observation(seen)),
-        "attempts": "\n".join(
-            f"{each.number}. {each.outcome} in {each.duration_ms:g} ms"
-            + f": {each.detail}" * bool(each.detail)
-            for each in trace.attempts
-        ),
+        "attempts": "\n".join(map(_attempt, trace.attempts)),
         "decision": decision and f"goal: {decision.goal}\nreason: {decision.reason}",
         "tool call": call
         and f"{call.action} {_json(call.arguments)}, at world_revision {call.world_revision}",
+        **({"tool attempts": "\n".join(map(_attempt, trace.tool_attempts))} if trace.tool_attempts else {}),
         "tool result": result
         and " ".join(filter(None, [result.status, result.code and f"({result.code})", result.detail])),
         "events": "\n".join(
@@ -39,6 +36,15 @@ def told(trace: Trace) -> str:
     return "\n".join(
         [heading, *(f"\n{title}\n{_indented(str(text or _NOT_YET))}" for title, text in sections.items())]
     )
+
+
+def _attempt(attempt: Attempt) -> str:
+    line = f"{attempt.number}. {attempt.outcome} in {attempt.duration_ms:g} ms"
+    if attempt.reply is not None:
+        line += f", {attempt.tokens_in:,} tokens in and {attempt.tokens_out:,} out, ${attempt.cost_usd:.6f}"
+    if attempt.detail:
+        line += f": {attempt.detail}"
+    return line if attempt.reply is None else f"{line}\n{_indented(f'reply: {attempt.reply}')}"
 
 
 def _observation(seen: Observation) -> Iterator[str]:

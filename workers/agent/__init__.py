@@ -4,19 +4,20 @@ from collections.abc import Sequence
 
 from bus.commit import Commit
 from contracts.envelopes import Called, Close, Decided, Envelope, Observed, Turn, Wake
-from contracts.messages import ToolCall
+from contracts.log import PASSED
+from contracts.messages import Decision, ToolCall
 from workers.engine.observing import observe
 from workers.served import ServedRun
 
 
 def handle(run: ServedRun, messages: Sequence[Envelope]) -> Commit:
-    calls = [_call(message) for message in messages if isinstance(message, Decided)]
+    calls = [_call(run, message) for message in messages if isinstance(message, Decided)]
     wakes = [message for message in messages if isinstance(message, Wake)]
     return Commit([*(_observations(run, wakes) if wakes else ()), *calls])
 
 
-def _call(decided: Decided) -> Called:
-    turn, decision = decided.turn, decided.decision
+def _call(run: ServedRun, decided: Decided) -> Called:
+    turn, decision = decided.turn, decided.decision or Decision(action=PASSED)
     call = ToolCall(
         request_id=turn.request_id,
         actor_id=turn.actor_id,
@@ -25,7 +26,9 @@ def _call(decided: Decided) -> Called:
         action=decision.action,
         arguments=decision.arguments,
     )
-    return Called(turn=turn, call=call)
+    if decided.decision is None:
+        return Called(turn=turn, call=call, route="pass")
+    return Called(turn=turn, call=call, route="outside" if call.action in run.spec.outside else "world")
 
 
 def _observations(run: ServedRun, wakes: Sequence[Wake]) -> Sequence[Envelope]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from random import Random
 
-from contracts.envelopes import Answered, Called, Input, Turn
+from contracts.envelopes import Answered, Called, Input, Returned, Turn
 from contracts.ids import EVERYONE
 from contracts.log import LoggedEvent
 from workers.engine.applying import Draft
@@ -28,11 +28,9 @@ class Advance:
     answers: list[Answered] = field(default_factory=list)
     woken: tuple[str, ...] | None = None
 
-    def answer(self, called: Called) -> None:
+    def answer(self, called: Called | Returned) -> None:
         before = self.draft.projection.ledger.length
-        self._note(
-            called.turn, before, self.draft.take_turn(called.turn, called.call.action, called.call.arguments)
-        )
+        self._note(called.turn, before, self.draft.take_turn(called))
 
     def admit(self, given: Input) -> None:
         before = self.draft.projection.ledger.length
@@ -47,7 +45,7 @@ class Advance:
         self.answers.append(Answered(turn=turn, result=result_of(opening), events=events))
 
 
-def advance(projection: Projection, calls: Sequence[Called], inputs: Iterator[Input]) -> Advance:
+def advance(projection: Projection, calls: Sequence[Called | Returned], inputs: Iterator[Input]) -> Advance:
     """Apply what can be applied. `inputs` are those that the log does not have yet, oldest first."""
     step = Advance(Draft(projection))
     if not projection.is_over:
@@ -62,7 +60,7 @@ def advance(projection: Projection, calls: Sequence[Called], inputs: Iterator[In
     return step
 
 
-def _play_lockstep(step: Advance, calls: list[Called], inputs: Iterator[Input]) -> None:
+def _play_lockstep(step: Advance, calls: list[Called | Returned], inputs: Iterator[Input]) -> None:
     projection = step.draft.projection
     if len(calls) < (calls[0].turn.roster if calls else len(projection.due())):
         return
@@ -76,7 +74,7 @@ def _play_lockstep(step: Advance, calls: list[Called], inputs: Iterator[Input]) 
         _end_tick(step, waiting)
 
 
-def _play_free(step: Advance, calls: list[Called], inputs: Iterator[Input]) -> None:
+def _play_free(step: Advance, calls: list[Called | Returned], inputs: Iterator[Input]) -> None:
     projection, ledger = step.draft.projection, step.draft.projection.ledger
     thinking = set(() if projection.all_always_due else projection.due())
     waiting = _admit(step, inputs)

@@ -11,7 +11,7 @@ import msgspec
 
 from contracts import ids, log
 from contracts.encoding import encode, storable
-from contracts.envelopes import Input, Turn
+from contracts.envelopes import Called, Input, Returned, Turn
 from contracts.errors import Rejected, alternatives
 from contracts.log import LoggedEvent, Page
 from contracts.world import Action
@@ -34,14 +34,20 @@ class Draft:
         self._end_page()
         return self._pages
 
-    def take_turn(self, turn: Turn, name: str, arguments: dict[str, Any]) -> LoggedEvent:
-        """Apply an agent's call, or record why not, and give the first of its events."""
+    def take_turn(self, called: Called | Returned) -> LoggedEvent:
+        """Apply an agent's call or its outside result, or record why not. Gives the first of its events."""
+        turn, name, arguments = called.turn, called.call.action, called.call.arguments
         try:
-            self._require_permission(turn.actor_id, name)
-            action = self.projection.rules.action(name, arguments)
-            if self.projection.is_free:
-                self._require_fresh(action, turn)
-            effects = self._effects(action, turn.actor_id)
+            if isinstance(called, Returned):
+                effects = [_outside_result(called)]
+            elif called.route == "pass":
+                effects = [(log.PASSED, b"{}", 0)]
+            else:
+                self._require_permission(turn.actor_id, name)
+                action = self.projection.rules.action(name, arguments)
+                if self.projection.is_free:
+                    self._require_fresh(action, turn)
+                effects = self._effects(action, turn.actor_id)
         except Rejected as rejection:
             effects = [self._rejection(rejection, name, arguments)]
         return self._write(turn.request_id, turn.actor_id, effects, observed=turn.position.length)
@@ -107,7 +113,7 @@ class Draft:
 
     def _rejection(self, rejection: Rejected, name: str, arguments: dict[str, Any]) -> Sealed:
         # A model can name any action, and its text must not become a kind.
-        kind = (name.upper() if name in self.projection.rules.actions else "ACTION") + log.REJECTED_SUFFIX
+        kind = (name.upper() if name in self.projection.spec.schemas else "ACTION") + log.REJECTED_SUFFIX
         why = {
             "action": name,
             "arguments": arguments,
@@ -138,3 +144,16 @@ class Draft:
             end = self.projection.position
             self._pages.append(Page(start=self._page_start, end=end, events=self._events))
             self._page_start, self._events = end, []
+
+
+def _outside_result(returned: Returned) -> Sealed:
+    if returned.status == "rejected":
+        raise Rejected(str(returned.code), returned.detail)
+    call = {"action": returned.call.action, "arguments": returned.call.arguments}
+    result = {
+        "status": returned.status,
+        "code": returned.code,
+        "detail": returned.detail,
+        "value": returned.value,
+    }
+    return log.TOOL_RESULT, msgspec.json.encode(call | result, order="sorted"), 0

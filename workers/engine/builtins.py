@@ -29,7 +29,7 @@ class Wait(Action):
     """Do nothing this turn."""
 
 
-BUILT_IN_ACTIONS = (SendMessage, Remember, Wait)
+BUILT_IN_ACTIONS: tuple[type[Action], ...] = (SendMessage, Remember, Wait)
 
 
 class Nowhere(World[None]):

@@ -63,18 +63,13 @@ def completed(observation: Observation, spec: PinnedSpec) -> Observation:
 
 def result_of(event: LoggedEvent) -> ToolResult:
     """How a request ended, from the first of its events."""
-    request_id, actor_id, tick = event.request_id, event.actor_id, event.tick
-    if event.version or not event.kind.endswith(log.REJECTED_SUFFIX):
-        return ToolResult(request_id=request_id, actor_id=actor_id, tick=tick, status="ok")
-    why = msgspec.json.decode(event.payload)
-    return ToolResult(
-        request_id=request_id,
-        actor_id=actor_id,
-        tick=tick,
-        status="rejected",
-        code=why["code"],
-        detail=why["detail"],
-    )
+    how: dict[str, Any] = {"status": "ok"}
+    if event.kind == log.PASSED:
+        how = {"status": "passed", "code": "invalid_replies", "detail": "None of your replies could be read."}
+    elif event.kind == log.TOOL_RESULT or (not event.version and event.kind.endswith(log.REJECTED_SUFFIX)):
+        how = {"status": "rejected"} | msgspec.json.decode(event.payload)
+        del how["action"], how["arguments"]
+    return ToolResult(request_id=event.request_id, actor_id=event.actor_id, tick=event.tick, **how)
 
 
 def _texts(value: Any) -> list[str]:

@@ -39,6 +39,7 @@ class Ledger(msgspec.Struct):
     world_revision: int = 0
     decisions: int = 0
     decisions_before_tick: int = 0
+    passes: int = 0
     inputs: int = 0
     done: bool = False
     broadcasts: Mailbox = msgspec.field(default_factory=Mailbox)
@@ -133,6 +134,8 @@ class Projection:
             ledger.tick += 1
             ledger.decisions_before_tick = ledger.decisions
             ledger.done = msgspec.json.decode(event.payload).get("done", False)
+        elif event.kind == log.PASSED:
+            ledger.passes += 1
         elif event.kind == log.MESSAGE:
             self._deliver(event, mind)
         elif event.kind == log.MEMORY and mind is not None:

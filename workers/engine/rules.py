@@ -1,7 +1,6 @@
 """A user's world, checked, with the decoders for its actions, events and state."""
 
 from collections.abc import Iterable, Iterator
-from inspect import cleandoc
 from typing import Any, TypeVar, get_args, get_origin
 
 import msgspec
@@ -11,6 +10,7 @@ from contracts.encoding import encode, storable
 from contracts.errors import InvalidInput, Rejected, alternatives, place_of
 from contracts.log import LoggedEvent
 from contracts.messages import ToolSchema
+from contracts.schemas import checked_arguments, schema_of
 from contracts.world import Action, Event, World, action_name, event_kind
 from workers.engine.builtins import BUILT_IN_ACTIONS, Nowhere
 
@@ -53,17 +53,14 @@ class Rules:
         return place_of(self.world, method)
 
     def schemas(self) -> dict[str, ToolSchema]:
-        return {name: _schema(name, action) for name, action in self.actions.items()}
+        return {name: schema_of(name, action.__doc__, action) for name, action in self.actions.items()}
 
     def action(self, name: str, arguments: dict[str, Any]) -> Action:
         if name not in self.actions:
             raise Rejected(
                 "unknown_action", f"There is no such action. {alternatives(name[:80], self.actions)}"
             )
-        try:
-            action: Action = self._decoders[self.actions[name]].decode(encode(arguments))
-        except msgspec.ValidationError as error:
-            raise Rejected("invalid_arguments", f"{str(error)[:500]}.") from None
+        action: Action = checked_arguments(arguments, self._decoders[self.actions[name]])
         return action
 
     def sealed(self, events: Iterable[Event] | None, method: str) -> list[tuple[str, bytes, int]]:
@@ -188,16 +185,3 @@ def _unstorable_parts(shape: Any, path: str, seen: set[int]) -> Iterator[tuple[s
     inner = [getattr(shape, part, None) for part in ("type", "item_type", "key_type", "value_type")]
     for part in (*filter(None, inner), *getattr(shape, "types", ()), *getattr(shape, "item_types", ())):
         yield from _unstorable_parts(part, path, seen)
-
-
-def _schema(name: str, action: type[Action]) -> ToolSchema:
-    (reference,), definitions = msgspec.json.schema_components([action])
-    own_name = reference["$ref"].rpartition("/")[2]
-    parameters = {
-        key: part for key, part in definitions[own_name].items() if key not in ("title", "description")
-    }
-    if encode(reference["$ref"]) not in encode(definitions):  # Only a recursive action refers to itself.
-        del definitions[own_name]
-    if definitions:
-        parameters["$defs"] = definitions
-    return ToolSchema(name, cleandoc(action.__doc__ or ""), parameters)

@@ -1,50 +1,68 @@
 """Slow calls: many in flight, each committed when it ends, and tried again while its service is away.
 
-A call stays in hand, with its claim, from its first attempt to its last. Each failed attempt is recorded
-before the next begins, so whoever takes the call over goes on from there.
+A call stays in hand, with its claim, from its first attempt to its last. Each attempt is recorded before
+the next begins, so whoever takes the call over goes on from there.
 """
 
 import asyncio
+import secrets
 import time
-import traceback
 from collections import defaultdict, deque
-from collections.abc import Awaitable, Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from math import inf
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from bus import evidence, runs
 from bus.commit import Commit
 from bus.queues import SETTLED_BY, Consumer, Entry
-from contracts.envelopes import Attempted, Queue, Record, record_key
-from contracts.errors import HortusError, InternalBug, ModelTimeout
+from contracts.envelopes import STARTED, Attempted, Queue, Record, record_key
+from contracts.errors import ModelTimeout
 from workers.loop.committing import Committer
-from workers.loop.failures import RETRIED, failed, stored_text, users_stack
+from workers.loop.duties import Duty, Errand
+from workers.loop.failures import RETRIED, blocked, classified, failed
 from workers.loop.lanes import Lanes
+from workers.loop.pacing import Setbacks, Throttle, spent_budget
 from workers.served import ServedRun
 
-SlowHandler = Callable[[ServedRun, Any, Sequence[Attempted]], Awaitable[Record]]
-
-FIRST_BACKOFF_S = 0.25
-LONGEST_BACKOFF_S = 20
 _GRACE_S = 2
+
+Place = tuple[str, Queue]
 
 
 @dataclass(eq=False)
 class Call:
-    """`began` is set while an attempt runs, and `retry_at` between two."""
+    """`began` is set while an attempt runs. Until then the call waits, at least until `start_at`."""
 
-    run: ServedRun
-    queue: Queue
+    errand: Errand[Any]
     entry: Entry
-    message: Record
-    handler: SlowHandler
-    attempts: list[Attempted]
+    duty: Duty
+    start_at: float = -inf
+    has_slot: bool = False
     began: float | None = None
-    retry_at: float | None = None
-    failing_since: float | None = None
+    setbacks: Setbacks = field(default_factory=Setbacks)
+
+    @property
+    def place(self) -> Place:
+        return self.errand.run.uid, self.errand.queue
+
+    @property
+    def has_promised(self) -> bool:
+        """Whether its intent is on record, so that stopping now would leave it in doubt for nothing."""
+        last = self.errand.attempts[-1:]
+        return bool(last) and (last[0].verdict, last[0].token) == (STARTED, self.errand.token)
+
+
+class _Ended(NamedTuple):
+    """`outcome` is None for an attempt that never began."""
+
+    call: Call
+    outcome: Commit | BaseException | None
+    began: float
+    ended: float
 
 
 class Calls:
@@ -58,14 +76,16 @@ class Calls:
         jitter: Callable[[], float],
         ring: Callable[[], None],
     ) -> None:
+        self.is_draining = False
         self._consumer, self._commit, self._lanes = consumer, commit, lanes
         self._clock, self._jitter, self._ring = clock, jitter, ring
-        self._in_hand: dict[tuple[str, Queue], dict[bytes, Call]] = {}
+        self._in_hand: dict[Place, dict[bytes, Call]] = {}
+        self._throttles = defaultdict[Place, Throttle](Throttle)
         self._waiting: list[Call] = []
-        self._ended = deque[tuple[Call, Record | BaseException, float]]()
-        self._not_begun = deque[Call]()
+        self._ended = deque[_Ended]()
+        self._late = deque[tuple[ServedRun, Queue, Record]]()
+        self._freed: dict[Place, ServedRun] = {}
         self._next_inspection = 0.0
-        self.is_draining = False
 
     def __bool__(self) -> bool:
         return bool(self._in_hand)
@@ -77,20 +97,19 @@ class Calls:
         return self._in_hand.get((uid, queue), {}).keys()
 
     def next_retry(self) -> float:
-        return min((call.retry_at or 0 for call in self._waiting), default=float("inf"))
+        return min(map(self._start_time, self._waiting), default=inf)
 
-    def begin(
-        self, run: ServedRun, queue: Queue, handler: SlowHandler, asked: Sequence[tuple[Entry, Record]]
-    ) -> None:
-        """Start the calls, but for those with a result already, which is passed on again."""
-        store = self._consumer.store
+    def begin(self, run: ServedRun, queue: Queue, duty: Duty, asked: Sequence[tuple[Entry, Record]]) -> None:
+        """Take the calls in hand, but for those with a result already, which is passed on again."""
+        store, token = self._consumer.store, secrets.token_hex(4)
         if settled := [(entry, message) for entry, message in asked if entry.result_page]:
-            keys = {
-                record_key(SETTLED_BY[queue], message.turn.request_id): entry for entry, message in settled
+            pages = {
+                record_key(SETTLED_BY[queue], asker.turn.request_id): entry.result_page
+                for entry, asker in settled
             }
-            firsts = evidence.fetch(store, run.uid, {key: entry.result_page for key, entry in keys.items()})
+            firsts = evidence.fetch(store, run.uid, pages)
             self._commit(run, Commit(repeats=list(firsts.values())), queue, [entry for entry, _ in settled])
-        calls = []
+        calls, deliver_late = [], partial(self._deliver_late, run, queue)
         for entry, message in asked:
             if not entry.result_page:
                 earlier = (
@@ -98,155 +117,172 @@ class Calls:
                     if entry.has_attempts
                     else []
                 )
-                calls.append(Call(run, queue, entry, message, handler, earlier))
+                calls.append(Call(Errand(run, queue, message, earlier, token, deliver_late), entry, duty))
         if calls:
             self._in_hand.setdefault((run.uid, queue), {}).update({call.entry.id: call for call in calls})
-            self._lanes.start(run.uid, [partial(self._attempt, call) for call in calls])
+            self._start(calls, just_taken=True)
 
     def advance(self) -> list[tuple[ServedRun, Queue]]:
         """Commit the attempts that have ended and start those that are due. Gives where calls left the hand."""
-        ended = defaultdict(list)
-        for _ in range(len(self._ended)):
-            call, result, seconds = self._ended.popleft()
-            if self._is_in_hand(call):
-                ended[call.run, call.queue].append((call, result, seconds))
-        for (run, queue), results in ended.items():
-            self._settle(run, queue, results)
-        return [*ended, *self._retry(), *self._hold_stuck_lanes()]
+        by_run = defaultdict(list)
+        for ended in (self._ended.popleft() for _ in range(len(self._ended))):
+            if self._is_in_hand(ended.call):
+                by_run[ended.call.errand.run, ended.call.errand.queue].append(ended)
+        for (run, queue), attempts in by_run.items():
+            self._settle(run, queue, attempts)
+        while self._late:
+            run, queue, result = self._late.popleft()
+            self._commit(run, Commit([replace(result, at=round(time.time(), 4))]), queue, [])
+        waiting, self._waiting = self._waiting, []
+        self._start([call for call in waiting if self._is_in_hand(call)], just_taken=False)
+        self._hold_blocked_lanes()
+        freed, self._freed = self._freed, {}
+        return [(run, queue) for (_, queue), run in freed.items()]
 
     def abandon(self, uid: str) -> None:
         for queue in SETTLED_BY:
             self._in_hand.pop((uid, queue), None)
+            self._throttles.pop((uid, queue), None)
         self._lanes.close(uid)
+
+    def _start(self, calls: Sequence[Call], *, just_taken: bool) -> None:
+        """Start those of the calls that may start now. One that is dropped stays pending, for the next take."""
+        now, jobs = self._clock(), defaultdict(list)
+        for call in calls:
+            run = call.errand.run
+            if not self._is_wanted(call):
+                self._drop(call)
+            elif self._start_time(call) > now or not self._has_slot(call):
+                self._waiting.append(call)
+            elif not (just_taken or self._is_still_ours(call)):
+                self._drop(call)
+            elif call.errand.queue == "model" and (hold := spent_budget(run.header)):
+                self._commit(run, Commit(holds=[hold]), "model", [])
+                run.header = replace(run.header, status="paused")
+                self._drop(call)
+            else:
+                self._throttles[call.place].running += 1
+                jobs[run.uid].append(partial(self._attempt, call))
+        for uid, batch in jobs.items():
+            self._lanes.start(uid, batch)
+
+    def _start_time(self, call: Call) -> float:
+        throttle = self._throttles[call.place]
+        return max(call.start_at, throttle.not_before) if throttle.has_room else inf
+
+    def _has_slot(self, call: Call) -> bool:
+        """Under a limit on the rate, book the next free moment. False if that is still to come."""
+        rate = call.errand.run.header.limits.rate_per_minute
+        if call.has_slot or rate is None or call.errand.queue != "model":
+            return True
+        wait_s = self._consumer.book_slot(call.errand.run.uid, interval_s=60 / rate)
+        call.has_slot, call.start_at = True, self._clock() + wait_s
+        return wait_s == 0
+
+    def _is_wanted(self, call: Call) -> bool:
+        return (not self.is_draining and call.errand.run.header.status == "running") or call.has_promised
+
+    def _is_still_ours(self, call: Call) -> bool:
+        run = call.errand.run
+        header = runs.read(self._consumer.store, run.uid)
+        if header is None or header.generation != run.header.generation:
+            return False
+        run.header = header
+        return self._is_wanted(call) and self._consumer.has_claim(run.uid, call.entry)
 
     async def _attempt(self, call: Call) -> None:
         """The only method that runs in a lane."""
-        if not self._is_wanted(call):  # It waited behind calls that block, and the run was stopped meanwhile.
-            self._not_begun.append(call)
-            self._ring()
-            return
-        timeout_s = call.run.header.limits.call_timeout_s
-        call.began = began = self._clock()
-        result: Record | BaseException
-        try:
-            async with asyncio.timeout(timeout_s) as timer:
-                result = await call.handler(call.run, call.message, call.attempts)
-        except BaseException as error:
-            result = error
-            if timer.expired():
-                late = ModelTimeout(
-                    "call_timeout", f"No reply came in {timeout_s:g} s, the limit `call_timeout_s`."
-                )
-                result = late.with_traceback((error.__cause__ or error).__traceback__)
-        call.began = None
-        self._ended.append((call, result, self._clock() - began))
+        began = self._clock()
+        outcome: Commit | BaseException | None = None
+        if self._is_wanted(call):  # It may have waited long, behind calls that block.
+            call.began, timeout_s = began, call.duty.timeout_s(call.errand)
+            try:
+                async with asyncio.timeout(timeout_s) as timer:
+                    outcome = await call.duty.handler(call.errand)
+            except BaseException as error:
+                outcome = error
+                if timer.expired():
+                    late = ModelTimeout(
+                        "call_timeout", f"No reply came in {timeout_s:g} s, the limit `call_timeout_s`."
+                    )
+                    outcome = late.with_traceback((error.__cause__ or error).__traceback__)
+            call.began = None
+        self._ended.append(_Ended(call, outcome, began, self._clock()))
         self._ring()
 
-    def _settle(
-        self, run: ServedRun, queue: Queue, results: list[tuple[Call, Record | BaseException, float]]
-    ) -> None:
-        work, over, at = Commit(), [], round(time.time(), 4)
-        for call, result, seconds in results:
-            record = _failed_attempt(call, result) if isinstance(result, BaseException) else result
-            work.messages.append(replace(record, at=at, duration_ms=round(1000 * seconds, 3)))
-            if isinstance(record, Attempted):
-                call.attempts.append(record)
-                call.retry_at = self._retry_time(call, result)
-            if call.retry_at is not None:
-                self._waiting.append(call)
-                continue
-            over.append(call)
-            if isinstance(result, BaseException):
-                work.holds += failed(run.header, result, call.message.turn.request_id).holds
-        self._commit(run, work, queue, [call.entry for call in over])
-        for call in over:
+    def _deliver_late(self, run: ServedRun, queue: Queue, result: Record) -> None:
+        self._late.append((run, queue, result))
+        self._ring()
+
+    def _settle(self, run: ServedRun, queue: Queue, attempts: Sequence[_Ended]) -> None:
+        work, at, throttle = Commit(), round(time.time(), 4), self._throttles[run.uid, queue]
+        over, unsettled = [], {}
+        for ended in attempts:
+            call, own = ended.call, self._work_of(ended, throttle)
+            throttle.running -= 1
+            duration_ms = round(1000 * (ended.ended - ended.began), 3)
+            work.messages += [replace(record, at=at, duration_ms=duration_ms) for record in own.messages]
+            work.holds += own.holds
+            work.texts += own.texts
+            if not own.messages and not own.holds:
+                self._drop(call)
+            elif not own.holds and isinstance(own.messages[-1], Attempted):
+                unsettled[own.messages[-1].key] = call
+            else:
+                over.append(call)
+        receipt = self._commit(run, work, queue, [call.entry for call in over])
+        # Only an attempt that is on record counts, and if another worker's came first, that one.
+        for record in (*receipt.recorded, *receipt.repeated) if unsettled else ():
+            if isinstance(record, Attempted) and record.key in unsettled:
+                self._waiting.append(call := unsettled.pop(record.key))
+                call.errand.attempts.append(record)
+                call.has_slot = False
+        for call in (*over, *unsettled.values()):
             self._drop(call)
 
-    def _retry_time(self, call: Call, failure: Record | BaseException) -> float | None:
-        now = self._clock()
-        if not isinstance(failure, RETRIED):
-            return None
-        if call.failing_since is None:
-            call.failing_since = now
-        give_up_at = call.failing_since + call.run.header.limits.outage_s
-        not_before = now + getattr(failure, "retry_after_s", 0)
-        if not_before >= give_up_at:
-            return None
-        backoff_s = min(FIRST_BACKOFF_S * 2 ** min(len(call.attempts) - 1, 16), LONGEST_BACKOFF_S)
-        return min(not_before + backoff_s * (0.5 + self._jitter() / 2), give_up_at)
+    def _work_of(self, ended: _Ended, throttle: Throttle) -> Commit:
+        call, outcome, now = ended.call, ended.outcome, self._clock()
+        if not isinstance(outcome, BaseException):
+            if outcome:
+                throttle.note_reply()
+                call.setbacks.count = 0
+            return outcome or Commit()
+        run, error = call.errand.run, classified(outcome)
+        work = Commit([call.errand.attempt(error.error_class, str(error.code), str(error))])
+        if isinstance(outcome, RETRIED):
+            throttle.note_failure(outcome, began=ended.began, now=now)
+            outage_s = run.header.limits.outage_s
+            start_at = throttle.retry_time(
+                outcome, call.setbacks, now=now, outage_s=outage_s, jitter=self._jitter
+            )
+            if start_at is not None:
+                call.start_at = start_at
+                return work
+        work.holds = failed(run.header, outcome, call.errand.message.turn.request_id).holds
+        return work
 
-    def _retry(self) -> list[tuple[ServedRun, Queue]]:
-        now, dropped = self._clock(), []
-        self._waiting += (self._not_begun.popleft() for _ in range(len(self._not_begun)))
-        waiting, self._waiting = filter(self._is_in_hand, self._waiting), []
-        for call in waiting:
-            wanted = self._is_wanted(call)
-            if wanted and (call.retry_at or 0) > now:
-                self._waiting.append(call)
-            elif wanted and self._may_go_on(call):
-                call.retry_at = None
-                self._lanes.start(call.run.uid, [partial(self._attempt, call)])
-            else:
-                self._drop(call)  # Its entry stays pending, for whoever serves the run next.
-                dropped.append((call.run, call.queue))
-        return dropped
-
-    def _is_wanted(self, call: Call) -> bool:
-        return not self.is_draining and call.run.header.status == "running"
-
-    def _may_go_on(self, call: Call) -> bool:
-        header = runs.read(self._consumer.store, call.run.uid)
-        return runs.needs(header, self._consumer.pool) and self._consumer.has_claim(call.run.uid, call.entry)
-
-    def _hold_stuck_lanes(self) -> list[tuple[ServedRun, Queue]]:
+    def _hold_blocked_lanes(self) -> None:
         """A call that blocks its thread cannot be timed out from within."""
-        now, stuck = self._clock(), []
+        now = self._clock()
         if now < self._next_inspection:
-            return []
+            return
         self._next_inspection = now + 1
-        for (uid, queue), calls in list(self._in_hand.items()):
-            late = [call for call in calls.values() if now - (call.began or now) > _allowance(call)]
-            if late and self.has(uid):
-                call, frames = late[0], self._lanes.stack(uid)
-                self._commit(call.run, _stuck(call, frames), queue, [call.entry])
-                self.abandon(uid)
-                stuck.append((call.run, queue))
-        return stuck
+        for call in [call for calls in self._in_hand.values() for call in calls.values()]:
+            run, queue, timeout_s = call.errand.run, call.errand.queue, call.duty.timeout_s(call.errand)
+            if now - (call.began or now) > timeout_s + _GRACE_S and self._is_in_hand(call):
+                hold = blocked(
+                    run.header, call.errand.message.turn.request_id, timeout_s, self._lanes.stack(run.uid)
+                )
+                self._commit(run, Commit(holds=[hold]), queue, [call.entry])
+                self._drop(call)
+                self.abandon(run.uid)
 
     def _is_in_hand(self, call: Call) -> bool:
-        return self._in_hand.get((call.run.uid, call.queue), {}).get(call.entry.id) is call
+        return self._in_hand.get(call.place, {}).get(call.entry.id) is call
 
     def _drop(self, call: Call) -> None:
-        calls = self._in_hand[call.run.uid, call.queue]
-        del calls[call.entry.id]
-        if not calls:
-            del self._in_hand[call.run.uid, call.queue]
-
-
-def _allowance(call: Call) -> float:
-    return call.run.header.limits.call_timeout_s + _GRACE_S
-
-
-def _failed_attempt(call: Call, error: BaseException) -> Attempted:
-    known = (
-        error
-        if isinstance(error, HortusError)
-        else InternalBug("exception", f"{type(error).__name__}: {error}")
-    )
-    return Attempted(
-        turn=call.message.turn,
-        queue=call.queue,
-        number=len(call.attempts) + 1,
-        error_class=known.error_class,
-        code=str(known.code),
-        detail=stored_text(str(known)),
-    )
-
-
-def _stuck(call: Call, frames: traceback.StackSummary) -> Commit:
-    timeout_s = call.run.header.limits.call_timeout_s
-    error = InternalBug(
-        "call_blocked", f"A call blocked for more than {timeout_s:g} s, the limit `call_timeout_s`."
-    )
-    (hold,) = failed(call.run.header, error, call.message.turn.request_id).holds
-    return Commit(holds=[replace(hold, traceback=stored_text(users_stack(frames)))])
+        place = call.place
+        self._freed[place] = call.errand.run
+        del self._in_hand[place][call.entry.id]
+        if not self._in_hand[place]:
+            del self._in_hand[place]

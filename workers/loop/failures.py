@@ -4,25 +4,27 @@ import traceback
 from collections.abc import Iterable
 from traceback import FrameSummary
 
+from msgspec.structs import replace
+
 from bus.commit import Commit
 from bus.header import Header
 from bus.queues import Entry
 from contracts.encoding import MAX_PAYLOAD_BYTES
+from contracts.envelopes import Queue
 from contracts.errors import (
     DatabaseError,
     HortusError,
     InternalBug,
     InvalidInput,
+    ModelRefused,
     ModelTimeout,
     NetworkFailure,
 )
 from contracts.holds import Hold, HoldKind, hold_id
 from workers.code import is_runtime, is_users, where
-from workers.redaction import redacted
+from workers.redaction import redacted, stored_text
 
 RETRIED = (ModelTimeout, NetworkFailure)
-
-_MOST_CHARS = 20_000
 
 
 def failed(run: Header, error: BaseException, request_id: str | None = None) -> Commit:
@@ -31,9 +33,9 @@ def failed(run: Header, error: BaseException, request_id: str | None = None) -> 
         if error.code != "store_damaged":
             raise error
         return Commit(fields={"failure": error.message}, ends_as="failed", stands_on=run.position)
-    known = error if isinstance(error, HortusError) else InternalBug("exception")
+    known = classified(error)
     kind: HoldKind = "dead_letter"
-    if isinstance(error, RETRIED):
+    if isinstance(error, (*RETRIED, ModelRefused)):
         kind = "model"
     elif known.code == "code_changed":
         kind = "code_changed"
@@ -53,11 +55,13 @@ def failed(run: Header, error: BaseException, request_id: str | None = None) -> 
     return Commit(holds=[hold])
 
 
-def dead_letter(uid: str, entry: Entry, error: HortusError, *, stops_run: bool, trace: str = "") -> Hold:
+def dead_letter(
+    uid: str, queue: Queue, entry: Entry, error: HortusError, *, stops_run: bool, trace: str = ""
+) -> Hold:
     """Set aside an entry that no worker can handle, with its bytes."""
     letter = redacted(entry.body[:MAX_PAYLOAD_BYTES].decode("latin-1")).encode("latin-1")
     return Hold(
-        id=hold_id(uid, f"{error.code} {'' if stops_run else entry.id.decode()}"),
+        id=hold_id(uid, error.code if stops_run else f"{queue} {entry.id.decode()}"),
         kind="dead_letter",
         error_class=error.error_class,
         code=error.code,
@@ -69,19 +73,25 @@ def dead_letter(uid: str, entry: Entry, error: HortusError, *, stops_run: bool, 
     )
 
 
-def unreadable(uid: str, entry: Entry, error: InvalidInput) -> Hold:
+def unreadable(uid: str, queue: Queue, entry: Entry, error: InvalidInput) -> Hold:
     # A message from a newer Hortus is real work, so the run must not go on without it.
-    return dead_letter(uid, entry, error, stops_run=error.code == "schema_too_new")
+    return dead_letter(uid, queue, entry, error, stops_run=error.code == "schema_too_new")
 
 
-def users_stack(frames: Iterable[FrameSummary]) -> str:
-    return "".join(traceback.format_list([frame for frame in frames if not is_runtime(frame.filename)]))
+def blocked(run: Header, request_id: str, timeout_s: float, stack: Iterable[FrameSummary]) -> Hold:
+    error = InternalBug(
+        "call_blocked", f"An async function blocked its thread for more than {timeout_s:g} s."
+    )
+    users = traceback.format_list([frame for frame in stack if not is_runtime(frame.filename)])
+    return replace(failed(run, error, request_id).holds[0], traceback=stored_text("".join(users)))
 
 
-def stored_text(text: str) -> str:
-    text = redacted(text)
-    half = _MOST_CHARS // 2
-    return text if len(text) <= _MOST_CHARS else f"{text[:half]}\n[...]\n{text[-half:]}"
+def classified(error: BaseException) -> HortusError:
+    return (
+        error
+        if isinstance(error, HortusError)
+        else InternalBug("exception", f"{type(error).__name__}: {error}")
+    )
 
 
 def _traceback(error: BaseException) -> str:

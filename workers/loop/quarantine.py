@@ -21,14 +21,13 @@ from workers.loop.failures import dead_letter
 DEATHS_BEFORE_SUSPICION = 3
 DEATHS_ALONE = 2
 
-_SUSPECTS = {"agent": "The world's code", "executor": "The world's code", "model": "A policy"}
+_SUSPECTS = {"model": "A policy", "tools": "A tool"}
 
 
 def blame(run: Header, queue: Queue, entry: Entry, last_words: str) -> Hold:
-    error = InternalBug(
-        "worker_died", f"{_SUSPECTS[queue]} keeps killing its process, or it runs out of memory."
-    )
-    return dead_letter(run.uid, entry, error, stops_run=True, trace=last_words)
+    suspect = _SUSPECTS.get(queue, "The world's code")
+    error = InternalBug("worker_died", f"{suspect} keeps killing its process, or it runs out of memory.")
+    return dead_letter(run.uid, queue, entry, error, stops_run=True, trace=last_words)
 
 
 class LastWords:

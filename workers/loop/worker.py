@@ -6,30 +6,24 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple
+from typing import Any
 
 from bus import runs
 from bus.commit import Commit
 from bus.hints import Hint
 from bus.queues import SETTLED_BY, Consumer, Entry
 from contracts.encoding import decode
-from contracts.envelopes import MESSAGES, Envelope, Queue
+from contracts.envelopes import MESSAGES, Queue
 from contracts.errors import DatabaseError, InvalidInput
 from workers.code import Loader
 from workers.loop import quarantine
 from workers.loop.calls import Calls
 from workers.loop.committing import Committer, Report, stamped
 from workers.loop.deadline import Overdue, deadline
+from workers.loop.duties import Duty
 from workers.loop.failures import failed, unreadable
 from workers.loop.lanes import Lanes
 from workers.loop.reading import MOST_CALLS, Batch, Reader
-
-
-class Duty(NamedTuple):
-    """A handler and the messages that it takes: a batch of them, or on a queue of slow calls one."""
-
-    handler: Callable[..., Any]
-    takes: tuple[type[Envelope], ...]
 
 
 class Worker:
@@ -139,7 +133,7 @@ class Worker:
 
     def _handle(self, batch: Batch) -> None:
         run, queue, _ = batch
-        handler, letters = self._duties[queue].handler, self._open(batch)
+        duty, letters = self._duties[queue], self._open(batch)
         entries = [entry for entry, _ in letters]
         if not entries:
             return
@@ -147,10 +141,10 @@ class Worker:
         try:
             if queue in SETTLED_BY:
                 run.spec  # noqa: B018 (read here, so that lanes need no connection)
-                self.calls.begin(run, queue, handler, [(entry, messages[0]) for entry, messages in letters])
+                self.calls.begin(run, queue, duty, [(entry, messages[0]) for entry, messages in letters])
                 return
             with deadline(run.header.limits.world_timeout_s):
-                work = handler(run, [message for _, messages in letters for message in messages])
+                work = duty.handler(run, [message for _, messages in letters for message in messages])
         except (Exception, SystemExit, Overdue) as error:
             run.drop_projection()
             work = failed(run.header, error)
@@ -169,6 +163,6 @@ class Worker:
                     )
                 letters.append((entry, messages))
             except InvalidInput as error:
-                hold = unreadable(batch.run.uid, entry, error)
+                hold = unreadable(batch.run.uid, batch.queue, entry, error)
                 self._commit(batch.run, Commit(holds=[hold]), batch.queue, [entry])
         return letters

@@ -1,27 +1,41 @@
 """The model role: it asks an agent's policy for a Decision."""
 
-from collections.abc import Sequence
-
 import msgspec
 
+from bus.commit import Commit
 from contracts.encoding import storable
-from contracts.envelopes import Attempted, Decided, Observed, Record
+from contracts.envelopes import Decided, Observed
 from contracts.errors import InvalidInput, place_of
-from contracts.messages import Decision
+from contracts.messages import Decision, Observation
+from contracts.model import Model
 from workers.engine.observing import completed
-from workers.served import ServedRun
+from workers.loop.duties import Errand
+from workers.model.conversing import converse
 
 _DECISIONS = msgspec.json.Decoder(Decision)
 
 
-async def decide(run: ServedRun, observed: Observed, attempts: Sequence[Attempted]) -> Record:
-    policy = run.policy(observed.turn.actor_id)
-    reply = await policy.decide(completed(observed.observation, run.spec))
+async def decide(errand: Errand[Observed]) -> Commit:
+    run, turn = errand.run, errand.message.turn
+    profile = run.spec.profile(turn.actor_id)
+    policy = run.loaded(run.spec.policies[profile.policy])
+    observation = completed(errand.message.observation, run.spec)
+    if hasattr(policy, "decide"):
+        return Commit([Decided(turn=turn, decision=await _ask(policy, observation))])
+    return await converse(errand, policy, observation, run.loaded(profile.prompt) if profile.prompt else None)
+
+
+def timeout_s(errand: Errand[Observed]) -> float:
+    return errand.run.header.limits.call_timeout_s
+
+
+async def _ask(policy: Model, observation: Observation) -> Decision:
+    reply = await policy.decide(observation)
     try:
         if not isinstance(reply, Decision):
             raise InvalidInput("invalid_reply", f"It is {reply!r:.80}. Return a hortus.Decision.")
         # Through its bytes, which checks its types and leaves the policy no hold on its arguments.
-        return Decided(turn=observed.turn, decision=_DECISIONS.decode(storable(reply, "It")))
+        return _DECISIONS.decode(storable(reply, "It"))
     except (InvalidInput, msgspec.ValidationError) as error:
         # A program cannot be shown its mistake, as a language model can.
         raise InvalidInput(

@@ -1,0 +1,10 @@
+-- slot.lua: book the run's next free moment for a model call. Sent twice, it wastes one.
+-- ARGV: the ms between two calls.  Reply: the ms to wait.
+local interval_ms = tonumber(ARGV[1])
+
+if redis.call("EXISTS", run) == 0 then return 0 end
+local now = now_ms()
+local slot = math.max(now, tonumber(redis.call("HGET", run, "next_slot_ms") or "0"))
+write_even_if_full()
+redis.call("HSET", run, "next_slot_ms", string.format("%.3f", slot + interval_ms))
+return math.ceil(slot - now)

@@ -1,0 +1,178 @@
+"""What a handler wants committed, and how that is put to `commit.lua`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+
+from bus import evidence
+from bus.packing import pack
+from bus.queues import SETTLED_BY, Entry
+from contracts.encoding import encode
+from contracts.envelopes import Envelope, Observed, Queue, Record, Returned, attempt_key, record_key
+from contracts.holds import Hold, call_of
+from contracts.log import Page, Position
+
+# Reading one record costs the unpacking of its page.
+_RECORDS_PER_PAGE = 128
+_BYTES_PER_PAGE = 1 << 20
+
+
+@dataclass
+class Append:
+    """Pages to append at `start`. With `inputs`, also only if no more input than that has come."""
+
+    start: Position
+    pages: Sequence[Page]
+    inputs: int | None = None
+    snapshot: bytes | None = None
+
+
+@dataclass
+class Commit:
+    """What a handler wants done.
+
+    messages: each Record among them is recorded, and each that has a destination is sent there.
+    repeats: first results that are known already, and only sent again.
+    fields: new values for the run's header.
+    stands_on: a position that must still be on the log. With one, the batch is never sent again in part.
+    released: the subjects of holds to remove.
+    texts: long texts that many records share, which are stored once under `evidence.text_key`.
+    """
+
+    messages: list[Envelope] = field(default_factory=list)
+    repeats: list[Record] = field(default_factory=list)
+    append: Append | None = None
+    holds: list[Hold] = field(default_factory=list)
+    fields: dict[str, object] = field(default_factory=dict)
+    ends_as: Literal["finished", "failed"] | None = None
+    stands_on: Position | None = None
+    released: list[str] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
+
+
+_Place = tuple[str, str]
+
+
+def _place(position: Position) -> _Place:
+    return str(position.length), position.digest  # As text: Lua rounds large numbers.
+
+
+def _made_moot_by(hold: Hold) -> list[str]:
+    if hold.tool is None:
+        return []
+    request_id, answer = call_of(hold.id)
+    return [record_key(Returned, request_id), attempt_key("tools", answer, request_id)]
+
+
+class _Gather(msgspec.Struct):
+    position: _Place
+    roster: int
+    requests: list[str]
+
+
+class _Append(msgspec.Struct, omit_defaults=True):
+    start: _Place
+    ends: list[_Place]
+    inputs: str | None = None
+    snapshot: bool = False
+
+
+class Plan(msgspec.Struct, kw_only=True):
+    """All that `commit.lua` needs to understand. `fill` gives the blobs in the order that it asks for them."""
+
+    queue: Queue
+    overflow: bool
+    has_repeats: bool
+    entries: list[str] = msgspec.field(default_factory=list)
+    claims: list[str] = msgspec.field(default_factory=list)
+    positions: list[_Place] = msgspec.field(default_factory=list)
+    fields: list[str] = msgspec.field(default_factory=list)
+    pages: list[list[str]] = msgspec.field(default_factory=list)
+    append: _Append | msgspec.UnsetType = msgspec.UNSET
+    texts: list[str] = msgspec.field(default_factory=list)
+    spent: tuple[str, str] | msgspec.UnsetType = msgspec.UNSET
+    released: list[str] = msgspec.field(default_factory=list)
+    holds: list[tuple[str, list[str]]] = msgspec.field(default_factory=list)
+    batches: list[Queue] = msgspec.field(default_factory=list)
+    calls: list[tuple[Queue, list[str]]] = msgspec.field(default_factory=list)
+    gathers: list[_Gather] = msgspec.field(default_factory=list)
+    started_at: str | msgspec.UnsetType = msgspec.UNSET
+    pause_reason: str | msgspec.UnsetType = msgspec.UNSET
+    ends_as: str | msgspec.UnsetType = msgspec.UNSET
+
+    def fill(
+        self, work: Commit, fresh: Sequence[Record], others: Sequence[Envelope], entries: Sequence[Entry]
+    ) -> list[bytes]:
+        messages = [*fresh, *others]
+        lines = list(map(encode, messages))
+        positions = {message.turn.position for message in messages if isinstance(message, Record)}
+        self.positions = [_place(position) for position in (*positions, work.stands_on) if position]
+        self.entries = [entry.id.decode() for entry in entries]
+        self.claims = [entry.request.decode(errors="replace") for entry in entries if entry.request]
+        self.fields = [str(word) for pair in work.fields.items() for word in pair]
+        self.ends_as = work.ends_as or msgspec.UNSET
+        self.holds = [(hold.subject, _made_moot_by(hold)) for hold in work.holds]
+        self.released = [
+            *work.released,
+            *(record.turn.request_id for record in fresh if type(record) is Returned),
+        ]
+        texts = {evidence.text_key(text): text for text in set(work.texts)}
+        self.texts = list(texts)
+        if paid := [exchange for record in fresh if (exchange := getattr(record, "exchange", None))]:
+            tokens = sum(exchange.tokens_in + exchange.tokens_out for exchange in paid)
+            self.spent = str(tokens), f"{sum(exchange.cost_usd for exchange in paid):.15f}"
+        stops = (hold.kind for hold in work.holds if hold.stops_run)
+        self.pause_reason = "store_full" if self.overflow else next(stops, msgspec.UNSET)
+        if fresh and isinstance(fresh[0], Observed):
+            self.started_at = str(fresh[0].at - len(fresh) * fresh[0].duration_ms / 1000)
+        return [
+            *self._record(fresh, lines),
+            *self._append(work.append),
+            *(pack(text.encode()) for text in texts.values()),
+            *map(encode, work.holds),
+            *self._send(messages, lines),
+        ]
+
+    def _record(self, records: Sequence[Record], lines: Sequence[bytes]) -> Iterator[bytes]:
+        first, size = 0, 0
+        for end in range(1, len(records) + 1):
+            size += len(lines[end - 1])
+            if end == len(records) or end - first == _RECORDS_PER_PAGE or size >= _BYTES_PER_PAGE:
+                self.pages.append([record.key for record in records[first:end]])
+                yield pack(b"\n".join(lines[first:end]))
+                first, size = end, 0
+
+    def _append(self, append: Append | None) -> Iterator[bytes]:
+        if append:
+            inputs = None if append.inputs is None else str(append.inputs)
+            ends = [_place(page.end) for page in append.pages]
+            self.append = _Append(_place(append.start), ends, inputs, append.snapshot is not None)
+            yield from (pack(encode(page)) for page in append.pages)
+            if append.snapshot is not None:
+                yield pack(append.snapshot)
+
+    def _send(self, messages: Sequence[Envelope], lines: Sequence[bytes]) -> Iterator[bytes]:
+        batches: defaultdict[Queue, list[bytes]] = defaultdict(list)
+        calls: defaultdict[Queue, dict[str, bytes]] = defaultdict(dict)
+        gathers: defaultdict[tuple[Position, int], dict[str, bytes]] = defaultdict(dict)
+        for message, line in zip(messages, lines, strict=True):
+            to = message.destination
+            if to is None:
+                continue
+            if isinstance(message, Record) and to == "gather":
+                gathers[message.turn.position, message.turn.roster][message.turn.request_id] = line
+            elif isinstance(message, Record) and to in SETTLED_BY:
+                calls[to][message.turn.request_id] = line
+            elif to != "gather":
+                batches[to].append(line)
+        self.batches = list(batches)
+        self.calls = [(queue, list(requests)) for queue, requests in calls.items()]
+        self.gathers = [
+            _Gather(_place(at), roster, list(requests)) for (at, roster), requests in gathers.items()
+        ]
+        yield from (b"\n".join(batch) for batch in batches.values())
+        for requests in (*calls.values(), *gathers.values()):
+            yield from requests.values()

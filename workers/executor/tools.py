@@ -1,0 +1,161 @@
+"""Calling an outside tool. What to do next follows from the call's recorded attempts alone.
+
+A `once` tool runs only after its intent is on record with this worker's token. Whoever finds another's
+intent and no result cannot know whether the tool ran, so the call is in doubt.
+"""
+
+import asyncio
+import inspect
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from itertools import takewhile
+from typing import Any, Literal
+
+import msgspec
+
+from bus.commit import Commit
+from contracts.encoding import storable
+from contracts.envelopes import APPROVED, RETRY, STARTED, Called, Returned
+from contracts.errors import InvalidInput, ModelTimeout, Rejected
+from contracts.holds import Hold, HoldKind, call_hold_id
+from contracts.tools import Terms, ToolContext, as_tool
+from workers.loop.duties import Errand
+from workers.redaction import redacted, stored_text
+
+MOST_TRIES = 3
+
+_TIMED_OUT = "tool_timeout"
+
+
+async def call_tool(errand: Errand[Called]) -> Commit:
+    run, call = errand.run, errand.message.call
+    try:
+        if call.action not in run.spec.profile(call.actor_id).tools or call.action not in run.spec.outside:
+            raise Rejected("not_permitted", "You have no such action.")
+        pinned = run.spec.outside[call.action]
+        context = ToolContext(call.request_id, run.header.name, call.actor_id)
+        function = as_tool(run.loaded(pinned.code), pinned.terms).prepare(call.arguments, context)
+    except Rejected as rejection:
+        return Commit([_returned(errand, "rejected", rejection.code, rejection.message)])
+    if (first := _what_comes_first(errand, pinned.terms)) is not None:
+        return first
+    try:
+        async with asyncio.timeout(pinned.terms.timeout):
+            return Commit([await _result(errand, function)])
+    except TimeoutError:
+        detail = f"{call.action} gave no result in {pinned.terms.timeout:g} s."
+        return Commit([errand.attempt(ModelTimeout.error_class, _TIMED_OUT, detail)])
+
+
+def timeout_s(errand: Errand[Called]) -> float:
+    """Past the tool's own timeout, which `call_tool` keeps: this one is for code that cannot be stopped."""
+    pinned = errand.run.spec.outside.get(errand.message.call.action)
+    return 5 + (pinned.terms.timeout if pinned else 0)
+
+
+def _what_comes_first(errand: Errand[Called], terms: Terms) -> Commit | None:
+    """The hold or the intent that must be on record before the tool may run."""
+    name, attempts = errand.message.call.action, errand.attempts
+    if terms.approval and not any(attempt.verdict == APPROVED for attempt in attempts):
+        return _held(errand, "approval", "needs_approval", f"{name} waits for a person's approval.")
+    latest = list(takewhile(lambda attempt: attempt.verdict != RETRY, reversed(attempts)))
+    if latest and (latest[0].verdict, latest[0].token) == (STARTED, errand.token):
+        return None
+    if any(attempt.verdict == STARTED for attempt in latest):
+        cause = "timed out" if latest[0].code == _TIMED_OUT else "lost its worker"
+        return _held(
+            errand, "in_doubt", "in_doubt", f"{name} {cause} in mid-call, and may have taken effect."
+        )
+    if terms.effect == "once":
+        return Commit([errand.attempt(STARTED, None)])
+    if sum(attempt.code == _TIMED_OUT for attempt in latest) >= MOST_TRIES:
+        return _held(errand, "dead_letter", _TIMED_OUT, f"{name} timed out {MOST_TRIES} times.")
+    return None
+
+
+def _held(errand: Errand[Called], kind: HoldKind, code: str, message: str) -> Commit:
+    call = errand.message.call
+    hold = Hold(
+        id=call_hold_id(call.request_id, len(errand.attempts) + 1),
+        kind=kind,
+        error_class=Rejected.error_class if kind == "approval" else ModelTimeout.error_class,
+        code=code,
+        message=message,
+        stops_run=False,
+        request_id=call.request_id,
+        tool=call.action,
+        arguments=call.arguments,
+    )
+    return Commit(holds=[hold])
+
+
+async def _result(errand: Errand[Called], function: Callable[[], Any]) -> Returned:
+    try:
+        value = function() if inspect.iscoroutinefunction(function) else await _in_a_thread(errand, function)
+        return _succeeded(errand, await value if inspect.isawaitable(value) else value)
+    except (Exception, SystemExit) as error:
+        return _raised(errand, error)
+
+
+async def _in_a_thread(errand: Errand[Called], function: Callable[[], Any]) -> Any:
+    """A thread each, so that slow tools run side by side. None can be stopped, so a late result still counts."""
+    outcome = Future[Any]()
+
+    def run() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            outcome.set_exception(error if _can_be_awaited(error) else RuntimeError(repr(error)))
+
+    def deliver(_: object) -> None:
+        error = outcome.exception()
+        errand.deliver_late(_raised(errand, error) if error else _succeeded(errand, outcome.result()))
+
+    outcome.set_running_or_notify_cancel()
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        return await asyncio.wrap_future(outcome)
+    except asyncio.CancelledError:
+        outcome.add_done_callback(deliver)
+        raise
+
+
+def _can_be_awaited(error: BaseException) -> bool:
+    return isinstance(error, Exception) and not isinstance(error, StopIteration)
+
+
+def _succeeded(errand: Errand[Called], value: object) -> Returned:
+    try:
+        stored = storable(value, f"The result of {errand.message.call.action}", canonical=True)
+    except InvalidInput as error:
+        return _returned(errand, "failed", "unstorable_result", str(error))
+    return _returned(errand, "ok", value=_without_secrets(msgspec.json.decode(stored)))
+
+
+def _raised(errand: Errand[Called], error: BaseException) -> Returned:
+    if isinstance(error, Rejected):
+        return _returned(errand, "rejected", str(error.code), str(error.message))
+    # With no file or line, which would make the digest depend on where the code is kept.
+    return _returned(errand, "failed", "tool_raised", f"{type(error).__name__}: {error}")
+
+
+def _returned(
+    errand: Errand[Called],
+    status: Literal["ok", "rejected", "failed"],
+    code: str | None = None,
+    detail: str = "",
+    value: Any = None,
+) -> Returned:
+    called = errand.message
+    return Returned(
+        turn=called.turn, call=called.call, status=status, code=code, detail=stored_text(detail), value=value
+    )
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {redacted(key): _without_secrets(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_secrets, value))
+    return redacted(value) if isinstance(value, str) else value

@@ -1,0 +1,66 @@
+"""Applying calls to the world, and appending what comes of them."""
+
+from collections.abc import Sequence
+
+from bus.commit import Append, Commit
+from contracts.envelopes import Called, Envelope, Returned, Wake
+from contracts.errors import InvalidInput
+from contracts.holds import Hold, hold_id
+from workers.code import code_hash
+from workers.engine import snapshots
+from workers.engine.advancing import advance
+from workers.engine.projection import Projection
+from workers.served import ServedRun
+
+JUDGED_TOGETHER = 10
+MOST_PASSES = 0.9
+
+
+def handle(run: ServedRun, messages: Sequence[Envelope]) -> Commit:
+    projection = run.projection()
+    ledger = projection.ledger
+    calls = [message for message in messages if isinstance(message, Called | Returned)]
+    step = advance(projection, calls, run.inputs(after=ledger.inputs))
+
+    append = Append(step.draft.start, step.draft.pages())
+    work = Commit([*step.answers], append=append)
+    if append.pages:
+        work.fields |= {"length": ledger.length, "digest": ledger.digest.hex(), "ticks": ledger.tick}
+        work.fields |= {"decisions": ledger.decisions, "world_revision": ledger.world_revision}
+    if ledger.length >= (run.header.snapshot_due or snapshots.events_until_next(0)):
+        append.snapshot = snapshots.save(projection, code_hash(run.spec))
+        work.fields["snapshot_due"] = ledger.length + snapshots.events_until_next(len(append.snapshot))
+
+    if hold := _nearly_all_passes(run, projection, work):
+        if projection.is_over and not append.pages:  # Resumed, with no turn left in which to do better.
+            work.ends_as, work.fields["failure"] = "failed", hold.message
+        else:
+            work.holds.append(hold)
+    elif projection.is_over:
+        work.ends_as = "finished"
+        append.inputs = ledger.inputs  # Input that was acknowledged meanwhile must not be left out.
+    elif projection.is_asleep:
+        work.fields["asleep_at"] = ledger.inputs
+    elif append.pages and step.woken != ():
+        work.messages.append(Wake(position=projection.position, actors=step.woken))
+    return work
+
+
+def _nearly_all_passes(run: ServedRun, projection: Projection, work: Commit) -> Hold | None:
+    """Judges each stretch of turns once, so that a resumed run gets a new chance, and at the end the whole."""
+    decisions, passes = projection.ledger.decisions, projection.ledger.passes
+    if not projection.is_over:
+        if decisions - run.header.judged_decisions < JUDGED_TOGETHER:
+            return None
+        work.fields |= {"judged_decisions": decisions, "judged_passes": passes}
+        decisions, passes = decisions - run.header.judged_decisions, passes - run.header.judged_passes
+    if not passes or passes < MOST_PASSES * decisions:
+        return None
+    return Hold(
+        id=hold_id(run.uid, "invalid_replies"),
+        kind="model",
+        error_class=InvalidInput.error_class,
+        code="invalid_replies",
+        message=f"In {passes} of {decisions} turns no reply of the model could be read. `hortus trace` shows them. "
+        "Use a model that can follow a JSON schema, or allow it more tokens.",
+    )
