@@ -5,16 +5,16 @@ left it, sends the follow-ups and deletes the entries that it answers, all in on
 from here and not from timing: whatever two workers do at once, the first commit stands.
 
 The script takes a batch whole or not at all, and says why not. If some records exist already, the batch
-is sent again with the first results in their place. If some stand on a position that the log no longer
+is sent again with the first results in their place. If some stand on what a rolled-back store no longer
 has, it is sent again without them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from bus import evidence
 from bus.plan import Append, Commit, Plan
-from bus.queues import Entry
+from bus.queues import SETTLED_BY, Entry
 from bus.store import Store
 from contracts.encoding import encode
 from contracts.envelopes import Queue, Record
@@ -38,7 +38,7 @@ def commit(store: Store, uid: str, work: Commit, queue: Queue, entries: Sequence
     repeats = {record.key: record for record in work.repeats}
     fresh = {record.key: record for record in reversed(work.messages) if isinstance(record, Record)}
     fresh = {key: record for key, record in reversed(fresh.items()) if key not in repeats}
-    overflow = store.is_disk_full()
+    overflow, unreadable = store.is_disk_full(), None
     while True:
         plan = Plan(queue=queue, overflow=overflow, has_repeats=bool(repeats))
         blobs = plan.fill(work, list(fresh.values()), [*repeats.values(), *signals], entries)
@@ -55,14 +55,29 @@ def commit(store: Store, uid: str, work: Commit, queue: Queue, entries: Sequence
             return Receipt("gone")
         if outcome == b"moved" or work.append or work.stands_on:
             return Receipt("moved")
-        if outcome == b"repeat":
+        if outcome == b"forgotten":
+            if queue not in SETTLED_BY:
+                return Receipt("moved")
+            void = {entry.request.decode(errors="replace") for entry in entries if entry.basis in details[0]}
+            entries = [entry for entry in entries if entry.basis not in details[0]]
+            fresh, repeats = _without(void, fresh, repeats)
+        elif outcome == b"repeat":
             page_ids = dict(zip(map(bytes.decode, details[0][::2]), details[0][1::2], strict=True))
-            repeats |= evidence.fetch(store, uid, page_ids)
+            try:
+                repeats |= evidence.fetch(store, uid, page_ids)
+            except DatabaseError:
+                if page_ids == unreadable:
+                    raise
+                unreadable = page_ids  # The store may have been rolled back since it named them.
             fresh = {key: record for key, record in fresh.items() if key not in repeats}
         else:
             lost = {Position(int(length), digest.decode()) for length, digest in details[0]}
-            fresh, repeats = _without(fresh, lost), _without(repeats, lost)
+            void = {each.turn.request_id for each in (fresh | repeats).values() if each.turn.position in lost}
+            fresh, repeats = _without(void, fresh, repeats)
 
 
-def _without(records: Mapping[str, Record], lost: set[Position]) -> dict[str, Record]:
-    return {key: record for key, record in records.items() if record.turn.position not in lost}
+def _without(request_ids: set[str], *batches: dict[str, Record]) -> list[dict[str, Record]]:
+    return [
+        {key: each for key, each in batch.items() if each.turn.request_id not in request_ids}
+        for batch in batches
+    ]

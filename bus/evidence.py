@@ -67,6 +67,6 @@ def text(store: Store, uid: str, key: str) -> str:
 
 
 def _records(fields: Mapping[bytes, Any]) -> Iterator[Record]:
-    for line in unpack(fields.get(b"records", b"")).split(b"\n"):
+    for line in unpack(fields.get(b"records", b"")).splitlines():
         if isinstance(record := decode(line, MESSAGES), Record):
             yield record

@@ -39,10 +39,10 @@ def listen(consumer: Consumer, role: str, notice: Callable[[Hint | None], None])
 
 
 def read(data: bytes) -> Hint:
-    address, *contents = data.split(b"\n", 4)
+    address, *contents = data.split(b"\n", 5)
     uid, _, queue = address.decode(errors="replace").partition(" ")
-    if len(contents) < 4:
+    if len(contents) < 5:
         return uid, queue
-    entry_id, request, fields, body = contents
+    entry_id, request, basis, fields, body = contents
     run = header.parse(msgspec.json.decode(fields))
-    return Parcel(uid, queue, Taken(run, False, [Entry(entry_id, 0, body, request, b"", b"")]))
+    return Parcel(uid, queue, Taken(run, False, [Entry(entry_id, 0, body, request, b"", b"", basis)]))

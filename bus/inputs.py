@@ -6,7 +6,7 @@ from operator import methodcaller
 import msgspec
 
 from bus import keys, runs
-from bus.packing import damaged
+from bus.packing import damaged, pack
 from bus.store import Store
 from contracts import ids
 from contracts.encoding import decode, encode
@@ -19,7 +19,7 @@ _INPUTS = msgspec.json.Decoder(Input)
 def record(store: Store, uid: str, key: str, given: Input) -> str:
     """The request_id of the first input with this key."""
     _keep_swept(store, uid)
-    _, *number = store.script("input", uid, key, encode(given), encode(Close()))
+    _, *number = store.script("input", uid, key, encode(given), encode(Close()), pack(b""))
     if not number:
         run = runs.require(store, uid)
         raise InvalidInput("run_ended", f"{run.name} is {run.status}, and takes no more input.")

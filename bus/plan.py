@@ -88,6 +88,7 @@ class Plan(msgspec.Struct, kw_only=True):
     has_repeats: bool
     entries: list[str] = msgspec.field(default_factory=list)
     claims: list[str] = msgspec.field(default_factory=list)
+    bases: list[str] = msgspec.field(default_factory=list)
     positions: list[_Place] = msgspec.field(default_factory=list)
     fields: list[str] = msgspec.field(default_factory=list)
     pages: list[list[str]] = msgspec.field(default_factory=list)
@@ -111,6 +112,7 @@ class Plan(msgspec.Struct, kw_only=True):
         positions = {message.turn.position for message in messages if isinstance(message, Record)}
         self.positions = [_place(position) for position in (*positions, work.stands_on) if position]
         self.entries = [entry.id.decode() for entry in entries]
+        self.bases = list({entry.basis.decode() for entry in entries if entry.basis})
         self.claims = [entry.request.decode(errors="replace") for entry in entries if entry.request]
         self.fields = [str(word) for pair in work.fields.items() for word in pair]
         self.ends_as = work.ends_as or msgspec.UNSET

@@ -22,6 +22,7 @@ class Entry(NamedTuple):
 
     deaths: how many workers have lost it.
     result_page: for a slow call that is already settled, the evidence page that says how.
+    basis: the latest evidence page when it was taken. A store that lacks it has been rolled back since.
     """
 
     id: bytes
@@ -30,6 +31,7 @@ class Entry(NamedTuple):
     request: bytes
     result_page: bytes
     has_attempts: bytes
+    basis: bytes = b""
 
 
 class Taken(NamedTuple):

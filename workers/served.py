@@ -22,6 +22,7 @@ class ServedRun:
     def __init__(self, store: Store, header: Header, load: Loader) -> None:
         self.uid = header.uid
         self.header = header
+        self.looked_damaged = False
         self._store = store
         self._load = load
         self._projection: Projection | None = None

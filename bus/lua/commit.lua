@@ -1,7 +1,7 @@
 -- commit.lua: make a batch of work take effect, whole or not at all. Safe to send twice.
 -- ARGV: the plan as JSON (`Plan` in plan.py), then the opaque blobs that it calls for, in its order.
 -- Reply: {"ok"}; or, with nothing written, {"gone"}, {"moved"}, {"diverged", positions that are not on the
--- log} or {"repeat", {record key, evidence page, ...}}.
+-- log}, {"forgotten", bases that are not in the evidence} or {"repeat", {record key, evidence page, ...}}.
 -- Redis does not undo half a script, so every check comes before the first write.
 local plan = cjson.decode(ARGV[1])
 local blobs_used = 1
@@ -29,6 +29,13 @@ if plan.append then
   if log_is_lost or not is_head(plan.append.start) then return { "moved" } end
   if plan.append.inputs and plan.append.inputs ~= (input_count or "0") then return { "moved" } end
 end
+
+-- A rollback can forget the records and inputs that an entry stood on, and leave the log as it was.
+local forgotten = {}
+for _, basis in ipairs(plan.bases) do
+  if #redis.call("XRANGE", evidence, basis, basis) == 0 then forgotten[#forgotten + 1] = basis end
+end
+if #forgotten > 0 then return { "forgotten", forgotten } end
 
 local off_the_log = {}
 for _, position in ipairs(plan.positions) do

@@ -33,13 +33,19 @@ local function hint_all()
   for queue in pairs(queues) do hint(queue) end
 end
 
+local function latest_page()
+  local page = redis.call("XREVRANGE", evidence, "+", "-", "COUNT", 1)[1]
+  return page and page[1] or ""
+end
+
 -- A small entry on an idle queue is read here for the worker that took from it last, and rides on a hint to
 -- that worker alone. This saves it a round trip and an fsync. If the hint is lost, its next take has the entry.
 local function hand_over(queue, id, body, request)
   if #body > 16384 or redis.call("XLEN", queues[queue]) > 1 then return false end
   local status, uid, taker = unpack(redis.call("HMGET", run, "status", "uid", "taker:" .. queue))
   if status ~= "running" or not taker or redis.call("HEXISTS", leases, taker) == 0 then return false end
-  local parcel = table.concat({ uid .. " " .. queue, id, request or "", cjson.encode(redis.call("HGETALL", run)), body }, "\n")
+  local header = cjson.encode(redis.call("HGETALL", run))
+  local parcel = table.concat({ uid .. " " .. queue, id, request or "", latest_page(), header, body }, "\n")
   if redis.call("PUBLISH", "hortus:parcels:" .. taker, parcel) == 0 then return false end
   redis.pcall("XREADGROUP", "GROUP", roles[queue], taker, "COUNT", 1, "STREAMS", queues[queue], ">")
   if request then redis.call("HSET", claims, request, taker .. " " .. id) end

@@ -23,6 +23,7 @@ for _, consumer in ipairs(redis.call("HKEYS", leases)) do
   if is_live[consumer] then anyone_left = true else revoke(consumer) end
 end
 if not anyone_left then drop_work() end -- No call is in flight, so start clean, with no deaths counted.
+for queue, key in pairs(queues) do redis.pcall("XGROUP", "CREATE", key, roles[queue], "0", "MKSTREAM") end
 send("agent", wake)
 hint_all()
 return "ok"

@@ -2,7 +2,7 @@
 -- ARGV: queue, consumer, pool, lease ms, most entries, entries in hand, "1" if expired leases count, the
 -- stage that settles a slow call ("" on other queues), and a Wake.
 -- Reply: {the run's header, "1" if more may be waiting, {id, deaths, body, request, the evidence page of its
--- result, "1" if it has attempts, ...}}.
+-- result, "1" if it has attempts, the latest evidence page, ...}}.
 local queue, consumer, pool, lease_ms = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
 local most, in_hand, expiry_counts, settled_by, wake = tonumber(ARGV[5]), tonumber(ARGV[6]), ARGV[7] == "1", ARGV[8], ARGV[9]
 local stream, group, is_slow = queues[queue], roles[queue], settled_by ~= ""
@@ -28,9 +28,10 @@ end
 if queue == "executor" and taker and taker ~= consumer and is_alive(taker) then return reply() end
 
 local pending = redis.pcall("XPENDING", stream, group)
-if type(pending) ~= "table" or pending.err or not pending[1] then -- The queue is new, or was deleted.
+if type(pending) ~= "table" or pending.err or not pending[1] then -- `resume` made it, so it was deleted.
   write_even_if_full()
   redis.call("XGROUP", "CREATE", stream, group, "0", "MKSTREAM")
+  send("agent", wake) -- In free mode the other agents may never let the run fall quiet.
   pending = { 0 }
 end
 
@@ -91,7 +92,7 @@ if is_slow then
   held, found = in_parts("HMGET", { claims }, requests), in_parts("HMGET", { records }, lookups)
 end
 
-local claimed = {}
+local claimed, basis = {}, #entries > 0 and latest_page()
 for index, entry in ipairs(entries) do
   local id, request = entry[1], requests[index] or ""
   local claim, rival = consumer .. " " .. id, claimed[request] or held[index]
@@ -105,7 +106,7 @@ for index, entry in ipairs(entries) do
       new_claims[#new_claims + 1] = claim
     end
     local attempted = found[2 * index] and "1" or ""
-    for _, value in ipairs({ id, deaths[id] or 0, field(entry, "body"), request, found[2 * index - 1] or "", attempted }) do
+    for _, value in ipairs({ id, deaths[id] or 0, field(entry, "body"), request, found[2 * index - 1] or "", attempted, basis }) do
       taken[#taken + 1] = value
     end
   end

@@ -1,6 +1,7 @@
 """The test kit: the real handlers and the real Lua, on fakeredis, in one process."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -19,6 +20,7 @@ def run(
     spec: RunSpec,
     *,
     max_ticks: int | None = None,
+    tools: Mapping[Any, Callable[..., Any]] | Sequence[Callable[..., Any]] = (),
     deliveries: int = 1,
     limits: Limits | None = None,
     check: bool = True,
@@ -28,6 +30,7 @@ def run(
     A run that an error holds is returned as paused, with a warning that has the traceback.
 
     max_ticks: instead of the spec's.
+    tools: fakes for outside tools, by the tool or its name; in a list, each fake goes by its own name.
     deliveries: deliver each message this many times.
     check: audit the world now and after each `resume`, and raise NotDeterministic at its first fault.
     """
@@ -40,6 +43,7 @@ def run(
     from hortus.handle import Run
     from hortus.sites import Serving
     from hortus.testing.checked import Checked
+    from hortus.testing.fakes import swap_tools
     from hortus.testing.site import InProcess
     from workers.resuming import Changes
 
@@ -49,6 +53,7 @@ def run(
     if max_ticks is not None and isinstance(spec, RunSpec):
         spec = replace(spec, max_ticks=max_ticks)
     pinned = pinning.pin(spec, limits, portable=False)
+    swap_tools(pinned, tools)
     site = Checked(InProcess(pinned.load, deliveries=deliveries), pinned.load, auditing=check)
     uid = runs.create(site.store, "test", pinned.spec, limits).uid
     site.resume(uid, Changes(), Serving())

@@ -2,7 +2,7 @@
 
 import fakeredis
 
-from bus import keys, runs
+from bus import keys, queues, runs
 from bus.queues import Consumer
 from bus.store import Store
 from hortus.sites import Serving
@@ -53,8 +53,8 @@ class InProcess:
             worker.leave()
 
     def _has_work(self, uid: str) -> bool:
-        return bool(
-            self.store.client.xlen(keys.of(uid).agent) or self.store.client.xlen(keys.of(uid).executor)
+        return any(
+            count for queue, count in queues.lag(self.store, uid).items() if queue not in queues.SETTLED_BY
         )
 
     def _copies(self, stream: str, copied: set[bytes]) -> list[tuple[str, dict[bytes, bytes]]]:

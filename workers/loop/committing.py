@@ -36,6 +36,7 @@ class Committer:
     def __call__(self, run: ServedRun, work: Commit, queue: Queue, entries: Sequence[Entry]) -> Receipt:
         receipt = commit(self._store, run.uid, work, queue, entries)
         if receipt.outcome == "ok":
+            run.looked_damaged = False
             self._report(run.header, receipt, work.holds)
         else:
             run.drop_projection()  # It has events that the log refused. The entries come again.

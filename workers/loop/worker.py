@@ -147,6 +147,11 @@ class Worker:
                 work = duty.handler(run, [message for _, messages in letters for message in messages])
         except (Exception, SystemExit, Overdue) as error:
             run.drop_projection()
+            # A store that is rolled back between two reads looks damaged, so look again before ending the run.
+            if isinstance(error, DatabaseError) and error.code == "store_damaged" and not run.looked_damaged:
+                run.looked_damaged = True
+                self.reader.notice((run.uid, queue))
+                return
             work = failed(run.header, error)
         if self._commit(run, stamped(work, self._clock() - began), queue, entries).outcome == "moved":
             self.reader.notice((run.uid, queue))
