@@ -1,0 +1,1 @@
+scripts/setup-and-run python -m pip install --quiet --editable '.[litellm,mcp]'
