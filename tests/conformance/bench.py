@@ -1,0 +1,164 @@
+"""A run on a store, with workers that move only when a test tells them to."""
+
+import asyncio
+from contextlib import contextmanager
+from itertools import count
+from typing import get_args
+from unittest.mock import patch
+
+from bus import evidence, keys, log, runs
+from bus.commit import Commit, commit
+from bus.queues import SETTLED_BY, Consumer
+from contracts.encoding import decode
+from contracts.envelopes import MESSAGES, Answered, Called, Decided, Observed, Queue
+from contracts.messages import Decision
+from contracts.spec import Agent, Limits, RunSpec
+from hortus import pinning
+from tests.simulation.orchard import NAMES, Orchard
+from tests.simulation.process import InlineLanes
+from workers.loop.worker import Worker
+from workers.roles import duties
+from workers.served import ServedRun
+from workers.supervisor import ROLES
+
+POOL = "bench"
+QUEUES = get_args(Queue)
+STAGES = {Observed: "agent", Decided: "model", Called: "agent", Answered: "executor"}
+LEASE_MS = 10**9
+DUTIES = {queue: duty for role in ROLES for queue, duty in duties(role).items()}
+
+
+class Fickle:
+    """Never gives the same reply twice. While `errors` has any, it raises the next instead."""
+
+    def __init__(self):
+        self.asked, self.errors = [], iter(())
+
+    async def decide(self, observation):
+        self.asked.append(observation.request_id)
+        if error := next(self.errors, None):
+            raise error
+        return Decision(action="pick", arguments={"tree": len(self.asked) % 2}, reason=str(len(self.asked)))
+
+
+class Bench:
+    def __init__(self, store, *, name="bench", agents=NAMES, world=None, limits=None, **spec):
+        self.store, self.client, self.policy, self.now = store, store.client, Fickle(), 0.0
+        cast = [Agent(id=actor_id, policy=self.policy) for actor_id in agents]
+        limits = limits or Limits()
+        spec = RunSpec(world=world or Orchard(), agents=cast, **{"max_ticks": 2} | spec)
+        self.pinned = pinning.pin(spec, limits, portable=False)
+        self.uid = runs.create(store, name, self.pinned.spec, limits).uid
+        self.keys = keys.of(self.uid)
+        self._numbers = count(1)
+        self.me = self.consumer()
+        self.resume()
+
+    @property
+    def header(self):
+        return runs.require(self.store, self.uid)
+
+    @property
+    def holds(self):
+        return runs.holds(self.store, self.uid)
+
+    def resume(self, **options):
+        return runs.resume(self.store, self.header, POOL, **options)
+
+    def events(self):
+        return [event for _, event in log.events(self.store, self.uid, after=0, until=self.header.length)]
+
+    def records(self, stage=object):
+        return [record for record in evidence.scan(self.store, self.uid) if isinstance(record, stage)]
+
+    def stream(self, queue):
+        return getattr(self.keys, queue)
+
+    def queued(self, queue):
+        """The fields of each entry, whether it waits or is in hand."""
+        return [fields for _, fields in self.client.xrange(self.stream(queue))]
+
+    def enqueue(self, queue, *entries):
+        for fields in entries:
+            self.client.xadd(self.stream(queue), fields)
+
+    def contents(self):
+        """All that the run has stored, to tell whether anything changed."""
+        read = {
+            b"hash": self.client.hgetall,
+            b"stream": self.client.xrange,
+            b"string": self.client.get,
+            b"set": self.client.smembers,
+            b"list": lambda key: self.client.lrange(key, 0, -1),
+        }
+        return {key: read[kind](key) for key in self.keys if (kind := self.client.type(key)) != b"none"}
+
+    @contextmanager
+    def round_trips(self):
+        sent = []
+        with patch.object(
+            self.store, "do", lambda operation, do=self.store.do: sent.append(1) or do(operation)
+        ):
+            yield sent
+
+    # By hand: one take, one handler, one commit.
+
+    def consumer(self):
+        return Consumer(self.store, f"consumer-{next(self._numbers)}", POOL, LEASE_MS)
+
+    def expire(self, consumer):
+        self.client.hset(self.keys.leases, consumer.name, 0)
+
+    def take(self, queue, by=None, **options):
+        return (by or self.me).take(self.uid, queue, **{"most": 100_000} | options).entries
+
+    def work_for(self, queue, entries):
+        """What the real handler makes of the entries."""
+        served = ServedRun(self.store, self.header, self.pinned.load)
+        messages = [decode(line, MESSAGES) for entry in entries for line in entry.body.split(b"\n")]
+        handler = DUTIES[queue].handler
+        if queue not in SETTLED_BY:
+            return handler(served, messages)
+
+        async def ask_all():
+            return [await handler(served, message, []) for message in messages]
+
+        return Commit(asyncio.run(ask_all()))
+
+    def commit(self, work, queue, entries=()):
+        return commit(self.store, self.uid, work, queue, entries)
+
+    def serve(self, *queues):
+        for queue in queues:
+            entries = self.take(queue)
+            assert self.commit(self.work_for(queue, entries), queue, entries).outcome == "ok"
+
+    def bring_to(self, stage):
+        """Serve the first tick up to a stage, and give the queue on which that stage's input waits."""
+        place = list(STAGES).index(stage)
+        self.serve(*list(STAGES.values())[:place])
+        return STAGES[stage]
+
+    # By the real loop, on a clock that the test steps.
+
+    def worker(self, consumer=None, **options):
+        lanes = InlineLanes()
+        options = {"clock": lambda: self.now, "jitter": lambda: 1.0} | options
+        worker = Worker(consumer or self.me, DUTIES, load=self.pinned.load, lanes=lanes, **options)
+        worker.lanes = lanes
+        return worker
+
+    def play(self, worker=None):
+        """Until nothing more happens without time passing."""
+        worker = worker or self.worker()
+        with asyncio.Runner() as runner:
+            idle_rounds = 0
+            while idle_rounds < 2:  # A take that finds nothing may still send a Wake.
+                commits = self.header.commits
+                for queue in QUEUES:
+                    worker.notice((self.uid, queue))
+                    while worker.step() or worker.lanes.jobs:
+                        while worker.lanes.jobs:
+                            runner.get_loop().run_until_complete(worker.lanes.jobs.pop(0)())
+                idle_rounds = idle_rounds + 1 if self.header.commits == commits else 0
+        return self
