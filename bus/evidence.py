@@ -55,6 +55,21 @@ def scan(store: Store, uid: str) -> Iterator[Record]:
         start = b"(" + entries[-1][0]
 
 
+def latest_page(store: Store, uid: str) -> bytes:
+    pages = store.do(lambda client: client.xrevrange(keys.of(uid).evidence, count=1))
+    page_id: bytes = pages[0][0] if pages else b"0-0"
+    return page_id
+
+
+def wait(store: Store, uid: str, after: bytes, timeout_s: float) -> tuple[bytes, list[Record]]:
+    """The records on the pages after one, as soon as there are any, and the last of those pages."""
+    streams = store.do(
+        lambda client: client.xread({keys.of(uid).evidence: after}, 100, int(1000 * timeout_s))
+    )
+    pages = streams[0][1] if streams else []
+    return pages[-1][0] if pages else after, [record for _, fields in pages for record in _records(fields)]
+
+
 def text_key(text: str) -> str:
     return f"text:{sha256(text.encode()).hexdigest()[:32]}"
 

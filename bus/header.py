@@ -16,6 +16,7 @@ ENDED = ("finished", "failed", "cancelled")
 class Header(msgspec.Struct, frozen=True, kw_only=True):
     """Times are in seconds since 1970.
 
+    driver: for a run that a client drives, its kind.
     epoch: drawn anew by each resume, so that of two at once only one takes effect.
     generation: counts the times that changed code was accepted.
     asleep_at: how many inputs the log had when the run last fell asleep.
@@ -31,6 +32,7 @@ class Header(msgspec.Struct, frozen=True, kw_only=True):
     digest: str
     limits_json: str
     created_at: float
+    driver: str = ""
     pool: str = ""
     epoch: str = ""
     generation: int = 0

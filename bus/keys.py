@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 NAMES = "hortus:names"
+ERRANDS = "hortus:errands"
 MEMBERS = "hortus:members"
 
 
@@ -26,6 +27,7 @@ class RunKeys(NamedTuple):
     model: str
     executor: str
     tools: str
+    registrar: str
 
 
 @lru_cache(maxsize=1024)

@@ -14,7 +14,7 @@ from bus.queues import LEASE_MS
 from bus.store import Store
 from contracts.encoding import encode
 
-SUPERVISOR = "supervisor"
+SUPERVISOR, DRIVER = "supervisor", "driver"
 
 
 class Member(msgspec.Struct, frozen=True):

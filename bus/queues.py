@@ -12,7 +12,7 @@ from contracts.envelopes import Decided, Queue, Record, Returned, Wake
 LEASE_MS = 5_000
 
 # A slow call has an entry to itself, since an entry is acknowledged and reclaimed whole.
-SETTLED_BY: dict[Queue, type[Record]] = {"model": Decided, "tools": Returned}
+SETTLED_BY: dict[Queue, type[Record]] = {"model": Decided, "tools": Returned, "registrar": Returned}
 
 _WAKE = encode(Wake())
 

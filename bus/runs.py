@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import chain
 from shlex import quote
 from typing import Literal
@@ -46,21 +46,48 @@ def name_in_use(name: str) -> InvalidInput:
 def create(store: Store, name: str, spec: PinnedSpec, limits: Limits) -> Header:
     """Store a run for `resume` to start. It gets its name last, so nobody finds it half made."""
     uid = ids.new_uid()
-    fields = {
-        "schema_version": SCHEMA_VERSION,
-        "uid": uid,
-        "name": name,
-        "status": "running",
-        "epoch": "",
-        "pool": "",
-    }
-    fields |= {"length": START.length, "digest": START.digest, "created_at": time.time()}
-    store.script("create", uid, pack(encode(spec)), *_flat((fields | header.limit_fields(limits)).items()))
+    create_unnamed(store, uid, spec, limits, label=name)
     store.do(lambda client: client.hsetnx(keys.NAMES, name, uid))
     if find(store, name) != uid:
         store.do(lambda client: client.unlink(*keys.of(uid)))
         raise name_in_use(name)
     return require(store, uid)
+
+
+def create_unnamed(store: Store, uid: str, spec: PinnedSpec | None, limits: Limits, *, label: str) -> None:
+    """With no spec it is only a log, which can be committed to and which no pool serves."""
+    fields = {
+        "schema_version": SCHEMA_VERSION,
+        "uid": uid,
+        "name": label,
+        "status": "running",
+        "epoch": "",
+        "pool": "",
+    }
+    fields |= {"length": START.length, "digest": START.digest, "created_at": time.time()}
+    if spec and spec.driver:
+        (fields["driver"],) = spec.agents
+    store.script("create", uid, pack(encode(spec)), *_flat((fields | header.limit_fields(limits)).items()))
+
+
+def create_errand(store: Store, spec: PinnedSpec, owner: str) -> Header:
+    """A run that no name leads to. It is listed under its owner, so that it is removed if that dies."""
+    uid = ids.new_uid()
+    store.do(lambda client: client.hset(keys.ERRANDS, uid, owner))
+    create_unnamed(store, uid, spec, Limits(), label="errand")
+    return require(store, uid)
+
+
+def remove_errand(store: Store, uid: str) -> None:
+    stop(store, uid, "cancelled")
+    remove(store, "", uid)
+    store.do(lambda client: client.hdel(keys.ERRANDS, uid))
+
+
+def remove_errands(store: Store, *, but: Container[str]) -> None:
+    for uid, owner in store.do(lambda client: client.hgetall(keys.ERRANDS)).items():
+        if owner.decode() not in but:
+            remove_errand(store, uid.decode())
 
 
 def find(store: Store, name: str) -> str | None:
@@ -130,6 +157,7 @@ def resume(
     *,
     live: Sequence[str] = (),
     released: Sequence[str] = (),
+    epoch: str | None = None,
     spec: PinnedSpec | None = None,
     limits: Limits | None = None,
 ) -> bool:
@@ -142,7 +170,7 @@ def resume(
         "resume",
         seen.uid,
         seen.epoch,
-        secrets.token_hex(4),
+        epoch or secrets.token_hex(4),
         encode(Wake()),
         pack(encode(spec)) if spec else "",
         encode(live),

@@ -12,7 +12,7 @@ from contracts.encoding import Strict, Versioned
 from contracts.log import Position
 from contracts.messages import Decision, Observation, ToolCall, ToolResult
 
-Queue = Literal["agent", "model", "executor", "tools"]
+Queue = Literal["agent", "model", "executor", "tools", "registrar"]
 Destination = Queue | Literal["gather"] | None
 
 # Verdicts of attempts that are no errors: the intent to run a `once` tool, and a person's word to go ahead.
@@ -146,10 +146,12 @@ class Called(Record, frozen=True, kw_only=True):
     operation = "call"
 
     call: ToolCall
-    route: Literal["world", "outside", "pass"] = "world"
+    route: Literal["world", "outside", "registrar", "pass"] = "world"
 
     @property
     def destination(self) -> Destination:
+        if self.route == "registrar":
+            return "registrar"
         return "tools" if self.route == "outside" else _to_the_world(self.turn)
 
 

@@ -43,7 +43,10 @@ class PinnedTool(Strict, frozen=True):
 
 
 class PinnedSpec(Versioned, frozen=True, kw_only=True):
-    """`agents` maps each id, in the spec's order, to a place in `profiles`. `sources` is by module."""
+    """`agents` maps each id, in the spec's order, to a place in `profiles`. `sources` is by module.
+
+    A run with a `driver` has no world, and one agent, which stands for the driver.
+    """
 
     world: Code | None
     policies: tuple[Code, ...]
@@ -56,6 +59,7 @@ class PinnedSpec(Versioned, frozen=True, kw_only=True):
     max_ticks: int | None
     sources: dict[str, Source]
     import_path: tuple[str, ...]
+    driver: Code | None = None
 
     def profile(self, actor_id: str) -> Profile:
         return self.profiles[self.agents[actor_id]]

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
@@ -19,6 +19,7 @@ from contracts.pinned import PinnedSpec
 from contracts.spec import Limits
 from contracts.world import Action, action_name
 from hortus import pinning, reports, tables
+from hortus.driving import Driver
 from hortus.progress import watching
 from hortus.reports import Replay, Status, Summary, Waiting
 from hortus.sites import Serving, Site
@@ -224,17 +225,36 @@ class Run:
         settling.settle(self._store, hold_id, answer, value)
 
     def _resume(
-        self, serving: Serving, *, accept_code: bool, limits: Limits | None, spec: PinnedSpec | None = None
+        self,
+        serving: Serving,
+        *,
+        accept_code: bool,
+        limits: Limits | None,
+        spec: PinnedSpec | None = None,
+        settings: Mapping[str, str] | None = None,
     ) -> None:
-        run = self._header()
-        if run.status in ENDED:
-            return
+        run, stored, driver = self._header(), self._spec(), self._driver()
         limits = limits and pinning.checked_limits(limits)
-        pinning.check_models(self._spec(), limits or run.limits)
-        if accept_code and spec is None:
-            spec = pinning.repin(self._spec(), limits or run.limits)
-        changes = Changes(spec if spec != self._spec() else None, limits if limits != run.limits else None)
+        if driver:
+            settings = {**(settings or {}), **({"accept_code": "true"} if accept_code else {})}
+            spec = pinning.with_driver(stored, driver.changed(settings, self)) if settings else spec
+        elif settings:
+            raise InvalidInput(
+                "unknown_key",
+                f"{self.name} takes only limits, as in limits.usd=5, not {', '.join(settings)}.",
+            )
+        elif run.status in ENDED:
+            return
+        elif accept_code and spec is None:
+            spec = pinning.repin(stored, limits or run.limits)
+        pinning.check_models(stored, limits or run.limits)
+        changes = Changes(spec if spec != stored else None, limits if limits != run.limits else None)
         self._site.resume(self.uid, changes, serving)
+
+    def _driver(self) -> Driver | None:
+        spec = self._spec()
+        driver: Driver | None = code.load(spec, spec.driver) if spec.driver else None
+        return driver
 
     def _header(self) -> Header:
         return runs.require(self._store, self.uid)
@@ -247,6 +267,8 @@ class Run:
 
     def _require_actor(self, actor_id: str, special: str) -> None:
         agents = self._spec().agents
+        if kind := self._header().driver:
+            raise InvalidInput("no_agents", f"{self.name} is a {kind}, and takes no input.")
         if actor_id != special and actor_id not in agents:
             raise InvalidInput(
                 "unknown_agent", f"{self.name} has no agent {actor_id}. {alternatives(str(actor_id), agents)}"

@@ -6,6 +6,7 @@ from collections.abc import Generator
 from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
+from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
@@ -25,6 +26,22 @@ _FRAME_S = 0.05
 # A quick run is over before the eye can follow, so the picture plays on, at most this many frames behind.
 _MOST_FRAMES_BEHIND = 60
 _COLOURS = {r"#+": "grey50", r"~+": "bold blue", r"\.+": "green dim", r"@+": "bold yellow"}
+
+
+class LiveLine:
+    """One line that is rewritten, for a run with no world to draw."""
+
+    def __init__(self, text: str) -> None:
+        self._spinner = Spinner("dots")
+        self._live = Live(self._spinner, console=Console(stderr=True), transient=True, redirect_stdout=False)
+        self.show(text)
+        self._live.start()
+
+    def show(self, text: str) -> None:
+        self._spinner.text = Text(printable(text))
+
+    def close(self) -> None:
+        self._live.stop()
 
 
 class LiveView:

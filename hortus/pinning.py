@@ -1,6 +1,7 @@
 """From the RunSpec that a user wrote to the one that is stored. All that can be known early is checked here."""
 
 import inspect
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,7 +11,7 @@ from contracts.messages import ToolSchema
 from contracts.model import LanguageModel
 from contracts.pinned import Code, PinnedSpec, PinnedTool, Profile
 from contracts.spec import Agent, Limits, RunSpec
-from contracts.tools import as_tool
+from contracts.tools import OutsideTool, as_tool
 from contracts.world import Action, action_name
 from hortus import naming, policies
 from hortus.checking import check_spec, checked_limits, mistake, users_mistakes
@@ -20,7 +21,16 @@ from workers.engine.projection import Projection
 from workers.engine.rules import Rules
 from workers.loop.deadline import deadline
 
-__all__ = ["Pinned", "check_models", "checked_limits", "pin", "repin", "users_mistakes"]
+__all__ = [
+    "Pinned",
+    "check_models",
+    "checked_limits",
+    "pin",
+    "pin_driven",
+    "repin",
+    "users_mistakes",
+    "with_driver",
+]
 
 
 class Pinned(NamedTuple):
@@ -63,6 +73,16 @@ def pin(spec: RunSpec, limits: Limits, *, portable: bool = True) -> Pinned:
     with users_mistakes("The world cannot begin."), deadline(limits.world_timeout_s):
         Projection("", pinned, rules)
     return Pinned(pinned, parts.objects)
+
+
+def pin_driven(kind: str, driver: object, tools: Sequence[OutsideTool] = ()) -> PinnedSpec:
+    """The spec of a run in which `driver`, a Struct, may call `tools`."""
+    agent = Agent(kind, tools=tools, wake="message", messages=False, memory=0, history=0)
+    return with_driver(pin(RunSpec(agents=[agent]), Limits()).spec, driver)
+
+
+def with_driver(spec: PinnedSpec, driver: object) -> PinnedSpec:
+    return msgspec.structs.replace(spec, driver=naming.code_of(driver, portable=True))
 
 
 def check_models(spec: PinnedSpec, limits: Limits) -> None:

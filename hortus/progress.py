@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from bus import runs
 from bus.header import Header
 from bus.store import Store
-from hortus.sites import Watcher
 from hortus.text import printable
+from hortus.watching import Watcher
 from workers.code import Loader
 
 if TYPE_CHECKING:
-    from hortus.live import LiveView
+    from hortus.live import LiveLine, LiveView
 
 _FIRST_LINE_S = 2
 
@@ -30,11 +30,15 @@ class Progress(Watcher):
     def __init__(self, load: Loader) -> None:
         self._load = load
         self._live: LiveView | None = None
+        self._line: LiveLine | None = None
         self._max_ticks: int | None = None
         self._began: float | None = None
         self._next_line_s = _FIRST_LINE_S
 
     def update(self, store: Store, run: Header) -> None:
+        if run.driver:
+            self.status(f"{run.name}: {run.decisions:,} results")
+            return
         if self._began is None:
             self._began = time.monotonic()
             spec = runs.read_spec(store, run.uid, run.generation)
@@ -47,9 +51,18 @@ class Progress(Watcher):
                 self.note(f"{run.name}: {len(spec.agents):,} agents, {self._counts(run)}")
         if self._live:
             self._live.show(run, self._counts(run))
-        elif time.monotonic() - self._began >= self._next_line_s:
-            self._next_line_s += min(self._next_line_s, 600)  # Hours of work make a page, not a flood.
-            self.note(f"{run.name}: {self._counts(run)}")
+        else:
+            self._now_and_then(f"{run.name}: {self._counts(run)}")
+
+    def status(self, text: str) -> None:
+        if not sys.stderr.isatty():
+            self._now_and_then(text)
+        elif self._line:
+            self._line.show(text)
+        else:
+            from hortus.live import LiveLine
+
+            self._line = LiveLine(text)
 
     def note(self, text: str) -> None:
         print(printable(text), file=sys.stderr, flush=True)
@@ -58,8 +71,16 @@ class Progress(Watcher):
         self.note(f"Warning: {text}")
 
     def close(self) -> None:
+        if self._line:
+            self._line.close()
         if self._live:
             self._live.close()
+
+    def _now_and_then(self, text: str) -> None:
+        self._began = self._began or time.monotonic()
+        if time.monotonic() - self._began >= self._next_line_s:
+            self._next_line_s += min(self._next_line_s, 600)  # Hours of work make a page, not a flood.
+            self.note(text)
 
     def _counts(self, run: Header) -> str:
         out_of = f" of {self._max_ticks:,}" if self._max_ticks else ""

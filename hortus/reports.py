@@ -71,7 +71,7 @@ class Overview(Struct, frozen=True):
 
 
 def status_of(run: Header, alive: list[Member]) -> Status:
-    return "interrupted" if run.status == "running" and not is_served(run.pool, alive) else run.status
+    return "interrupted" if run.status == "running" and not is_served(run, alive) else run.status
 
 
 def summary(store: Store, run: Header, alive: list[Member] | None = None) -> Summary:
@@ -101,7 +101,7 @@ def overview(store: Store) -> Overview:
     workers = [
         {"role": member.role, "pid": member.pid, "host": member.host, "pool": member.pool}
         for member in members.alive(store)
-        if member.role != members.SUPERVISOR
+        if member.role not in (members.SUPERVISOR, members.DRIVER)
     ]
     unended = [run for run in _headers(store) if run.status not in ENDED]
     lags = {run.name: queues.lag(store, run.uid) for run in unended}

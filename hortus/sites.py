@@ -3,22 +3,25 @@
 import signal
 import threading
 import time
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from math import inf
 from typing import Protocol
 
 from bus import members, runs
-from bus.header import ENDED, Header
-from bus.store import Location, Store
-from contracts.errors import DatabaseError, InvalidInput
+from bus.header import Header
+from bus.members import DRIVER, Member
+from bus.store import Location, Store, store_full
+from contracts.errors import DatabaseError, InternalBug, InvalidInput
 from contracts.pinned import PinnedSpec
 from contracts.spec import Limits
-from workers import resuming
+from hortus.driving import Driver, Session, Stopped, holding
+from hortus.watching import Serving, Watcher
+from workers import code, resuming
 from workers.resuming import Changes
 from workers.supervisor import ROLES, Supervisor, is_served
+
+__all__ = ["Server", "Serving", "Site", "Watcher"]
 
 _POLL_S = 0.03
 _CHECK_POOL_S = 0.5
@@ -26,39 +29,7 @@ _CHECK_POOL_S = 0.5
 _ABSENCE_S = 1.5
 
 
-class Watcher:
-    """Told how a run is going. This one shows nothing but warnings."""
-
-    def update(self, store: Store, run: Header) -> None: ...
-
-    def note(self, text: str) -> None: ...
-
-    def warn(self, text: str) -> None:
-        warnings.warn(text, stacklevel=1)
-
-    def close(self) -> None: ...
-
-
-@dataclass(frozen=True)
-class Serving:
-    """Who serves a run, and who watches. Setting `stop` acts like Ctrl-C, from another thread."""
-
-    workers: int = 1
-    pool: str | None = None
-    detach: bool = False
-    watcher: Watcher = field(default_factory=Watcher)
-    stop: threading.Event = field(default_factory=threading.Event)
-
-    def __post_init__(self) -> None:
-        if self.pool is not None:
-            runs.require_valid_name(self.pool)
-        if self.detach and self.pool is None:
-            raise InvalidInput(
-                "no_pool",
-                "A detached run needs standing workers. Start them with `hortus worker`, and name their pool.",
-            )
-        if not (isinstance(self.workers, int) and 1 <= self.workers <= 64):
-            raise InvalidInput("invalid_workers", f"workers must be from 1 to 64, not {self.workers!r}.")
+Tend = Callable[[], object]
 
 
 class Site(Protocol):
@@ -79,47 +50,84 @@ class Server:
         if runs.find(self.store, name):
             raise runs.name_in_use(name)
         self._warn(serving)
-        with self._pool(serving) as (pool, tend):
+        driver = _driver_of(spec, serving)
+        with self._pool(serving, driver.roles if driver else ROLES) as (pool, tend):
             run = runs.create(self.store, name, spec, limits)
-            resuming.resume(self.store, run, pool, Changes())
-            self._follow(run.uid, serving, tend)
+            self._serve(run, driver, Changes(), serving, pool, tend)
         return run.uid
 
     def resume(self, uid: str, changes: Changes, serving: Serving) -> None:
         self._warn(serving)
-        while (run := runs.require(self.store, uid)).status not in ENDED:
-            if run.status == "running" and is_served(run.pool, members.alive(self.store)):
-                if changes != Changes() and not resuming.resume(self.store, run, run.pool, changes):
-                    continue
+        while resuming.can_resume(run := runs.require(self.store, uid), changes):
+            if run.status == "running" and is_served(run, members.alive(self.store)):
+                if changes != Changes():
+                    if run.driver:
+                        raise InvalidInput(
+                            "run_served", f"{run.name} is running. Pause it before you change it."
+                        )
+                    if not resuming.resume(self.store, run, run.pool, changes):
+                        continue
                 changes = Changes()
                 serving.watcher.note(f"Other workers are serving {run.name}.")
                 with _interruptible():
                     if self._follow(uid, serving, take_over=True):
                         return
                 continue
-            with self._pool(serving) as (pool, tend):
-                if resuming.resume(self.store, run, pool, changes):
-                    self._follow(uid, serving, tend)
+            driver = _driver_of(changes.spec or runs.read_spec(self.store, uid, run.generation), serving)
+            with self._pool(serving, driver.roles if driver else ROLES) as (pool, tend):
+                if self._serve(run, driver, changes, serving, pool, tend):
                     return
+
+    @contextmanager
+    def errand(self, spec: PinnedSpec, roles: Sequence[str], serving: Serving) -> Iterator[Session]:
+        """A driven run with no name, for calls that need no keeping. It is removed at the end."""
+        runs.remove_errands(self.store, but={member.name for member in members.alive(self.store)})
+        with self._pool(serving, roles) as (pool, tend):
+            member = Member.this_process(DRIVER, pool)
+            with holding(self.store, member, tend):
+                run = runs.create_errand(self.store, spec, member.name)
+                try:
+                    resuming.resume(self.store, run, pool, Changes(), epoch=member.name)
+                    yield Session(self.location, self.store, runs.require(self.store, run.uid), serving)
+                except Stopped:
+                    cause = next((hold.message for hold in runs.holds(self.store, run.uid)), None)
+                    raise InternalBug("errand_held", cause) if cause else store_full() from None
+                finally:
+                    runs.remove_errand(self.store, run.uid)
+
+    def _serve(
+        self, run: Header, driver: Driver | None, changes: Changes, serving: Serving, pool: str, tend: Tend
+    ) -> bool:
+        """False if another resume came first."""
+        if driver is None:
+            return resuming.resume(self.store, run, pool, changes) and self._follow(run.uid, serving, tend)
+        member = Member.this_process(DRIVER, pool)
+        with holding(self.store, member, tend), suppress(Stopped):
+            if not resuming.resume(self.store, run, pool, changes, epoch=member.name):
+                return False
+            session = Session(self.location, self.store, runs.require(self.store, run.uid), serving)
+            driver.drive(session)
+            session.finish()
+        return True
 
     def _warn(self, serving: Serving) -> None:
         for risk in self.store.risks() if self.location.redis_url else ():
             serving.watcher.warn(risk)
 
     @contextmanager
-    def _pool(self, serving: Serving) -> Iterator[tuple[str, Callable[[], object]]]:
+    def _pool(self, serving: Serving, roles: Sequence[str]) -> Iterator[tuple[str, Tend]]:
         """The name of a pool, and what to call every so often to keep it going."""
         with _interruptible():
             if serving.pool is not None:
                 present = {member.role for member in members.alive(self.store) if member.pool == serving.pool}
-                if missing := [role for role in ROLES if role not in present]:
+                if missing := [role for role in roles if role not in present]:
                     serving.watcher.note(
                         f"The pool {serving.pool} has no {' or '.join(missing)} worker, so the run waits for one. "
                         "Start each with `hortus worker ROLE --pool NAME`."
                     )
                 yield serving.pool, lambda: None
                 return
-            supervisor = Supervisor(self.location, self.store, serving.workers)
+            supervisor = Supervisor(self.location, self.store, list(roles) * serving.workers)
             try:
                 supervisor.start()
                 yield supervisor.pool, supervisor.tend
@@ -130,7 +138,7 @@ class Server:
         self,
         uid: str,
         serving: Serving,
-        tend: Callable[[], object] = lambda: None,
+        tend: Tend = lambda: None,
         *,
         take_over: bool = False,
     ) -> bool:
@@ -145,7 +153,7 @@ class Server:
                     break
                 if take_over and (now := time.monotonic()) >= next_check:
                     next_check = now + _CHECK_POOL_S
-                    if is_served(run.pool, members.alive(self.store)):
+                    if is_served(run, members.alive(self.store)):
                         last_served = now
                     elif now - last_served > _ABSENCE_S:
                         return False
@@ -157,6 +165,15 @@ class Server:
             if serving.stop.wait(_POLL_S):
                 raise KeyboardInterrupt
         return True
+
+
+def _driver_of(spec: PinnedSpec, serving: Serving) -> Driver | None:
+    driver: Driver | None = code.load(spec, spec.driver) if spec.driver else None
+    if driver and serving.detach:
+        raise InvalidInput(
+            "cannot_detach", f"A {driver.kind} is driven by its command, so it cannot be detached."
+        )
+    return driver
 
 
 def _wind_down(supervisor: Supervisor, watcher: Watcher) -> None:

@@ -85,7 +85,7 @@ def trace(store: Store, run: Header, any_id: str) -> Trace:
         observation=observation,
         attempts=[_attempt(store, run, *pair) for pair in enumerate(filter(None, model_tries), 1)],
         decision=decision,
-        tool_call=called.call if isinstance(called, Called) and decision else None,
+        tool_call=called.call if isinstance(called, Called) and called.route != "pass" else None,
         tool_attempts=[_attempt(store, run, *pair) for pair in enumerate(filter(None, tool_tries), 1)],
         tool_result=answered.result if isinstance(answered, Answered) else None,
         events=[

@@ -1,19 +1,21 @@
 """What a handler may know of the run that it serves. All of it is a cache of what the store has."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
-from bus import inputs, runs
+from bus import evidence, inputs, runs
 from bus.header import Header
 from bus.store import Store
-from contracts.envelopes import Input
+from contracts.envelopes import Answered, Input, Record, record_key
 from contracts.pinned import Code, PinnedSpec
 from workers.code import Loader, world_of
 from workers.engine.projection import Diverged, Projection
 from workers.engine.rules import Rules
 from workers.projecting import catch_up, project
+
+Asked = TypeVar("Asked", bound=Record)
 
 
 class ServedRun:
@@ -23,14 +25,14 @@ class ServedRun:
         self.uid = header.uid
         self.header = header
         self.looked_damaged = False
-        self._store = store
+        self.store = store
         self._load = load
         self._projection: Projection | None = None
         self._loaded: dict[int, Any] = {}
 
     @cached_property
     def spec(self) -> PinnedSpec:
-        return runs.read_spec(self._store, self.uid, self.header.generation)
+        return runs.read_spec(self.store, self.uid, self.header.generation)
 
     @cached_property
     def rules(self) -> Rules:
@@ -39,16 +41,22 @@ class ServedRun:
     def projection(self) -> Projection:
         if self._projection:
             with suppress(Diverged):
-                catch_up(self._store, self._projection, self.header.position)
+                catch_up(self.store, self._projection, self.header.position)
                 return self._projection
-        self._projection = project(self._store, self.uid, self.spec, self.rules)
+        self._projection = project(self.store, self.uid, self.spec, self.rules)
         return self._projection
 
     def drop_projection(self) -> None:
         self._projection = None
 
     def inputs(self, *, after: int) -> Iterator[Input]:
-        return inputs.read(self._store, self.uid, after=after, until=self.header.inputs)
+        return inputs.read(self.store, self.uid, after=after, until=self.header.inputs)
+
+    def unanswered(self, calls: Sequence[Asked]) -> list[Asked]:
+        """Those of the calls that the log does not have, each once."""
+        by_answer = {record_key(Answered, call.turn.request_id): call for call in calls}
+        answered = evidence.find(self.store, self.uid, by_answer)
+        return [call for key, call in by_answer.items() if key not in answered]
 
     def loaded(self, code: Code) -> Any:
         """What `code`, a part of this run's spec, names. It is built once."""

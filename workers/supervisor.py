@@ -5,19 +5,20 @@ import secrets
 import subprocess
 import sys
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from bus import members, runs
 from bus.embedded import unwritable
+from bus.header import Header
 from bus.members import SUPERVISOR, Member
 from bus.queues import Consumer
 from bus.store import Location, Store
 from contracts.errors import DatabaseError, InternalBug
 
-ROLES = ("agent", "model", "executor")
+ROLES = ("agent", "model", "executor")  # Those that a world needs.
 
 _BEAT_S = 1
 _MOST_FAILED_STARTS = 5
@@ -32,20 +33,22 @@ def worker_environment(location: Location) -> dict[str, str]:
     return os.environ | location.environment() | {"PYTHONHASHSEED": "0"}
 
 
-def is_served(pool: str, alive: Collection[Member]) -> bool:
-    roles = {member.role for member in alive if member.pool == pool}
+def is_served(run: Header, alive: Collection[Member]) -> bool:
+    if run.driver:
+        return any(member.name == run.epoch for member in alive)
+    roles = {member.role for member in alive if member.pool == run.pool}
     return SUPERVISOR in roles or roles >= set(ROLES)
 
 
 class Supervisor:
     """`output` is the file for all that the workers print. It is removed at the end if that is nothing."""
 
-    def __init__(self, location: Location, store: Store, workers_per_role: int) -> None:
+    def __init__(self, location: Location, store: Store, roles: Sequence[str]) -> None:
         self.pool = f"local-{secrets.token_hex(4)}"
         self.output = location.data_dir / "logs" / f"{self.pool}.out"
         self._location, self._store = location, store
         self._member = Member.this_process(SUPERVISOR, self.pool)
-        self._roles = ROLES * workers_per_role
+        self._roles = roles
         self._children: dict[str, tuple[str, subprocess.Popen[bytes]]] = {}
         self._next_beat = 0.0
 

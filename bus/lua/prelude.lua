@@ -1,8 +1,8 @@
 -- prelude.lua: put in front of every script that works on one run.
 -- KEYS: all the run's keys, in the order of `RunKeys`.
 local run, specs, log, evidence, records, inputs, holds, snapshot, gathered, leases, claims, strikes = unpack(KEYS)
-local queues = { agent = KEYS[13], model = KEYS[14], executor = KEYS[15], tools = KEYS[16] }
-local roles = { agent = "agent", model = "model", executor = "executor", tools = "executor" }
+local queues = { agent = KEYS[13], model = KEYS[14], executor = KEYS[15], tools = KEYS[16], registrar = KEYS[17] }
+local roles = { agent = "agent", model = "model", executor = "executor", tools = "executor", registrar = "registrar" }
 local ended = { finished = true, failed = true, cancelled = true }
 
 -- Run `command` with `head` and then all of `items`. `unpack` fails at 8,000 values, so it goes in parts.
@@ -55,6 +55,11 @@ end
 local function send(queue, body)
   local id = redis.call("XADD", queues[queue], "*", "body", body)
   if not hand_over(queue, id, body) then hint(queue) end
+end
+
+-- A driven run has no agents to wake: its driver sends again whatever it is waiting for.
+local function wake_agents(wake)
+  if redis.call("HEXISTS", run, "driver") == 0 then send("agent", wake) end
 end
 
 -- Entries are deleted as they are acknowledged, so an empty queue has nothing in flight either.

@@ -6,10 +6,11 @@
 local seen_epoch, epoch, wake, spec = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local live, released = cjson.decode(ARGV[5]), cjson.decode(ARGV[6])
 
-local status, current_epoch = unpack(redis.call("HMGET", run, "status", "epoch"))
+local status, current_epoch, driver = unpack(redis.call("HMGET", run, "status", "epoch", "driver"))
 if not status then return "gone" end
 if current_epoch == epoch then return "ok" end
-if ended[status] then return "ended" end
+local reopens = driver and spec ~= "" and status == "finished"
+if ended[status] and not reopens then return "ended" end
 if current_epoch ~= seen_epoch then return "overtaken" end
 
 redis.call("HSET", run, "status", "running", "epoch", epoch, "pause_reason", "", "asleep_at", "-1", "next_slot_ms", "0", unpack(ARGV, 7))
@@ -24,6 +25,6 @@ for _, consumer in ipairs(redis.call("HKEYS", leases)) do
 end
 if not anyone_left then drop_work() end -- No call is in flight, so start clean, with no deaths counted.
 for queue, key in pairs(queues) do redis.pcall("XGROUP", "CREATE", key, roles[queue], "0", "MKSTREAM") end
-send("agent", wake)
+wake_agents(wake)
 hint_all()
 return "ok"

@@ -31,7 +31,7 @@ local pending = redis.pcall("XPENDING", stream, group)
 if type(pending) ~= "table" or pending.err or not pending[1] then -- `resume` made it, so it was deleted.
   write_even_if_full()
   redis.call("XGROUP", "CREATE", stream, group, "0", "MKSTREAM")
-  send("agent", wake) -- In free mode the other agents may never let the run fall quiet.
+  wake_agents(wake) -- In free mode the other agents may never let the run fall quiet.
   pending = { 0 }
 end
 
@@ -123,6 +123,6 @@ if queue == "agent" and #entries == 0 and is_quiet() and not is_asleep() then
   end
   write_even_if_full()
   local hold = redis.call("HVALS", holds)[1]
-  if hold then pause(cjson.decode(hold).kind) else send("agent", wake) end
+  if hold then pause(cjson.decode(hold).kind) else wake_agents(wake) end
 end
 return reply()

@@ -3,12 +3,14 @@
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 import click
 
 from contracts.errors import HortusError, InvalidInput, alternatives
-from hortus.cli import controlling, inspecting, verbs
+from hortus.cli import commands, verbs
 from hortus.cli.output import print_json, say
 
 
@@ -67,5 +69,6 @@ def main() -> None:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-for _command in (*controlling.COMMANDS, *inspecting.COMMANDS):
-    main.add_command(_command)
+for _module in iter_modules(commands.__path__):
+    for _command in import_module(f"{commands.__name__}.{_module.name}").COMMANDS:
+        main.add_command(_command)

@@ -4,16 +4,18 @@ from collections.abc import Callable
 from itertools import islice
 
 import click
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from bus import runs
 from bus.store import Location
 from contracts.errors import DatabaseError, HortusError
 from contracts.ids import RESERVED_ACTORS
+from contracts.pinned import PinnedSpec
 from contracts.spec import Limits, RunSpec
 from hortus import pinning
 from hortus.api import made_up_name
 from hortus.cli.output import command_line, print_json, say, to_json
+from hortus.driving import Report
 from hortus.handle import Run
 from hortus.progress import spending, watching
 from hortus.reports import Summary, Waiting
@@ -40,16 +42,25 @@ def play(
     limits = pinning.checked_limits(limits)
     pinned = pinning.pin(spec, limits)
     name = made_up_name(label) if name is None else name
+    location, serving = Location(data_dir, redis_url), Serving(workers, pool, detach)
+    return start(name, pinned.spec, limits, location, serving, load=pinned.load, as_json=as_json)
+
+
+def start(
+    name: str,
+    spec: PinnedSpec,
+    limits: Limits,
+    location: Location,
+    serving: Serving,
+    *,
+    load: code.Loader = code.load,
+    as_json: bool,
+) -> int:
+    """Start a run of any kind, report how it went and give the exit code."""
     runs.require_valid_name(name)
-    serving = Serving(workers, pool, detach)
-    server = Server(Location(data_dir, redis_url))
+    server = Server(location)
     return serve(
-        server,
-        name,
-        serving,
-        pinned.load,
-        lambda it: server.start(name, pinned.spec, limits, it),
-        as_json=as_json,
+        server, name, serving, load, lambda it: server.start(name, spec, limits, it), as_json=as_json
     )
 
 
@@ -89,16 +100,22 @@ def serve(
             if full
             else replace(summary, status="failed", failure=stopped.message)
         )
-    report(run, summary, as_json=as_json)
+    driver = run._driver()
+    own = driver.report(run) if driver and not summary.failure else None
+    report(run, summary, own, as_json=as_json)
     interrupted = isinstance(stopped, KeyboardInterrupt) and summary.status != "finished"
     if interrupted:
         say(f"Interrupted, and nothing is lost. Go on with: {command_line('resume', name)}", err=True)
-    return 130 if interrupted else _EXIT_CODES[summary.status]
+        return 130
+    return 1 if own and not own.succeeded and summary.status == "finished" else _EXIT_CODES[summary.status]
 
 
-def report(run: Run, summary: Summary, *, as_json: bool) -> None:
+def report(run: Run, summary: Summary, own: Report | None, *, as_json: bool) -> None:
+    """`own` is a driver's account, which takes the place of the count of ticks."""
     if as_json:
-        print_json(summary)
+        print_json(asdict(summary) | (own.fields if own else {}))
+    elif own:
+        say(own.text)
     else:
         state = "is asleep until a message comes" if summary.asleep else f"is {summary.status}"
         counts = f"{summary.ticks:,} ticks, {summary.decisions:,} decisions, {summary.seconds:.2f} s"
@@ -110,7 +127,7 @@ def report(run: Run, summary: Summary, *, as_json: bool) -> None:
         say(f"Error: {summary.failure}", err=True)
     if summary.status == "paused":
         say(f"\n{_remedy(summary)}", err=True)
-    elif not as_json and (steps := _next_steps(run, summary)):
+    elif not (as_json or own) and (steps := _next_steps(run, summary)):
         click.echo("\nTry next:")
         for words, purpose in steps:
             say(f"  {command_line(*words)}  # {purpose}")
@@ -136,6 +153,7 @@ def _remedy(summary: Summary) -> str:
         "approval": f"Answer each hold, then go on with: {resume}",
         "in_doubt": f"Find out what happened and resolve each hold, then go on with: {resume}",
         "budget": f"Go on with a higher limit: {command_line('resume', summary.run, 'limits.KEY=VALUE')}",
+        "max_evals": f"Go on with more: {command_line('resume', summary.run, 'max_evals=N')}",
         "store_full": f"The store is full. Free some disk, raise `maxmemory` or remove old runs, then: {resume}",
     }.get(summary.pause_reason or "", f"Go on with: {resume}")
 

@@ -14,7 +14,7 @@ _NOT_YET = "(none)"
 
 def told(trace: Trace) -> str:
     seen, decision, call, result = trace.observation, trace.decision, trace.tool_call, trace.tool_result
-    who = seen or result
+    who = seen or result or call
     sections = {
         "observation": seen and "\n".join(_observation(seen)),
         "attempts": "\n".join(map(_attempt, trace.attempts)),
@@ -28,8 +28,8 @@ def told(trace: Trace) -> str:
             f"{event.event_id} {event.kind} {_json(event.payload)}" for event in trace.events
         ),
     }
-    if seen is None:  # Input from outside has no earlier stages.
-        sections = {title: sections[title] for title in ("tool result", "events")}
+    if seen is None:  # Input from outside and a driver's calls have no earlier stages.
+        sections = {title: text for title, text in sections.items() if text}
     heading = (
         f"{trace.request_id}: {who.actor_id} at tick {who.tick} of {trace.run}" if who else trace.request_id
     )

@@ -60,6 +60,14 @@ def advance(projection: Projection, calls: Sequence[Called | Returned], inputs: 
     return step
 
 
+def log_results(projection: Projection, results: Sequence[Called | Returned]) -> Advance:
+    """A driven run has no turns to keep and no ticks: each result is logged as it comes."""
+    step = Advance(Draft(projection))
+    for returned in results:
+        step.answer(returned)
+    return step
+
+
 def _play_lockstep(step: Advance, calls: list[Called | Returned], inputs: Iterator[Input]) -> None:
     projection = step.draft.projection
     if len(calls) < (calls[0].turn.roster if calls else len(projection.due())):

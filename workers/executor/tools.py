@@ -17,7 +17,7 @@ import msgspec
 from bus.commit import Commit
 from contracts.encoding import storable
 from contracts.envelopes import APPROVED, RETRY, STARTED, Called, Returned
-from contracts.errors import InvalidInput, ModelTimeout, Rejected
+from contracts.errors import HortusError, InvalidInput, ModelTimeout, Rejected
 from contracts.holds import Hold, HoldKind, call_hold_id
 from contracts.tools import Terms, ToolContext, as_tool
 from workers.loop.duties import Errand
@@ -136,6 +136,8 @@ def _succeeded(errand: Errand[Called], value: object) -> Returned:
 def _raised(errand: Errand[Called], error: BaseException) -> Returned:
     if isinstance(error, Rejected):
         return _returned(errand, "rejected", str(error.code), str(error.message))
+    if isinstance(error, HortusError):
+        return _returned(errand, "failed", str(error.code), str(error))
     # With no file or line, which would make the digest depend on where the code is kept.
     return _returned(errand, "failed", "tool_raised", f"{type(error).__name__}: {error}")
 

@@ -8,7 +8,7 @@ from contracts.errors import InvalidInput
 from contracts.holds import Hold, hold_id
 from workers.code import code_hash
 from workers.engine import snapshots
-from workers.engine.advancing import advance
+from workers.engine.advancing import advance, log_results
 from workers.engine.projection import Projection
 from workers.served import ServedRun
 
@@ -20,7 +20,10 @@ def handle(run: ServedRun, messages: Sequence[Envelope]) -> Commit:
     projection = run.projection()
     ledger = projection.ledger
     calls = [message for message in messages if isinstance(message, Called | Returned)]
-    step = advance(projection, calls, run.inputs(after=ledger.inputs))
+    if run.spec.driver:
+        step = log_results(projection, run.unanswered(calls))
+    else:
+        step = advance(projection, calls, run.inputs(after=ledger.inputs))
 
     append = Append(step.draft.start, step.draft.pages())
     work = Commit([*step.answers], append=append)
@@ -31,6 +34,8 @@ def handle(run: ServedRun, messages: Sequence[Envelope]) -> Commit:
         append.snapshot = snapshots.save(projection, code_hash(run.spec))
         work.fields["snapshot_due"] = ledger.length + snapshots.events_until_next(len(append.snapshot))
 
+    if run.spec.driver:
+        return work
     if hold := _nearly_all_passes(run, projection, work):
         if projection.is_over and not append.pages:  # Resumed, with no turn left in which to do better.
             work.ends_as, work.fields["failure"] = "failed", hold.message

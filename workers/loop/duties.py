@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple
 
 from contracts.envelopes import Attempted, Envelope, Exchange, Queue, Record
 from workers.redaction import stored_text
-from workers.served import ServedRun
-
-Asked = TypeVar("Asked", bound=Record)
+from workers.served import Asked, ServedRun
 
 
 @dataclass(eq=False)

@@ -14,7 +14,8 @@ from hortus.cli.output import command_line, print_json, say
 
 @click.command()
 @click.argument("run")
-@click.argument("settings", nargs=-1, metavar="[limits.KEY=VALUE]...")
+@click.argument("settings", nargs=-1, metavar="[limits.KEY=VALUE | max_evals=N]...")
+@click.option("--retry-failed", is_flag=True, help="In a solve, evaluate the points that failed again.")
 @click.option(
     "--accept-code", is_flag=True, help="Go on although the world's or a policy's file has changed."
 )
@@ -23,6 +24,7 @@ from hortus.cli.output import command_line, print_json, say
 def resume(
     run: str,
     settings: tuple[str, ...],
+    retry_failed: bool,
     accept_code: bool,
     as_json: bool,
     workers: int,
@@ -38,31 +40,32 @@ def resume(
 
     serving = Serving(workers, pool, detach)
     handle = api.open(run, **where)
-    limits = _changed_limits(handle._header().limits, settings) if settings else None
+    if malformed := [setting for setting in settings if "=" not in setting]:
+        raise InvalidInput("bad_argument", f"{malformed[0]!r} is not KEY=VALUE, as in limits.usd=5.")
+    given = dict(setting.split("=", 1) for setting in settings) | (
+        {"retry_failed": "true"} if retry_failed else {}
+    )
+    others = {key: text for key, text in given.items() if not key.startswith("limits.")}
+    limits = _changed_limits(handle._header().limits, {key: given[key] for key in given if key not in others})
     assert isinstance(handle._site, Server)
     return serve(
         handle._site,
         run,
         serving,
         load,
-        lambda it: handle._resume(it, accept_code=accept_code, limits=limits),
+        lambda it: handle._resume(it, accept_code=accept_code, limits=limits, settings=others),
         as_json=as_json,
     )
 
 
-def _changed_limits(limits: Any, settings: tuple[str, ...]) -> Any:
+def _changed_limits(limits: Any, settings: dict[str, str]) -> Any:
+    if not settings:
+        return None
     from msgspec.structs import asdict
 
     from hortus.recipes.overrides import Override, construct
 
-    overrides = []
-    for setting in settings:
-        key, equals, text = setting.partition("=")
-        if not (equals and key.startswith("limits.")):
-            raise InvalidInput(
-                "unknown_key", f"resume changes only limits, as in limits.concurrency=8, not {setting}."
-            )
-        overrides.append(Override(key, text, tuple(key.split(".")[1:])))
+    overrides = [Override(key, text, tuple(key.split(".")[1:])) for key, text in settings.items()]
     return construct(type(limits), asdict(limits), overrides)
 
 
@@ -196,7 +199,7 @@ def rm(run: str, as_json: bool, **where: Any) -> None:
 
 
 @click.command()
-@click.argument("role", type=click.Choice(["agent", "model", "executor"]))
+@click.argument("role", type=click.Choice(["agent", "model", "executor", "registrar"]))
 @click.option(
     "--pool", default="default", metavar="NAME", help="Serve the runs handed to this pool [default]."
 )

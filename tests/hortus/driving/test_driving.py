@@ -1,0 +1,43 @@
+import pytest
+
+from bus import keys
+from bus.store import Location
+from contracts.spec import Limits
+from hortus import pinning
+from hortus.driving import Request
+from hortus.handle import Run
+from hortus.sites import Server, Serving
+from tests.hortus.driving.squares import Squares, square
+
+
+@pytest.fixture
+def server(tmp_path):
+    server = Server(Location(tmp_path / "data"))
+    yield server
+    server.store.close()
+
+
+def test_a_driver_starts_again_from_the_top_and_pays_for_nothing_twice(server, tmp_path):
+    diary = tmp_path / "diary"
+    spec = pinning.pin_driven("squares", Squares(str(diary), count=6, pause_at=4), [square])
+    run = Run(server, server.start("sum", spec, Limits(), Serving()))
+    assert (run.status, run.pause_reason, run.decisions) == ("paused", "tired", 4)
+
+    run._resume(Serving(), accept_code=False, limits=None, settings={"count": "6"})
+    assert run.status == "finished"
+    assert run._driver().report(run).fields == {"total6": 55}
+
+    run._resume(Serving(), accept_code=False, limits=None, settings={"count": "7"})
+    assert run._driver().report(run).fields == {"total7": 91}
+    assert sorted(diary.read_text().split()) == list("0123456")
+    assert run.replay().digest == run.digest
+    assert run.trace(f"{run.uid}-n3").tool_result.value == 9
+
+
+def test_an_errand_leaves_nothing_behind(server, tmp_path):
+    diary = str(tmp_path / "diary")
+    spec = pinning.pin_driven("squares", Squares(diary, count=0), [square])
+    with server.errand(spec, ["executor"], Serving()) as session:
+        (result,) = session.call([Request("one", "square", {"number": 5, "diary": diary})])
+    assert result.value == 25
+    assert not server.store.client.exists(keys.ERRANDS, *keys.of(session.run.uid))
