@@ -16,6 +16,7 @@ from contracts.spec import Agent, Limits, RunSpec
 from hortus import pinning
 from tests.simulation.orchard import NAMES, Orchard
 from tests.simulation.process import InlineLanes
+from workers.loop.duties import Errand
 from workers.loop.worker import Worker
 from workers.roles import duties
 from workers.served import ServedRun
@@ -121,7 +122,10 @@ class Bench:
             return handler(served, messages)
 
         async def ask_all():
-            return [await handler(served, message, []) for message in messages]
+            errands = [
+                Errand(served, queue, message, [], "by hand", lambda late: None) for message in messages
+            ]
+            return [record for errand in errands for record in (await handler(errand)).messages]
 
         return Commit(asyncio.run(ask_all()))
 

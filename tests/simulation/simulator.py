@@ -37,7 +37,12 @@ def simulated(scenario, seed, *, faults=FAULTS, workers=2):
     with ExitStack() as stack:
         simulation = Simulation(scenario, seed, faults, stack.enter_context(asyncio.Runner()))
         stack.callback(simulation.store.close)
-        fixed = {"time.time": simulation.clock, "contracts.ids.new_uid": lambda: simulation.uid}
+        tokens = count()
+        fixed = {
+            "time.time": simulation.clock,
+            "contracts.ids.new_uid": lambda: simulation.uid,
+            "secrets.token_hex": lambda size: f"{next(tokens):0{2 * size}x}",
+        }
         for name, value in (fixed | dict(scenario.patches)).items():
             stack.enter_context(patch(name, value))
         simulation.start(workers)

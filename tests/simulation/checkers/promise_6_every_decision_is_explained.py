@@ -2,7 +2,7 @@
 
 from contracts.encoding import encode
 from contracts.envelopes import Decided, Observed
-from hortus import reports
+from hortus import tracing
 from tests.simulation.process import SECRET
 
 
@@ -11,7 +11,7 @@ def check(outcome):
     for request_id, events in outcome.events_of.items():
         if events[0][1].observed is None:
             continue
-        trace = reports.trace(outcome.store, outcome.run, request_id)
+        trace = tracing.trace(outcome.store, outcome.run, request_id)
         decision, call = trace.decision, trace.tool_call
         assert trace.observation and decision and call and trace.tool_result, f"{request_id} lacks a stage"
         assert observed[request_id].turn == decided[request_id].turn, f"{request_id} saw something else"
