@@ -2,6 +2,7 @@
 
 import warnings
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Raw
@@ -10,7 +11,7 @@ from bus import evidence, inputs, log, runs
 from bus.header import Header
 from contracts import ids
 from contracts.encoding import encode
-from contracts.envelopes import Called, Observed, record_key
+from contracts.envelopes import Called, Observed, Record, record_key
 from contracts.pinned import PinnedSpec
 from hortus.sites import Serving, Site
 from hortus.testing.audit import audit
@@ -18,6 +19,8 @@ from hortus.testing.recording import Recording, View
 from workers.code import Loader, world_of
 from workers.engine.rules import Rules
 from workers.resuming import Changes
+
+_TURNS_PER_READ = 500  # fakeredis parses a command in the square of its length.
 
 
 class Checked:
@@ -42,10 +45,9 @@ class Checked:
     def _recording(self, run: Header, spec: PinnedSpec) -> Recording:
         events = dict(log.events(self.store, run.uid, after=self._audited, until=run.length))
         turns = {event.request_id: length for length, event in events.items() if event.observed is not None}
-        keys = (record_key(stage, request_id) for request_id in turns for stage in (Observed, Called))
         calls = self._inputs(run, {event.request_id for event in events.values()})
         views = defaultdict(list)
-        for record in evidence.find(self.store, run.uid, keys).values():
+        for record in self._evidence(run, list(turns)):
             turn = record.turn
             if isinstance(record, Called):
                 calls[turn.request_id] = record.call.action, record.call.arguments
@@ -54,6 +56,12 @@ class Checked:
                 views[turn.position.length].append(View(turn.actor_id, seen, turns[turn.request_id]))
         in_order = {at: sorted(taken, key=lambda view: view.length) for at, taken in views.items()}
         return Recording(run.uid, spec, self._audited, self._snapshot, list(events.values()), calls, in_order)
+
+    def _evidence(self, run: Header, request_ids: list[str]) -> Iterator[Record]:
+        for first in range(0, len(request_ids), _TURNS_PER_READ):
+            some = request_ids[first : first + _TURNS_PER_READ]
+            keys = (record_key(stage, request_id) for request_id in some for stage in (Observed, Called))
+            yield from evidence.find(self.store, run.uid, keys).values()
 
     def _inputs(self, run: Header, request_ids: set[str]) -> dict[str, tuple[str, dict[str, Any]]]:
         prefix = ids.input_id(run.uid, 0).removesuffix("0")
