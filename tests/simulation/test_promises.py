@@ -33,3 +33,8 @@ def test_neither_faults_nor_the_number_of_workers_change_the_story(seed):
     rough = simulate(SCENARIOS["conflicts"], seed, workers=3)
     assert rough.simulation.weather.fired
     assert rough.run.digest == calm.run.digest
+
+
+@pytest.mark.parametrize(("scenario", "seed"), [("free", 71)], ids=["a first result is rolled back in hand"])
+def test_seeds_that_have_found_a_bug(scenario, seed):
+    simulate(SCENARIOS[scenario], seed)
