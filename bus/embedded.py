@@ -52,7 +52,7 @@ class EmbeddedServer:
             raise unwritable(data_dir, error) from None
         fcntl.flock(clients, fcntl.LOCK_SH)  # Waits only while a keeper is stopping the server.
         # By inode: a copied, or deleted and remade, directory must not reach the old one's server.
-        identity = os.fstat(clients)
+        identity = self._identity = os.fstat(clients)
         self.socket = (
             _socket_folder() / sha256(b"%d %d" % (identity.st_dev, identity.st_ino)).hexdigest()[:16]
         )
@@ -62,6 +62,7 @@ class EmbeddedServer:
         return os.path.lexists(data_dir / "server")
 
     def ensure_running(self) -> None:
+        self.require_in_place()
         starts = 0
         while not self._answers():
             with self._free_lock("server.lock") as lock:
@@ -77,7 +78,21 @@ class EmbeddedServer:
                 self._detach([sys.executable, "-I", "-S", str(keeper), str(self.socket)], lock)
 
     def is_disk_full(self) -> bool:
-        return shutil.disk_usage(self._home).free < 2 * _BALLAST_BYTES
+        try:
+            return shutil.disk_usage(self._home).free < 2 * _BALLAST_BYTES
+        except OSError:
+            self.require_in_place()
+            raise
+
+    def require_in_place(self) -> None:
+        with suppress(OSError):
+            if os.path.samestat((self._home / "clients.lock").stat(), self._identity):
+                return
+        raise InvalidInput(
+            "data_dir_gone",
+            f"The data directory {self._home.parent} was deleted or moved while in use. "
+            "If it was moved, resume the run from there.",
+        )
 
     def _answers(self) -> bool:
         """Whether it has its data loaded. One that takes connections and stalls is left to `Store.do`."""

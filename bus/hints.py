@@ -38,11 +38,15 @@ def listen(consumer: Consumer, role: str, notice: Callable[[Hint | None], None])
     consumer.store.do(subscribe)
 
 
-def read(data: bytes) -> Hint:
+def read(data: bytes) -> Hint | None:
+    """None for one that cannot be read, as a newer Hortus might send."""
     address, *contents = data.split(b"\n", 5)
     uid, _, queue = address.decode(errors="replace").partition(" ")
     if len(contents) < 5:
         return uid, queue
     entry_id, request, basis, fields, body = contents
-    run = header.parse(msgspec.json.decode(fields))
+    try:
+        run = header.parse(msgspec.json.decode(fields, type=list[str]))
+    except (msgspec.MsgspecError, ValueError):
+        return None
     return Parcel(uid, queue, Taken(run, False, [Entry(entry_id, 0, body, request, b"", b"", basis)]))

@@ -35,6 +35,14 @@ def require_valid_name(name: str) -> None:
         )
 
 
+def require_run_name(name: str) -> None:
+    require_valid_name(name)
+    if name.startswith("-"):
+        raise InvalidInput(
+            "invalid_name", f"A command would take {name} for an option. Begin it with no dash."
+        )
+
+
 def name_in_use(name: str) -> InvalidInput:
     return InvalidInput(
         "name_in_use",

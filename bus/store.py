@@ -6,6 +6,7 @@ So everything sent here must be safe to send twice: a reply can be lost after it
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache
 from hashlib import sha1
 from importlib.resources import files
@@ -92,6 +93,23 @@ class Store:
 
     def is_disk_full(self) -> bool:
         return self.server is not None and self.server.is_disk_full()
+
+    def require_in_place(self) -> None:
+        if self.server:
+            self.server.require_in_place()
+
+    def compact(self) -> None:
+        """Have the embedded server give back the disk that removed runs took, if that is worth a rewrite."""
+
+        def is_rewriting(client: Any) -> bool:
+            return bool(client.info("persistence")["aof_rewrite_in_progress"])
+
+        info = self.do(lambda client: client.info()) if self.server else {}
+        if info and info["aof_current_size"] > 4 * info["used_memory"]:
+            with suppress(redis.ResponseError):  # One is under way.
+                self.do(lambda client: client.bgrewriteaof())
+            while self.do(is_rewriting):  # The server would stop without finishing it.
+                self._sleep(0.02)
 
     def risks(self) -> list[str]:
         """How a user's server falls short of the promises, as far as it will say."""

@@ -108,7 +108,7 @@ def _run(
     pinned = pinning.pin(spec, pinning.checked_limits(limits))
     if name is None:
         name = made_up_name(type(spec.world).__name__.lower() if spec.world else "run")
-    runs.require_valid_name(name)
+    runs.require_run_name(name)
     with watching(pinned.load, shown=progress) as watcher:
         serving = Serving(workers, pool, detach, watcher, stop)
         server = Server(Location(data_dir, redis_url))

@@ -20,7 +20,7 @@ from bus.members import Member
 from bus.store import Location, Store
 from contracts.encoding import storable
 from contracts.envelopes import Answered, Called, Record, Returned, Turn, record_key
-from contracts.errors import DatabaseError
+from contracts.errors import DatabaseError, HortusError
 from contracts.log import START
 from contracts.messages import ToolCall
 from contracts.pinned import PinnedSpec
@@ -123,6 +123,7 @@ class Session:
             raise KeyboardInterrupt
         if time.monotonic() >= self._next_check:
             self._next_check = time.monotonic() + _CHECK_S
+            self.store.require_in_place()
             now = runs.require(self.store, self.run.uid)
             if (now.status, now.epoch) != ("running", self.run.epoch):
                 raise Stopped
@@ -199,7 +200,7 @@ def holding(store: Store, member: Member, tend: Callable[[], object]) -> Iterato
     def keep() -> None:
         beat_at = 0.0
         while not done.wait(_CHECK_S):
-            with suppress(DatabaseError):  # The driver meets the same error, and acts on it.
+            with suppress(HortusError):  # The driver meets the same error, and acts on it.
                 tend()
                 if time.monotonic() >= beat_at:
                     beat_at = time.monotonic() + 1

@@ -49,7 +49,7 @@ class Run:
     def __repr__(self) -> str:
         now = self.summary()
         why = f" ({now.waiting[0].message if now.waiting else now.pause_reason})" if now.pause_reason else ""
-        return f"<Run {self.name}: {now.status}{why}, {now.ticks} ticks, {now.decisions} decisions>"
+        return f"<Run {self.name}: {'asleep' if now.asleep else now.status}{why}, {now.ticks} ticks, {now.decisions} decisions>"
 
     def summary(self) -> Summary:
         """The properties below, read at one moment."""

@@ -6,7 +6,7 @@ import inspect
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -14,6 +14,8 @@ from contracts.encoding import storable
 from contracts.errors import InvalidInput
 from contracts.pinned import Code, Source
 from workers.code import file_hash, is_runtime, is_users
+
+T = TypeVar("T")
 
 
 def code_of(thing: Any, *, portable: bool) -> Code:
@@ -31,6 +33,17 @@ def code_of(thing: Any, *, portable: bool) -> Code:
             raise
         config = f"only in this process, at {id(thing)}"
     return Code(_module_name(cls, file), cls.__qualname__, config, rules_version)
+
+
+def rebuilt(thing: T) -> T:
+    """A Struct or a dataclass as a worker will have it: with 1.0 in a float field, and sharing nothing."""
+    name = type(thing).__name__
+    try:
+        return msgspec.json.decode(storable(thing, f"{name}'s fields"), type=type(thing))
+    except msgspec.ValidationError as error:
+        raise InvalidInput("invalid_spec", f"{name}'s fields do not match their types: {error}.") from None
+    except TypeError as error:
+        raise InvalidInput("unstorable", f"{name}'s fields cannot be stored: {error}.") from None
 
 
 def sources_of(things: Iterable[Any]) -> dict[str, Source]:
@@ -97,13 +110,7 @@ def _is_guarded(name: str, script: Path) -> bool:
 def _config_of(thing: Any) -> Any:
     name = type(thing).__name__
     if isinstance(thing, msgspec.Struct) or dataclasses.is_dataclass(thing):
-        try:
-            checked = msgspec.json.decode(storable(thing, f"{name}'s fields"), type=type(thing))
-        except (msgspec.ValidationError, TypeError) as error:
-            raise InvalidInput(
-                "invalid_spec", f"{name}'s fields do not match their types: {error}."
-            ) from None
-        return msgspec.json.decode(msgspec.json.encode(checked))
+        return msgspec.json.decode(msgspec.json.encode(rebuilt(thing)))
     try:
         if getattr(thing, "__dict__", None) == getattr(type(thing)(), "__dict__", None):
             return None

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import msgspec
 
 from contracts.encoding import encode
+from contracts.errors import InvalidInput
 from contracts.messages import ToolSchema
 from contracts.model import LanguageModel
 from contracts.pinned import Code, PinnedSpec, PinnedTool, Profile
 from contracts.spec import Agent, Limits, RunSpec
 from contracts.tools import OutsideTool, as_tool
-from contracts.world import Action, action_name
+from contracts.world import Action, World, action_name
 from hortus import naming, policies
 from hortus.checking import check_spec, checked_limits, mistake, users_mistakes
 from workers import code
@@ -43,6 +44,9 @@ class Pinned(NamedTuple):
         """A loader that prefers this process's own objects, so that users get their own classes back."""
         thing = self.objects.get(encode(named))
         if thing is None:
+            for other in self.objects.values():  # A fork's world is the same class, with other fields.
+                if isinstance(other, World) and type(other).__qualname__ == named.name:
+                    return msgspec.json.decode(encode(named.config), type=type(other))
             return code.load(spec, named)
         return thing() if isinstance(thing, type) else thing
 
@@ -50,10 +54,10 @@ class Pinned(NamedTuple):
 def pin(spec: RunSpec, limits: Limits, *, portable: bool = True) -> Pinned:
     """A spec that is not `portable` can be played only in this process."""
     check_spec(spec)
-    rules = Rules(spec.world)
+    rules = Rules(None if spec.world is None else _as_workers_have(spec.world))
     parts = _Parts(rules, portable=portable)
     agents = {agent.id: parts.profile_of(agent) for agent in spec.agents}
-    world = None if spec.world is None else parts.name(spec.world)
+    world = None if spec.world is None else parts.name(rules.world)
     own_types = [*rules.actions.values(), *rules.events.values(), rules.state_type]
     sources = naming.sources_of([*parts.objects.values(), *filter(inspect.isclass, own_types)])
     pinned = PinnedSpec(
@@ -123,6 +127,16 @@ def repin(spec: PinnedSpec, limits: Limits) -> PinnedSpec:
     return pin(
         RunSpec(world=world, agents=agents, seed=spec.seed, mode=spec.mode, max_ticks=spec.max_ticks), limits
     ).spec
+
+
+def _as_workers_have(world: World[Any]) -> World[Any]:
+    Rules(world)  # Its mistakes explain themselves better than the decoder would.
+    try:
+        return naming.rebuilt(world)
+    except InvalidInput as error:
+        if error.code == "unstorable":  # Only the test kit can play it, as naming it will say.
+            return world
+        raise
 
 
 def _as_given(spec: PinnedSpec, policy: Code) -> Any:

@@ -2,13 +2,13 @@
 
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from bus import runs
 from bus.header import Header
 from bus.store import Store
-from hortus.text import printable
+from hortus.text import counted, printable
 from hortus.watching import Watcher
 from workers.code import Loader
 
@@ -48,7 +48,7 @@ class Progress(Watcher):
 
                 self._live = LiveView(store, run, spec, self._load)
             else:
-                self.note(f"{run.name}: {len(spec.agents):,} agents, {self._counts(run)}")
+                self.note(f"{run.name}: {counted(len(spec.agents), 'agent')}, {self._counts(run)}")
         if self._live:
             self._live.show(run, self._counts(run))
         else:
@@ -65,7 +65,8 @@ class Progress(Watcher):
             self._line = LiveLine(text)
 
     def note(self, text: str) -> None:
-        print(printable(text), file=sys.stderr, flush=True)
+        with suppress(OSError):  # The terminal has closed, and calls in flight are still worth waiting for.
+            print(printable(text), file=sys.stderr, flush=True)
 
     def warn(self, text: str) -> None:
         self.note(f"Warning: {text}")
@@ -84,4 +85,4 @@ class Progress(Watcher):
 
     def _counts(self, run: Header) -> str:
         out_of = f" of {self._max_ticks:,}" if self._max_ticks else ""
-        return f"tick {run.ticks:,}{out_of}, {run.decisions:,} decisions{spending(run.tokens, run.cost_usd)}"
+        return f"tick {run.ticks:,}{out_of}, {counted(run.decisions, 'decision')}{spending(run.tokens, run.cost_usd)}"

@@ -122,7 +122,7 @@ class Server:
                 present = {member.role for member in members.alive(self.store) if member.pool == serving.pool}
                 if missing := [role for role in roles if role not in present]:
                     serving.watcher.note(
-                        f"The pool {serving.pool} has no {' or '.join(missing)} worker, so the run waits for one. "
+                        f"The pool {serving.pool} has no worker for {', '.join(missing)}, so the run waits for one. "
                         "Start each with `hortus worker ROLE --pool NAME`."
                     )
                 yield serving.pool, lambda: None
@@ -190,15 +190,13 @@ def _wind_down(supervisor: Supervisor, watcher: Watcher) -> None:
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """SIGTERM does as Ctrl-C does, unless the program has its own use for it."""
-    ours = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
-    )
-    if ours:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """SIGTERM and a closed terminal do as Ctrl-C does, unless the program has its own use for them."""
+    stops = (signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
+    ours = [number for number in stops if signal.getsignal(number) == signal.SIG_DFL]
+    for number in ours:
+        signal.signal(number, signal.default_int_handler)
     try:
         yield
     finally:
-        if ours:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for number in ours:
+            signal.signal(number, signal.SIG_DFL)

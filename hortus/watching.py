@@ -44,5 +44,9 @@ class Serving:
                 "no_pool",
                 "A detached run needs standing workers. Start them with `hortus worker`, and name their pool.",
             )
+        if self.pool is not None and self.workers != 1:
+            raise InvalidInput(
+                "invalid_workers", "A pool has its own workers. Give either workers or a pool."
+            )
         if not (isinstance(self.workers, int) and 1 <= self.workers <= 64):
             raise InvalidInput("invalid_workers", f"workers must be from 1 to 64, not {self.workers!r}.")

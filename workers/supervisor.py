@@ -68,6 +68,7 @@ class Supervisor:
 
     def tend(self) -> int:
         """Show that the pool is alive, and replace the workers that are not. Gives their number."""
+        self._store.require_in_place()  # A new worker would make an empty one in its place.
         if time.monotonic() >= self._next_beat:
             self._next_beat = time.monotonic() + _BEAT_S
             members.beat(self._store, self._member)

@@ -20,6 +20,7 @@ from hortus.handle import Run
 from hortus.progress import spending, watching
 from hortus.reports import Summary, Waiting
 from hortus.sites import Server, Serving
+from hortus.text import counted
 from workers import code
 
 _RESOLUTIONS = ("--done", "--failed", "--retry")
@@ -57,7 +58,7 @@ def start(
     as_json: bool,
 ) -> int:
     """Start a run of any kind, report how it went and give the exit code."""
-    runs.require_valid_name(name)
+    runs.require_run_name(name)
     server = Server(location)
     return serve(
         server, name, serving, load, lambda it: server.start(name, spec, limits, it), as_json=as_json
@@ -118,7 +119,7 @@ def report(run: Run, summary: Summary, own: Report | None, *, as_json: bool) -> 
         say(own.text)
     else:
         state = "is asleep until a message comes" if summary.asleep else f"is {summary.status}"
-        counts = f"{summary.ticks:,} ticks, {summary.decisions:,} decisions, {summary.seconds:.2f} s"
+        counts = f"{counted(summary.ticks, 'tick')}, {counted(summary.decisions, 'decision')}, {summary.seconds:.2f} s"
         counts += spending(summary.tokens, summary.cost_usd)
         say(f"{summary.run} {state}: {counts}\ndigest {summary.digest}")
     for hold in summary.waiting:
@@ -164,6 +165,11 @@ def _next_steps(run: Run, summary: Summary) -> list[tuple[tuple[str, ...], str]]
         return [(("send", name, "AGENT", "TEXT"), "wake an agent"), (("resume", name), "let it answer")]
     if summary.status == "running":
         return [(("events", name, "--follow"), "watch it"), (("resume", name), "wait for its end")]
+    if summary.status == "interrupted":
+        return [
+            (("status",), "see which workers there are"),
+            (("resume", name), "play it on workers of its own"),
+        ]
     if summary.status != "finished":
         return []
     turns = (event for event in islice(run.events(), 1_000) if event.actor_id not in RESERVED_ACTORS)

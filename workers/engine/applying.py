@@ -59,6 +59,14 @@ class Draft:
             effects = self._effects(projection.rules.action(given.action, given.arguments), given.actor_id)
         except Rejected as rejection:
             effects = [self._rejection(rejection, given.action, given.arguments)]
+        except LookupError as error:
+            # Few worlds know the actor `outside`, and an input cannot be taken back, so this must not hold the run.
+            if given.actor_id != ids.OUTSIDE:
+                raise
+            unknown = Rejected(
+                "unknown_actor", f"The world raised {error!r}. Inject it with an agent's actor_id."
+            )
+            effects = [self._rejection(unknown, given.action, given.arguments)]
         return self._write(
             ids.input_id(projection.uid, projection.ledger.inputs + 1), given.actor_id, effects
         )

@@ -31,6 +31,12 @@ class Rules:
         self.actions = {action_name(action): action for action in BUILT_IN_ACTIONS} | own_actions
         self.own_actions = tuple(own_actions)
         self.events = self._declared("events", Event, event_kind)
+        for event in self.events.values():
+            if type(event.version) is not int or event.version < 1:
+                raise _mistake(
+                    f"{event.__name__}.version is a whole number from 1, and no field. "
+                    "Write it without an annotation: `version = 2`."
+                )
         self._kinds = {cls: kind for kind, cls in self.events.items()}
         self.state_type = _state_type(type(self.world))
         try:

@@ -190,6 +190,7 @@ def rm(run: str, as_json: bool, **where: Any) -> None:
     header = runs.read(server.store, names[run])
     runs.stop(server.store, names[run], "cancelled")  # Its workers hear of that, and let go.
     runs.remove(server.store, run, names[run])
+    server.store.compact()
     if header:
         RunFiles(server.location.data_dir, header).remove()
     if as_json:
