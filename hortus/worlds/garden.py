@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, TypedDict
 from msgspec import Struct
 
 from hortus import Action, Context, Event, InvalidInput, Rejected, World
-from hortus.worlds.terrain import AGENT, GROUND, WALL, WATER, Terrain
+from hortus.worlds.terrain import AGENT, DRY, GROUND, WALL, WATER, Terrain
 
 THIRSTY_AT = 12
 COST_OF_A_THIRSTY_TICK = 0.1
@@ -22,6 +22,7 @@ MAX_BLOCKED = 0.6
 _OBSTACLES = {
     WALL: ("wall", "A wall is in the way."),
     WATER: ("water", "Water is in the way. Drink from beside it."),
+    DRY: ("dry_pond", "A dry pond is in the way."),
     AGENT: ("occupied", "Another agent stands there."),
 }
 

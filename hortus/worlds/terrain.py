@@ -10,7 +10,7 @@ only `Random.random`, the one method whose sequence Python promises to keep.
 from functools import cache
 from random import Random
 
-GROUND, WALL, WATER, AGENT = ".", "#", "~", "@"
+GROUND, WALL, WATER, DRY, AGENT = ".", "#", "~", "_", "@"
 
 _AROUND = ((-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1))
 _LONGEST_HEDGE = 6

@@ -1,0 +1,85 @@
+"""Episodes side by side, as Stable-Baselines3 wants them. Each agent is one of its environments."""
+
+import time
+from collections import deque
+from random import Random
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+from stable_baselines3.common.vec_env import VecEnv
+
+from contracts.pinned import PinnedSpec
+from hortus.train.episode import Episode
+from hortus.train.spaces import Spaces
+from workers.engine.rules import Rules
+
+# The seeds of `sim` and of evaluation stay below these, so a policy is judged on maps that it never saw.
+_TRAINING_SEEDS = (2**62, 2**63)
+
+
+class Environment(VecEnv):
+    """`rewards` has the latest episodes' mean rewards, and `seconds` is the time spent in here."""
+
+    render_mode = None
+
+    def __init__(self, spec: PinnedSpec, rules: Rules, spaces: Spaces, *, copies: int, rng: Random) -> None:
+        super().__init__(
+            copies * len(spec.agents),
+            gymnasium.spaces.Box(-np.inf, np.inf, (spaces.inputs,), np.float32),
+            gymnasium.spaces.Discrete(len(spaces.choices)),
+        )
+        self.rewards: deque[float] = deque(maxlen=100)
+        self.seconds = 0.0
+        self._begin = lambda: Episode(spec, rules, spaces, rng.randrange(*_TRAINING_SEEDS))
+        self._copies = copies
+        self._episodes: list[Episode] = []
+        self._picks: list[list[int]] = []
+
+    def reset(self) -> NDArray[np.float32]:
+        self._episodes = [self._begin() for _ in range(self._copies)]
+        return self._observations()
+
+    def step_async(self, actions: NDArray[Any]) -> None:
+        self._picks = actions.reshape(self._copies, -1).tolist()
+
+    def step_wait(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], list[dict[str, Any]]]:
+        began = time.perf_counter()
+        rewards, ended = [], []
+        infos: list[dict[str, Any]] = []
+        for place, (episode, picks) in enumerate(zip(self._episodes, self._picks, strict=True)):
+            projection = episode.projection
+            rewards.append(episode.step(dict(zip(projection.agents, picks, strict=True))))
+            ended += [projection.is_over] * len(picks)
+            if projection.is_over:
+                cut = not projection.ledger.done
+                last = episode.observations()
+                infos += ({"terminal_observation": row, "TimeLimit.truncated": cut} for row in last)
+                self.rewards.append(float(episode.earned.mean()))
+                self._episodes[place] = self._begin()
+            else:
+                infos += ({} for _ in picks)
+        observations = self._observations()
+        self.seconds += time.perf_counter() - began
+        return observations, np.concatenate(rewards, dtype=np.float32), np.array(ended), infos
+
+    def _observations(self) -> NDArray[np.float32]:
+        return np.concatenate([episode.observations() for episode in self._episodes])
+
+    # VecEnv demands the rest for the environments that it wraps, and here there are none.
+
+    def close(self) -> None:
+        self._episodes.clear()
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        setattr(self, attr_name, value)
+
+    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list[Any]:
+        return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]

@@ -1,0 +1,58 @@
+"""One episode on the pure engine: the same rules and order of turns as on the bus, with no log kept."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from contracts.envelopes import Called, Turn
+from contracts.errors import InvalidInput
+from contracts.messages import ToolCall
+from contracts.pinned import PinnedSpec
+from hortus.train.spaces import Spaces, encoded, views
+from workers.engine.advancing import advance
+from workers.engine.projection import Projection
+from workers.engine.rules import Rules
+
+
+class Episode:
+    """Arrays have a row for each agent, in the spec's order."""
+
+    def __init__(self, spec: PinnedSpec, rules: Rules, spaces: Spaces, seed: int) -> None:
+        self.projection = Projection("", replace(spec, seed=seed, mode="lockstep"), rules)
+        self.earned = self._rewards()
+        self._spaces = spaces
+
+    def observations(self) -> NDArray[np.float32]:
+        return encoded(self.projection.world, views(self.projection), self._spaces.inputs)
+
+    def step(self, picks: Mapping[str, int]) -> NDArray[np.float64]:
+        """Play a tick and give what each agent earned in it. A pick counts only if its agent is due."""
+        projection, tick = self.projection, self.projection.ledger.tick
+        revision, position, due = projection.ledger.world_revision, projection.position, projection.due()
+        calls = []
+        for actor_id in due:
+            request_id, choice = projection.request_id(actor_id), self._spaces.choices[picks[actor_id]]
+            call = ToolCall(
+                request_id=request_id,
+                actor_id=actor_id,
+                tick=tick,
+                world_revision=revision,
+                action=choice.action,
+                arguments=choice.arguments,
+            )
+            turn = Turn(request_id, actor_id, tick, revision, position, len(due))
+            calls.append(Called(turn=turn, call=call))
+        advance(projection, calls, iter(()))
+        before, self.earned = self.earned, self._rewards()
+        return self.earned - before
+
+    def _rewards(self) -> NDArray[np.float64]:
+        world, state = self.projection.world, self.projection.state
+        rewards = np.array([world.reward(state, actor_id) for actor_id in self.projection.agents], np.float64)
+        if not np.isfinite(rewards).all():
+            raise InvalidInput(
+                "untrainable", f"{self.projection.rules.place('reward')} must give a finite number."
+            )
+        return rewards
