@@ -71,3 +71,14 @@ def dead_letters(project, server):
         waiting = project.json("status")["waiting"]
         return [b64decode(hold["letter"]) for hold in waiting if hold["kind"] == "dead_letter"]
     return None
+
+
+def test_a_worker_goes_on_listening_after_a_hint_that_it_cannot_read(garden, server, pool):
+    """As one from another version may be. A deaf worker would take one step per sweep."""
+    workers = pool.start()
+    wait_until(lambda: len(server.client.client_list("pubsub")) == len(workers), "all workers listen")
+    for channel in server.client.pubsub_channels():
+        server.client.publish(channel, "nonsense\n" * 20)
+
+    garden.assert_ends_calmly(garden.start(pool.OPTION))
+    assert len(server.client.client_list("pubsub")) == len(workers)

@@ -1,5 +1,6 @@
 """Queues and snapshots are caches. The log is not."""
 
+import shutil
 from typing import get_args
 
 import pytest
@@ -73,3 +74,12 @@ def test_a_server_that_is_emptied_in_mid_run_ends_the_command(garden, policy, se
     assert play.wait().code in (1, 2)
     assert "Traceback" not in play.stderr
     assert server.client.keys("hortus:{*") == []
+
+
+def test_a_data_directory_that_is_deleted_in_mid_run_ends_the_command(project, garden, policy):
+    play = garden.start_and_hold()
+    shutil.rmtree(project.root / ".hortus")
+    policy.release()
+    assert play.wait().code in (1, 2)
+    assert "data directory" in play.stderr
+    assert "Traceback" not in play.stderr

@@ -54,7 +54,7 @@ def test_a_hold_that_is_resolved_as_retry_lets_resume_go_on(project):
     (hold,) = project.json("status")["waiting"]
     assert (hold["run"], hold["kind"]) == ("t", "dead_letter")
 
-    assert "retry" in project.run("resolve", hold["id"], "--done", code=2).stderr
+    assert "Mend its cause" in project.run("resolve", hold["id"], "--done", code=2).stderr
     project.write("mended", "")
     project.run("resolve", hold["id"], "--retry")
     assert project.json("status")["waiting"] == []

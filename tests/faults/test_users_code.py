@@ -46,10 +46,10 @@ def test_a_policy_and_a_world_hold_only_their_own_runs_of_a_pool(project, garden
 
     def have_all_stopped():
         pool.replace_the_dead()
+        if (project.root / "decide.reached").exists():  # The policy breaks beside the neighbour's calls.
+            policy.release()
         return all(play.code is not None for play in (neighbour, *broken.values()))
 
-    wait_until((project.root / "decide.reached").exists, "the policy breaks beside the neighbour's calls")
-    policy.release()
     wait_until(have_all_stopped, "all three runs have stopped", deadline_s=150)
 
     assert neighbour.wait(0).json["digest"] == garden.calm_digest
