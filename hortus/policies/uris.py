@@ -4,20 +4,25 @@ import inspect
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import Any, get_args
 from urllib.parse import parse_qsl, unquote
+
+import msgspec
 
 from contracts.errors import InvalidInput, alternatives
 from hortus.policies.chance import RandomModel
 from hortus.policies.fake import FakeModel
+from hortus.policies.language import OLLAMA, OLLAMA_OPTIONS, LiteLLMModel, ResponseFormat
 
 _SECRET = re.compile(
     r"""
-      (?: ^ | :// | [?&;\#] ) [\w.-]* (?: key | token | secret | password | passwd | credentials? | auth
-                                        | authorization ) =
+      (?: ^ | :// | [?&;\#] ) [\w.-]* (?: key | (?<!cost_per_) token | secret | password | passwd
+                                        | credentials? | auth | authorization ) =
     | (?: ^ | :// ) [^/:?]* : (?!//) [^@?&]* @
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+_MODEL_NAME = re.compile(r"[^\s&=#\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 
 
 def resolve(uri: str) -> object:
@@ -43,6 +48,35 @@ def _fake(rest: str) -> FakeModel:
 def _random(rest: str) -> RandomModel:
     _options("random", rest, known=())
     return RandomModel()
+
+
+def _ollama(rest: str) -> LiteLLMModel:
+    name, _, query = rest.partition("?")
+    if not _MODEL_NAME.fullmatch(name):
+        raise InvalidInput(
+            "bad_policy_uri",
+            "ollama:// needs the name of a model that `ollama list` shows, as in ollama://qwen3.",
+        )
+    return _language_model("ollama", f"{OLLAMA}/{name}", query, without=("api_version",))
+
+
+def _litellm(rest: str) -> LiteLLMModel:
+    model, _, query = rest.partition("?")
+    provider, _, name = model.partition("/")
+    if not provider or not _MODEL_NAME.fullmatch(name):
+        raise InvalidInput(
+            "bad_policy_uri", "litellm:// needs a provider and a model, as in litellm://openai/gpt-4o-mini."
+        )
+    if provider in ("ollama", OLLAMA):
+        return _ollama(f"{name}?{query}")
+    return _language_model("litellm", model, query, without=OLLAMA_OPTIONS)
+
+
+def _language_model(scheme: str, model: str, query: str, *, without: Collection[str]) -> LiteLLMModel:
+    fields = msgspec.structs.fields(LiteLLMModel)
+    types = {field.name: field.type for field in fields if field.name not in ("model", *without)}
+    options = _options(scheme, f"?{query}", known=types)
+    return LiteLLMModel(model, **{name: _typed(name, text, types[name]) for name, text in options.items()})
 
 
 def _python(rest: str) -> type:
@@ -74,6 +108,8 @@ def _python(rest: str) -> type:
 
 _SCHEMES: dict[str, Callable[[str], object]] = {
     "fake": _fake,
+    "litellm": _litellm,
+    "ollama": _ollama,
     "python": _python,
     "random": _random,
 }
@@ -106,6 +142,16 @@ def _number(name: str, text: str) -> float:
         raise InvalidInput(
             "bad_policy_option", f"{name} cannot be {text!r}. Give a number, such as {name}=500."
         ) from None
+
+
+def _typed(name: str, text: str, annotation: Any) -> Any:
+    try:
+        # JSON's numbers need a digit before the point, and people leave it out.
+        return msgspec.convert(f"0{text}" if text.startswith(".") else text, annotation, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        choices = get_args(ResponseFormat) if name == "response_format" else ()
+        remedy = alternatives(text, choices) if choices else f"{str(error).replace(' | null', '')}."
+        raise InvalidInput("bad_policy_option", f"{name} cannot be {text!r}. {remedy}") from None
 
 
 def _existing_file(file: str) -> Path:

@@ -1,0 +1,122 @@
+"""The policy behind `ollama://` and `litellm://`. Clients import this too, so LiteLLM is left to `gateway`."""
+
+import os
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from msgspec import Meta
+
+from contracts.encoding import Strict
+from contracts.errors import InvalidInput, alternatives
+from contracts.model import Chat, Completion
+from hortus.policies import catalogue
+from hortus.policies.catalogue import Price
+
+OLLAMA = "ollama_chat"
+OLLAMA_OPTIONS = ("num_ctx", "keep_alive", "think")
+
+Count = Annotated[int, Meta(ge=1, le=10**9)]
+Dollars = Annotated[float, Meta(ge=0, le=1000)]
+ResponseFormat = Literal["json_schema", "json_object", "text"]
+
+
+class LiteLLMModel(Strict, frozen=True, omit_defaults=True):
+    """A language model, reached through LiteLLM. An option that is None is left to the provider.
+
+    model: PROVIDER/NAME, as LiteLLM has it.
+    input_cost_per_token, output_cost_per_token: dollars, instead of those of LiteLLM's price list.
+    response_format: how strictly the provider is asked for JSON. None finds the strictest that it takes.
+    """
+
+    model: str
+    api_base: str | None = None
+    api_version: str | None = None
+    temperature: Annotated[float, Meta(ge=0, le=100)] | None = None
+    top_p: Annotated[float, Meta(ge=0, le=1)] | None = None
+    max_tokens: Count | None = None
+    reasoning_effort: str | None = None
+    response_format: ResponseFormat | None = None
+    input_cost_per_token: Dollars | None = None
+    output_cost_per_token: Dollars | None = None
+    num_ctx: Count | None = None
+    keep_alive: Annotated[str, Meta(pattern=r"^-?(0|(\d+(\.\d+)?[smh])+)$")] | None = None
+    think: bool | None = None
+
+    def __post_init__(self) -> None:
+        if (self.input_cost_per_token is None) != (self.output_cost_per_token is None):
+            raise InvalidInput(
+                "bad_policy_option", "Give both input_cost_per_token and output_cost_per_token, or neither."
+            )
+        if self.api_base is not None and not _is_address(self.api_base):
+            raise InvalidInput(
+                "bad_policy_option",
+                "api_base must be a URL with no user or password, such as api_base=http://127.0.0.1:8000/v1.",
+            )
+
+    def __str__(self) -> str:
+        return f"ollama://{self.name}" if self.is_ollama else f"litellm://{self.model}"
+
+    @property
+    def provider(self) -> str:
+        return self.model.partition("/")[0]
+
+    @property
+    def name(self) -> str:
+        return self.model.partition("/")[2]
+
+    @property
+    def is_ollama(self) -> bool:
+        return self.provider == OLLAMA
+
+    @property
+    def address(self) -> str | None:
+        """Where this process finds it. None is the provider's usual place."""
+        return self.api_base or (_ollama_address() if self.is_ollama else None)
+
+    @property
+    def own_price(self) -> Price | None:
+        """The price that needs no list: the user's, or nothing for Ollama."""
+        if self.input_cost_per_token is None or self.output_cost_per_token is None:
+            return Price(0.0, 0.0) if self.is_ollama else None
+        return Price(self.input_cost_per_token, self.output_cost_per_token)
+
+    def check(self, *, needs_price: bool) -> None:
+        catalogue.require_litellm()
+        if not self.is_ollama and self.provider not in (known := catalogue.providers()):
+            raise InvalidInput(
+                "unknown_provider",
+                f"LiteLLM has no provider {self.provider!r}. {alternatives(self.provider, known)} "
+                "For a server that speaks OpenAI's dialect, write litellm://openai/NAME?api_base=URL.",
+            )
+        if needs_price and not (self.own_price or catalogue.price(self.provider, self.name)):
+            raise InvalidInput(
+                "unknown_price",
+                f"limits.usd cannot be kept, since the price of {self} is not known. Give it in dollars, as in "
+                f"{self}?input_cost_per_token=2e-6&output_cost_per_token=8e-6, or use limits.tokens instead.",
+            )
+
+    async def complete(self, chat: Chat, *, schema: dict[str, Any], seed: int) -> Completion:
+        from hortus.policies import gateway
+
+        return await gateway.complete(self, chat, schema=schema, seed=seed)
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        has_place = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return has_place and parts.scheme in ("http", "https") and "@" not in parts.netloc
+
+
+def _ollama_address() -> str:
+    """OLLAMA_HOST as Ollama reads it: without a scheme, the host and the port may be left out too."""
+    given = (os.environ.get("OLLAMA_HOST") or os.environ.get("OLLAMA_API_BASE") or "").strip().rstrip("/")
+    if "://" in given:
+        return given
+    place, slash, path = given.partition("/")
+    host, colon, port = place.rpartition(":")
+    if not colon or place.endswith("]"):
+        host, port = place, "11434"
+    return f"http://{host or '127.0.0.1'}:{port}{slash}{path}"
