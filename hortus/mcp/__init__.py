@@ -1,0 +1,70 @@
+"""The tools of an MCP server, as outside tools. The SDK is imported only to list or to call them."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from contracts.errors import InvalidInput, alternatives
+from contracts.messages import ToolSchema
+from contracts.pinned import PinnedSpec
+from contracts.tools import DEFAULT_TIMEOUT_S, Effect, Terms
+from hortus.mcp.servers import Server, require_sdk, words
+from hortus.mcp.tool import McpTool
+from workers.code import spec_being_loaded
+
+__all__ = ["McpTool", "tools"]
+
+
+def tools(
+    *,
+    command: Sequence[str] = (),
+    env: Sequence[str] = (),
+    url: str | None = None,
+    token_env: str | None = None,
+    only: Sequence[str] | None = None,
+    prefix: str = "",
+    effect: Effect = "once",
+    timeout: float = DEFAULT_TIMEOUT_S,
+    approval: bool = False,
+) -> list[McpTool]:
+    """List a server's tools, for `Agent(tools=...)`. Call it again with `only` to give some other terms.
+
+    command: the program and arguments of a server that speaks on its standard streams.
+    env: the names of environment variables to pass on to it, besides PATH, HOME and the like.
+    url: the address of a server that speaks Streamable HTTP.
+    token_env: the name of the environment variable that has its bearer token.
+    only: the tools to take, in this order. By default all, in the order of their names.
+    prefix: goes before each name as agents see it, so that two servers' names need not clash.
+    effect, timeout, approval: as for `hortus.tool`.
+    """
+    server = Server(words(command, "command"), words(env, "env"), url, token_env)
+    server.refuse_secrets()
+    terms = Terms(effect, timeout, approval)
+    names = None if only is None else words(only, "only")
+    if not isinstance(prefix, str):
+        raise InvalidInput("invalid_tool", f"prefix is text, not {prefix!r:.60}.")
+    if spec := spec_being_loaded.get():
+        offered = {name: ToolSchema(name, "", {}) for name in names or ()} | _stored(spec, server)
+    else:
+        offered = _listed(server)
+    for name in names or ():
+        if name not in offered:
+            raise InvalidInput("unknown_tool", f"{server} has no tool {name}. {alternatives(name, offered)}")
+    return [
+        McpTool(server, offered[name], prefix, terms)
+        for name in (sorted(offered) if names is None else names)
+    ]
+
+
+def _listed(server: Server) -> dict[str, ToolSchema]:
+    require_sdk()
+    from hortus.mcp.listing import list_tools
+
+    return list_tools(server)
+
+
+def _stored(spec: PinnedSpec, server: Server) -> dict[str, ToolSchema]:
+    """A script that is imported again for a run's classes needs no server: the run has its tools."""
+    codes = (tool.code for tool in spec.outside.values() if tool.code.module == McpTool.__module__)
+    stored = (msgspec.convert(code.config, McpTool) for code in codes)
+    return {tool.listed.name: tool.listed for tool in stored if tool.server == server}
