@@ -46,10 +46,10 @@ def attempts(store: Store, uid: str, queue: Queue, request_id: str) -> list[Atte
     return found
 
 
-def scan(store: Store, uid: str) -> Iterator[Record]:
+def scan(store: Store, uid: str, *, until: bytes = b"+") -> Iterator[Record]:
     """Every record, in the order of their commits."""
     start = b"-"
-    while entries := store.do(methodcaller("xrange", keys.of(uid).evidence, start, "+", 100)):
+    while entries := store.do(methodcaller("xrange", keys.of(uid).evidence, start, until, 100)):
         for _, fields in entries:
             yield from _records(fields)
         start = b"(" + entries[-1][0]

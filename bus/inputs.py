@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from operator import methodcaller
 
 import msgspec
+from msgspec.structs import replace
 
 from bus import keys, runs
 from bus.packing import damaged, pack
@@ -19,12 +20,18 @@ _INPUTS = msgspec.json.Decoder(Input)
 def record(store: Store, uid: str, key: str, given: Input) -> str:
     """The request_id of the first input with this key."""
     _keep_swept(store, uid)
-    _, *number = store.script("input", uid, key, encode(given), encode(Close()), pack(b""))
+    _, *number = store.script(
+        "input", uid, record_key(key), encode(replace(given, key=key)), encode(Close()), pack(b"")
+    )
     if not number:
         run = runs.require(store, uid)
         raise InvalidInput("run_ended", f"{run.name} is {run.status}, and takes no more input.")
     _keep_swept(store, uid)
     return ids.input_id(uid, int(number[0]))
+
+
+def record_key(key: str) -> str:
+    return f"input:{key}"
 
 
 def read(store: Store, uid: str, *, after: int, until: int) -> Iterator[Input]:

@@ -6,10 +6,11 @@ from operator import methodcaller
 import msgspec
 
 from bus import keys
+from bus.header import Header
 from bus.packing import damaged, unpack
 from bus.store import Store
 from contracts.encoding import decode
-from contracts.log import LoggedEvent, Page, Position
+from contracts.log import TICK_ENDED, LoggedEvent, Page, Position
 
 _PAGES = msgspec.json.Decoder(Page)
 _PAGES_PER_READ = 100
@@ -48,6 +49,21 @@ def require_whole(store: Store, uid: str, head: Position) -> None:
             raise damaged("has a log that is not the run's")
 
 
-def snapshot(store: Store, uid: str) -> bytes | None:
-    blob = store.do(lambda client: client.get(keys.of(uid).snapshot))
-    return unpack(blob) if blob else None
+def length_after(store: Store, run: Header, *, ticks: int) -> int:
+    """The log's length when that many of its ticks had ended. It reads about twenty pages of any log."""
+    low, high = 0, run.length
+    while ticks and low < high:
+        middle = (low + high) // 2
+        page = next(pages(store, run.uid, after=middle, until=middle + 1))
+        for length, event in enumerate(page.events, page.start.length + 1):
+            if event.kind == TICK_ENDED and event.tick == ticks - 1:
+                return length
+        low, high = (page.end.length, high) if page.events[-1].tick < ticks else (low, page.start.length)
+    return low
+
+
+def snapshot(store: Store, uid: str, *, until: int | None = None) -> bytes | None:
+    """The latest one, or the latest that is not past the length `until`."""
+    newest = "+" if until is None else f"{until}-0"
+    entries = store.do(methodcaller("xrevrange", keys.of(uid).snapshot, newest, "-", 1))
+    return unpack(entries[0][1].get(b"snapshot", b"")) if entries else None

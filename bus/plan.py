@@ -16,7 +16,7 @@ from contracts.holds import Hold, call_of
 from contracts.log import Page, Position
 
 # Reading one record costs the unpacking of its page.
-_RECORDS_PER_PAGE = 128
+RECORDS_PER_PAGE = 128
 _BYTES_PER_PAGE = 1 << 20
 
 
@@ -142,7 +142,7 @@ class Plan(msgspec.Struct, kw_only=True):
         first, size = 0, 0
         for end in range(1, len(records) + 1):
             size += len(lines[end - 1])
-            if end == len(records) or end - first == _RECORDS_PER_PAGE or size >= _BYTES_PER_PAGE:
+            if end == len(records) or end - first == RECORDS_PER_PAGE or size >= _BYTES_PER_PAGE:
                 self.pages.append([record.key for record in records[first:end]])
                 yield pack(b"\n".join(lines[first:end]))
                 first, size = end, 0

@@ -4,10 +4,12 @@ import secrets
 import time
 from collections.abc import Container, Iterable, Sequence
 from itertools import chain
+from operator import methodcaller
 from shlex import quote
 from typing import Literal
 
 import msgspec
+from redis import ResponseError
 
 from bus import header, keys
 from bus.header import Header
@@ -55,6 +57,10 @@ def create(store: Store, name: str, spec: PinnedSpec, limits: Limits) -> Header:
     """Store a run for `resume` to start. It gets its name last, so nobody finds it half made."""
     uid = ids.new_uid()
     create_unnamed(store, uid, spec, limits, label=name)
+    return give_name(store, uid, name)
+
+
+def give_name(store: Store, uid: str, name: str) -> Header:
     store.do(lambda client: client.hsetnx(keys.NAMES, name, uid))
     if find(store, name) != uid:
         store.do(lambda client: client.unlink(*keys.of(uid)))
@@ -62,8 +68,8 @@ def create(store: Store, name: str, spec: PinnedSpec, limits: Limits) -> Header:
     return require(store, uid)
 
 
-def create_unnamed(store: Store, uid: str, spec: PinnedSpec | None, limits: Limits, *, label: str) -> None:
-    """With no spec it is only a log, which can be committed to and which no pool serves."""
+def create_unnamed(store: Store, uid: str, spec: PinnedSpec | None, limits: Limits, *, label: str) -> bool:
+    """With no spec it is only a log, which can be committed to and which no pool serves. False if it exists."""
     fields = {
         "schema_version": SCHEMA_VERSION,
         "uid": uid,
@@ -75,7 +81,11 @@ def create_unnamed(store: Store, uid: str, spec: PinnedSpec | None, limits: Limi
     fields |= {"length": START.length, "digest": START.digest, "created_at": time.time()}
     if spec and spec.driver:
         (fields["driver"],) = spec.agents
-    store.script("create", uid, pack(encode(spec)), *_flat((fields | header.limit_fields(limits)).items()))
+    return bool(
+        store.script(
+            "create", uid, pack(encode(spec)), *_flat((fields | header.limit_fields(limits)).items())
+        )
+    )
 
 
 def create_errand(store: Store, spec: PinnedSpec, owner: str) -> Header:
@@ -147,6 +157,19 @@ def read_spec(store: Store, uid: str, generation: int) -> PinnedSpec:
     if blob is None:
         raise damaged("has lost its spec")
     return decode(unpack(blob), _SPECS)
+
+
+def replace_spec(store: Store, run: Header, spec: PinnedSpec) -> None:
+    """For a run that has ended, so that no worker has the old one."""
+    store.do(lambda client: client.hset(keys.of(run.uid).specs, run.generation, pack(encode(spec))))
+
+
+def size(store: Store, uid: str) -> int | None:
+    """The server's estimate of the run's memory, in bytes, if it will give one."""
+    try:
+        return sum(store.do(methodcaller("memory_usage", key, 20)) or 0 for key in keys.of(uid)[:8])
+    except ResponseError:
+        return None
 
 
 def holds(store: Store, uid: str) -> list[Hold]:

@@ -197,6 +197,7 @@ class Input(Versioned, frozen=True, kw_only=True):
     actor_id: str
     action: str
     arguments: dict[str, Any]
+    key: str = ""
 
 
 Message = Wake | Close | Observed | Attempted | Decided | Called | Returned | Answered

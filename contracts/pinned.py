@@ -42,10 +42,19 @@ class PinnedTool(Strict, frozen=True):
     terms: Terms
 
 
+class Era(Strict, frozen=True):
+    """How the ticks before `until_tick` were played, in a run that was forked from another."""
+
+    until_tick: int
+    seed: int
+    world: Code | None
+
+
 class PinnedSpec(Versioned, frozen=True, kw_only=True):
     """`agents` maps each id, in the spec's order, to a place in `profiles`. `sources` is by module.
 
     A run with a `driver` has no world, and one agent, which stands for the driver.
+    `needs_consent` marks a spec from an archive, whose code nobody here has agreed to run.
     """
 
     world: Code | None
@@ -60,6 +69,8 @@ class PinnedSpec(Versioned, frozen=True, kw_only=True):
     sources: dict[str, Source]
     import_path: tuple[str, ...]
     driver: Code | None = None
+    past: tuple[Era, ...] = ()
+    needs_consent: bool = False
 
     def profile(self, actor_id: str) -> Profile:
         return self.profiles[self.agents[actor_id]]

@@ -1,33 +1,28 @@
 """Starting and opening runs."""
 
 import os
-import secrets
 import threading
 from shlex import quote
-from typing import Literal, TypedDict, Unpack
+from typing import Literal, Unpack
 
 from bus import runs
 from bus.store import Location
 from contracts.errors import InvalidInput
 from contracts.spec import Limits, RunSpec
 from hortus import comparing, pinning
-from hortus.handle import Run
+from hortus.handle import Run, ServingOptions, made_up_name
 from hortus.progress import watching
 from hortus.sites import Server, Serving
 from workers import code
 
-__all__ = ["Run", "arun", "open", "run"]
+__all__ = ["Run", "arun", "made_up_name", "open", "run"]
 
 
-class RunOptions(TypedDict, total=False):
+class RunOptions(ServingOptions, total=False):
     name: str | None
     if_exists: Literal["error", "resume"]
     accept_code: bool
     limits: Limits | None
-    workers: int
-    pool: str | None
-    detach: bool
-    progress: bool
     data_dir: str | os.PathLike[str] | None
     redis_url: str | None
 
@@ -81,10 +76,6 @@ def open(name: str, *, data_dir: str | os.PathLike[str] | None = None, redis_url
     if uid is None:
         raise runs.no_such_run(name, runs.names(server.store))
     return Run(server, uid)
-
-
-def made_up_name(label: str) -> str:
-    return f"{label[:40]}-{secrets.token_hex(3)}"
 
 
 def _run(

@@ -1,11 +1,16 @@
 """The handle on a run. It keeps nothing of its own: each answer comes from the store as it is now."""
 
+import os
 import secrets
 import time
+import warnings
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 import msgspec
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
 
 from bus import inputs, log, members, queues, runs
 from bus.header import ENDED, Header
@@ -15,26 +20,40 @@ from contracts.envelopes import Input
 from contracts.errors import InvalidInput, alternatives
 from contracts.log import Position
 from contracts.messages import WorldEvent
+from contracts.model import Model
 from contracts.pinned import PinnedSpec
 from contracts.spec import Limits
 from contracts.world import Action, action_name
 from hortus import pinning, reports, tables
+from hortus.branching import forked_spec
+from hortus.diffing import Difference, first_difference
 from hortus.driving import Driver
 from hortus.progress import watching
 from hortus.reports import Replay, Status, Summary, Waiting
 from hortus.sites import Serving, Site
 from hortus.tracing import Trace, trace
-from workers import code, settling
+from workers import code, forking, settling
 from workers.engine.builtins import SendMessage
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
-from workers.projecting import project, project_until
+from workers.projecting import project, project_until, rules_of
 from workers.resuming import Changes
 
 if TYPE_CHECKING:
     import pandas
 
 _POLL_S = 0.05
+
+
+class ServingOptions(TypedDict, total=False):
+    workers: int
+    pool: str | None
+    detach: bool
+    progress: bool
+
+
+def made_up_name(label: str) -> str:
+    return f"{label[:40]}-{secrets.token_hex(3)}"
 
 
 class Run:
@@ -49,7 +68,8 @@ class Run:
     def __repr__(self) -> str:
         now = self.summary()
         why = f" ({now.waiting[0].message if now.waiting else now.pause_reason})" if now.pause_reason else ""
-        return f"<Run {self.name}: {'asleep' if now.asleep else now.status}{why}, {now.ticks} ticks, {now.decisions} decisions>"
+        status = "asleep" if now.asleep else now.status
+        return f"<Run {self.name}: {status}{why}, {now.ticks} ticks, {now.decisions} decisions>"
 
     def summary(self) -> Summary:
         """The properties below, read at one moment."""
@@ -119,10 +139,7 @@ class Run:
                 projection = project(self._store, self.uid, spec, self._rules(spec), from_snapshot=False)
             else:
                 projection = project_until(self._store, run, spec, self._rules(spec), world_revision=at)
-        ledger = projection.ledger
-        return Replay(
-            self.name, ledger.tick, ledger.world_revision, projection.position.digest, projection.state
-        )
+        return Replay.of(self.name, projection)
 
     def events(self, *, after: str | None = None, follow: bool = False) -> Iterator[WorldEvent]:
         """The log, after the event with the id `after`. `follow` goes on while the run is being served."""
@@ -171,8 +188,9 @@ class Run:
             raise InvalidInput("invalid_arguments", f"This {name} is not valid: {error}.") from None
         if key is not None:
             runs.require_valid_name(key)
+        key = secrets.token_hex(16) if key is None else key
         given = Input(actor_id=actor_id, action=name, arguments=msgspec.json.decode(data))
-        return inputs.record(self._store, self.uid, secrets.token_hex(16) if key is None else key, given)
+        return inputs.record(self._store, self.uid, key, given)
 
     def resume(
         self,
@@ -189,6 +207,36 @@ class Run:
         with watching(self._load, shown=progress) as watcher:
             self._resume(Serving(workers, pool, detach, watcher), accept_code=accept_code, limits=limits)
         return self
+
+    def fork(
+        self,
+        at_tick: int,
+        *,
+        name: str | None = None,
+        policy_uri: str | Model | type[Model] | None = None,
+        seed: int | None = None,
+        max_ticks: int | UnsetType | None = UNSET,
+        world: Mapping[str, Any] | None = None,
+        limits: Limits | None = None,
+        **serving: Unpack[ServingOptions],
+    ) -> "Run":
+        """Keep the first `at_tick` ticks and play on, as `resume` does. `world` has new values for its fields."""
+        code.stop_if_importing()
+        changes = {"policy_uri": policy_uri, "seed": seed, "max_ticks": max_ticks, "world": world}
+        return self._branch(at_tick, name=name, limits=limits, **changes).resume(**serving)
+
+    def diff(self, other: "Run") -> Difference | None:
+        """Where this run and another part, or None if they have the same events."""
+        return first_difference((self._store, self._header()), (other._store, other._header()))
+
+    def export(self, file: str | os.PathLike[str]) -> None:
+        """Write the whole run to one file, for `hortus import` and `hortus replay --archive`."""
+        from hortus import archiving
+
+        for left_out in archiving.export(self._store, self.uid, Path(file)):
+            warnings.warn(
+                f"{left_out} is not in the archive: it has changed, or seems to hold a secret.", stacklevel=2
+            )
 
     def pause(self) -> None:
         """Start no new work, and wait for the calls in flight."""
@@ -224,6 +272,15 @@ class Run:
             raise settling.unknown_hold(f"{hold_id!s:.80}")
         settling.settle(self._store, hold_id, answer, value)
 
+    def _branch(self, at_tick: int, *, name: str | None, limits: Limits | None, **changes: Any) -> "Run":
+        parent, name = self._header(), made_up_name(self.name) if name is None else name
+        runs.require_run_name(name)
+        limits = pinning.checked_limits(limits or parent.limits)
+        spec = forked_spec(parent, self._spec(), self._load, at_tick=at_tick, **changes)
+        pinning.check_models(spec, limits)
+        fork = forking.fork(self._store, parent, name, at_tick=at_tick, spec=spec, limits=limits)
+        return Run(self._site, fork.uid, self._load)
+
     def _resume(
         self,
         serving: Serving,
@@ -233,27 +290,35 @@ class Run:
         spec: PinnedSpec | None = None,
         settings: Mapping[str, str] | None = None,
     ) -> None:
-        run, stored, driver = self._header(), self._spec(), self._driver()
+        run, stored = self._header(), self._spec()
+        trusted = replace(stored, needs_consent=False) if accept_code else stored
+        driver = code.load(trusted, stored.driver) if stored.driver else None
         limits = limits and pinning.checked_limits(limits)
         if driver:
             settings = {**(settings or {}), **({"accept_code": "true"} if accept_code else {})}
-            spec = pinning.with_driver(stored, driver.changed(settings, self)) if settings else spec
+            spec = pinning.with_driver(trusted, driver.changed(settings, self)) if settings else spec
         elif settings:
             raise InvalidInput(
                 "unknown_key",
                 f"{self.name} takes only limits, as in limits.usd=5, not {', '.join(settings)}.",
             )
         elif run.status in ENDED:
+            if trusted != stored:
+                runs.replace_spec(self._store, run, trusted)
             return
         elif accept_code and spec is None:
             spec = pinning.repin(stored, limits or run.limits)
+        if spec is not None:
+            spec = replace(spec, past=stored.past)
         pinning.check_models(stored, limits or run.limits)
         changes = Changes(spec if spec != stored else None, limits if limits != run.limits else None)
         self._site.resume(self.uid, changes, serving)
 
     def _driver(self) -> Driver | None:
         spec = self._spec()
-        driver: Driver | None = code.load(spec, spec.driver) if spec.driver else None
+        driver: Driver | None = (
+            code.load(spec, spec.driver) if spec.driver and not spec.needs_consent else None
+        )
         return driver
 
     def _header(self) -> Header:
@@ -263,7 +328,7 @@ class Run:
         return runs.read_spec(self._store, self.uid, self._header().generation)
 
     def _rules(self, spec: PinnedSpec) -> Rules:
-        return Rules(code.world_of(spec, self._load))
+        return rules_of(spec, self._load)
 
     def _require_actor(self, actor_id: str, special: str) -> None:
         agents = self._spec().agents

@@ -18,9 +18,8 @@ from contracts.pinned import PinnedSpec
 from hortus.text import printable
 from workers.code import Loader, changed_files, where
 from workers.engine.projection import Projection
-from workers.engine.rules import Rules
 from workers.loop.deadline import Overdue, deadline
-from workers.projecting import project
+from workers.projecting import project, rules_of
 
 _FRAME_S = 0.05
 # A quick run is over before the eye can follow, so the picture plays on, at most this many frames behind.
@@ -95,7 +94,7 @@ class LiveView:
         spec, uid = self._spec, self._run.uid
         if spec.world is None or changed_files(spec):
             return
-        rules = Rules(load(spec, spec.world))
+        rules = rules_of(spec, load)
         if not rules.overrides("draw"):
             return
         fresh = self._run.ticks <= _MOST_FRAMES_BEHIND

@@ -90,7 +90,7 @@ def with_driver(spec: PinnedSpec, driver: object) -> PinnedSpec:
 
 
 def check_models(spec: PinnedSpec, limits: Limits) -> None:
-    for name in spec.policies:
+    for name in () if spec.needs_consent else spec.policies:
         if name.module.startswith(f"{policies.__name__}.") and isinstance(
             model := code.load(spec, name), LanguageModel
         ):
@@ -99,6 +99,7 @@ def check_models(spec: PinnedSpec, limits: Limits) -> None:
 
 def repin(spec: PinnedSpec, limits: Limits) -> PinnedSpec:
     """The same run, with its code as the files now have it."""
+    spec = msgspec.structs.replace(spec, needs_consent=False)
     with users_mistakes("The changed code cannot be loaded."):
         world = code.world_of(spec)
         deciders = [_as_given(spec, policy) for policy in spec.policies]
@@ -124,9 +125,8 @@ def repin(spec: PinnedSpec, limits: Limits) -> PinnedSpec:
         )
 
     agents = [agent(*pair) for pair in spec.agents.items()]
-    return pin(
-        RunSpec(world=world, agents=agents, seed=spec.seed, mode=spec.mode, max_ticks=spec.max_ticks), limits
-    ).spec
+    same_run = RunSpec(world=world, agents=agents, seed=spec.seed, mode=spec.mode, max_ticks=spec.max_ticks)
+    return pin(same_run, limits).spec
 
 
 def _as_workers_have(world: World[Any]) -> World[Any]:

@@ -3,12 +3,14 @@
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bus import members, queues, runs
 from bus.header import ENDED, Header
 from bus.members import Member
 from bus.store import Store
 from contracts.holds import Hold, HoldKind
+from workers.engine.projection import Projection
 from workers.supervisor import is_served
 
 Status = Literal["running", "interrupted", "paused", "finished", "failed", "cancelled"]
@@ -37,7 +39,7 @@ class Waiting(Struct, frozen=True):
 
 
 class Summary(Struct, frozen=True):
-    """`seconds` is from the first observation to the last event."""
+    """`seconds` is from the first observation to the last event. Only a list of runs has their sizes."""
 
     run: str
     status: Status
@@ -52,6 +54,8 @@ class Summary(Struct, frozen=True):
     asleep: bool
     failure: str | None
     waiting: list[Waiting]
+    kind: str = "play"
+    size_bytes: int | None = None
 
 
 class Replay(Struct, frozen=True):
@@ -60,6 +64,11 @@ class Replay(Struct, frozen=True):
     world_revision: int
     digest: str
     state: Any
+
+    @classmethod
+    def of(cls, name: str, projection: Projection) -> "Replay":
+        ledger = projection.ledger
+        return cls(name, ledger.tick, ledger.world_revision, projection.position.digest, projection.state)
 
 
 class Overview(Struct, frozen=True):
@@ -86,6 +95,7 @@ def summary(store: Store, run: Header, alive: list[Member] | None = None) -> Sum
         tokens=run.tokens,
         pause_reason=run.pause_reason or None,
         seconds=round(max(0, run.last_event_at - run.started_at), 4) if run.started_at else 0.0,
+        kind=run.driver or "play",
         asleep=run.is_asleep,
         failure=run.failure or None,
         waiting=[Waiting.of(hold, run) for hold in runs.holds(store, run.uid)],
@@ -94,7 +104,9 @@ def summary(store: Store, run: Header, alive: list[Member] | None = None) -> Sum
 
 def summaries(store: Store) -> list[Summary]:
     alive = members.alive(store)
-    return [summary(store, run, alive) for run in _headers(store)]
+    return [
+        replace(summary(store, run, alive), size_bytes=runs.size(store, run.uid)) for run in _headers(store)
+    ]
 
 
 def overview(store: Store) -> Overview:

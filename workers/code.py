@@ -1,5 +1,6 @@
 """Loading the code that a spec names. Built-in code loads exactly as a user's does."""
 
+import re
 import site
 import sys
 import sysconfig
@@ -29,6 +30,7 @@ _HOME = Path(__file__).resolve().parent.parent
 _OURS = tuple(f"{_HOME / package}/" for package in ("bus", "contracts", "hortus", "workers"))
 _STANDARD = tuple(f"{sysconfig.get_path(name)}/" for name in ("stdlib", "platstdlib"))
 _SITES = tuple(f"{folder}/" for folder in (*site.getsitepackages(), site.getusersitepackages()))
+_HARMLESS = re.compile(r"hortus\.(worlds\.[a-z]+|policies\.(fake|chance)):[A-Z]\w*")
 _importing = ContextVar("importing", default=False)
 
 
@@ -72,6 +74,8 @@ def code_hash(spec: PinnedSpec) -> str:
 
 
 def changed_files(spec: PinnedSpec) -> list[str]:
+    if spec.needs_consent:  # Even looking for a module runs the packages around it.
+        return [source.file for source in spec.sources.values()]
     changed = []
     for module, source in spec.sources.items():
         file = _locate(module, source.file)
@@ -104,6 +108,7 @@ def import_file(path: Path, name: str | None = None) -> ModuleType:
 
 def load(spec: PinnedSpec, code: Code) -> Any:
     """Build what `code` names from the files as they are now."""
+    _require_consent(spec, code)
     source = spec.sources.get(code.module)
     with _first_on_path(spec.import_path if source else ()):
         module = _import(code.module, source.file if source else None)
@@ -133,6 +138,7 @@ class PinnedLoader:
         self._turns = threading.Lock()
 
     def __call__(self, spec: PinnedSpec, code: Code) -> Any:
+        _require_consent(spec, code)
         loaded = self._load_apart(spec, code) if code.module in spec.sources else load(spec, code)
         if code.rules_version not in (None, getattr(loaded, "rules_version", None)):
             raise InvalidInput("code_changed", f"The rules of {code.name} have changed since the run began.")
@@ -160,6 +166,18 @@ class PinnedLoader:
 
 def code_changed(files: Sequence[str]) -> InvalidInput:
     return InvalidInput("code_changed", f"{', '.join(files)} has changed or gone since the run began.")
+
+
+def _require_consent(spec: PinnedSpec, code: Code) -> None:
+    """Only built-in code that reaches nothing outside the run may be loaded on an archive's word."""
+    is_harmless = _HARMLESS.fullmatch(f"{code.module}:{code.name}") and code.module not in spec.sources
+    if spec.needs_consent and not is_harmless:
+        source = spec.sources.get(code.module)
+        raise InvalidInput(
+            "code_changed",
+            f"This run came from an archive, and would run {code.name} of {source.file if source else code.module}. "
+            "If you trust it, say so with --accept-code.",
+        )
 
 
 def _import(module: str, file: str | None) -> ModuleType:

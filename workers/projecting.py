@@ -8,10 +8,15 @@ from bus.packing import damaged
 from bus.store import Store
 from contracts.log import Position
 from contracts.pinned import PinnedSpec
-from workers.code import code_hash
+from workers.code import Loader, code_hash, world_of
 from workers.engine import snapshots
 from workers.engine.projection import Diverged, Projection
 from workers.engine.rules import Rules
+
+
+def rules_of(spec: PinnedSpec, load: Loader) -> Rules:
+    past = [(era.until_tick, load(spec, era.world)) for era in spec.past if era.world]
+    return Rules(world_of(spec, load), past)
 
 
 def catch_up(store: Store, projection: Projection, head: Position) -> None:
@@ -49,5 +54,18 @@ def project_until(
     for _, event in log.events(store, run.uid, after=0, until=run.length):
         if event.world_revision > world_revision:
             break
+        projection.fold(event)
+    return projection
+
+
+def project_at(
+    store: Store, uid: str, spec: PinnedSpec, rules: Rules, *, length: int, from_snapshot: bool = True
+) -> Projection:
+    """The projection of the log's first `length` events, from the nearest snapshot before them."""
+    saved = log.snapshot(store, uid, until=length) if from_snapshot else None
+    projection = (saved and snapshots.restore(saved, uid, spec, rules, code_hash(spec))) or Projection(
+        uid, spec, rules
+    )
+    for _, event in log.events(store, uid, after=projection.ledger.length, until=length):
         projection.fold(event)
     return projection

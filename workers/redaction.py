@@ -15,7 +15,7 @@ _MOST_CHARS = 20_000
 
 
 def redacted(text: str) -> str:
-    for name in _secret_names(len(os.environ)):
+    for name in _secret_names(tuple(os.environ)):
         if len(secret := os.environ.get(name, "")) >= _SHORTEST_SECRET:
             text = text.replace(secret, "[redacted]")
     return _SECRET_SHAPE.sub("[redacted]", text).encode(errors="backslashreplace").decode()
@@ -28,6 +28,6 @@ def stored_text(text: str) -> str:
 
 
 @lru_cache(maxsize=1)
-def _secret_names(_variables: int) -> list[str]:
-    """Read again when the number of variables changes, as it does when users' code loads a `.env` file."""
-    return sorted(filter(_SECRET_NAME.search, os.environ), key=lambda name: -len(os.environ[name]))
+def _secret_names(variables: tuple[str, ...]) -> list[str]:
+    """The longest secrets first, since one may contain another."""
+    return sorted(filter(_SECRET_NAME.search, variables), key=lambda name: -len(os.environ.get(name, "")))

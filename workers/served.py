@@ -10,10 +10,10 @@ from bus.header import Header
 from bus.store import Store
 from contracts.envelopes import Answered, Input, Record, record_key
 from contracts.pinned import Code, PinnedSpec
-from workers.code import Loader, world_of
+from workers.code import Loader
 from workers.engine.projection import Diverged, Projection
 from workers.engine.rules import Rules
-from workers.projecting import catch_up, project
+from workers.projecting import catch_up, project, rules_of
 
 Asked = TypeVar("Asked", bound=Record)
 
@@ -36,7 +36,7 @@ class ServedRun:
 
     @cached_property
     def rules(self) -> Rules:
-        return Rules(world_of(self.spec, self._load))
+        return rules_of(self.spec, self._load)
 
     def projection(self) -> Projection:
         if self._projection:

@@ -73,7 +73,10 @@ if plan.append then
     redis.call("XADD", log, position[1] .. "-0", "digest", position[2], "events", next_blob())
   end
   if #plan.append.ends > 0 then redis.call("DEL", gathered) end
-  if plan.append.snapshot then redis.call("SET", snapshot, next_blob()) end
+  if plan.append.snapshot then -- Only a cache, so it does not matter if this fails.
+    local last = plan.append.ends[#plan.append.ends] or plan.append.start
+    redis.pcall("XADD", snapshot, last[1] .. "-0", "snapshot", next_blob())
+  end
 end
 
 for _, key in ipairs(plan.texts) do redis.call("HSETNX", records, key, next_blob()) end

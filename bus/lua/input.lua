@@ -1,7 +1,7 @@
 -- input.lua: record input from outside, once for its key. Safe to send twice.
--- ARGV: the key, the input, a Close, an empty evidence page.
+-- ARGV: its record key, the input, a Close, an empty evidence page.
 -- Reply: {"ok" or "repeat", its number}, {"gone"} or {"ended"}.
-local key, input, close = "input:" .. ARGV[1], ARGV[2], ARGV[3]
+local key, input, close = ARGV[1], ARGV[2], ARGV[3]
 
 local status = redis.call("HGET", run, "status")
 if not status then return { "gone" } end

@@ -1,4 +1,4 @@
-"""A trace, told for a person."""
+"""A trace and a difference, told for a person."""
 
 import textwrap
 from collections.abc import Iterator
@@ -7,9 +7,20 @@ from typing import Any
 import msgspec
 
 from contracts.messages import Observation
+from hortus.cli.output import command_line
+from hortus.diffing import Difference
+from hortus.text import counted
 from hortus.tracing import Attempt, Trace
 
 _NOT_YET = "(none)"
+_CAUSES = {
+    "length": "One of them ends there.",
+    "observation": "{} saw something else.",
+    "decision": "{} saw the same, and chose otherwise.",
+    "outcome": "{} made the same choice, with another outcome.",
+    "order": "The same turns were applied in another order.",
+    "world": "The world, or input from outside, did something else.",
+}
 
 
 def told(trace: Trace) -> str:
@@ -36,6 +47,24 @@ def told(trace: Trace) -> str:
     return "\n".join(
         [heading, *(f"\n{title}\n{_indented(str(text or _NOT_YET))}" for title, text in sections.items())]
     )
+
+
+def told_difference(found: Difference, names: tuple[str, str]) -> str:
+    lines = [f"They share {counted(found.shared_events, 'event')}, and part at tick {found.tick}."]
+    lines.append(_CAUSES[found.cause].format(found.actor_id))
+    for name, event, trace in zip(names, found.events, found.traces, strict=True):
+        lines += ["", name]
+        if trace and trace.observation and found.cause == "observation":
+            lines.append(_indented("\n".join(_observation(trace.observation))))
+        if trace and (decision := trace.decision):
+            lines.append(_indented(f"chose {decision.action} {_json(decision.arguments)}: {decision.reason}"))
+        events = trace.events if trace else filter(None, [event])
+        lines += [f"  {each.actor_id} {each.kind} {_json(each.payload)}" for each in events] or [
+            "  (its log ends)"
+        ]
+        if trace:
+            lines.append(f"  {command_line('trace', trace.request_id)}")
+    return "\n".join(lines)
 
 
 def _attempt(attempt: Attempt) -> str:

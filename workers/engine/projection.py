@@ -51,7 +51,8 @@ class Projection:
     def __init__(
         self, uid: str, spec: PinnedSpec, rules: Rules, saved: tuple[Ledger, Any] | None = None
     ) -> None:
-        self.uid, self.spec, self.rules, self.world = uid, spec, rules, rules.world
+        self.uid, self.spec, self.rules = uid, spec, rules
+        self.world = rules.world_at(saved[0].tick if saved else 0)
         self.agents = tuple(spec.agents)
         self.seats = {actor_id: seat for seat, actor_id in enumerate(self.agents)}
         self.recalls: defaultdict[str, Recall] = defaultdict(Recall)
@@ -132,6 +133,7 @@ class Projection:
             self._evolve(event)
         elif event.kind == log.TICK_ENDED:
             ledger.tick += 1
+            self.world = self.rules.world_at(ledger.tick)
             ledger.decisions_before_tick = ledger.decisions
             ledger.done = msgspec.json.decode(event.payload).get("done", False)
         elif event.kind == log.PASSED:
@@ -180,7 +182,8 @@ class Projection:
 
     def _initial_state(self) -> Any:
         # By way of a snapshot, so that the state shares nothing with the world's config or with itself.
-        state = self.world.initial(self.context(ids.WORLD, "initial"))
+        seed = self.spec.past[0].seed if self.spec.past else self.spec.seed
+        state = self.world.initial(Context(self.agents, ids.WORLD, 0, f"{seed}:initial:0"))
         return self.rules.thawed(self.rules.frozen(state, "initial"))
 
 

@@ -1,6 +1,6 @@
 """A user's world, checked, with the decoders for its actions, events and state."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar, get_args, get_origin
 
 import msgspec
@@ -23,7 +23,10 @@ _UNSTORABLE_SHAPES: dict[object, str] = {
 
 
 class Rules:
-    def __init__(self, world: World[Any] | None) -> None:
+    """`past` has, for a fork, the world as it was configured before each tick at which it was changed."""
+
+    def __init__(self, world: World[Any] | None, past: Sequence[tuple[int, World[Any]]] = ()) -> None:
+        self._past = past
         self.world: World[Any] = Nowhere() if world is None else world
         self.name = type(self.world).__name__
         self._require_methods()
@@ -51,6 +54,9 @@ class Rules:
                 f"{self.name}'s {path} is {reason}. A state must survive a snapshot: give it an exact type, "
                 "made of numbers, text, lists, tuples, dicts and Structs."
             )
+
+    def world_at(self, tick: int) -> World[Any]:
+        return next((world for until_tick, world in self._past if tick < until_tick), self.world)
 
     def overrides(self, method: str) -> bool:
         return getattr(type(self.world), method) is not getattr(World, method)

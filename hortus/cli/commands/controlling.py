@@ -35,18 +35,15 @@ def resume(
     """Go on with a run that was stopped, or follow one that is being served."""
     from hortus import api
     from hortus.cli.playing import serve
+    from hortus.cli.settings import applied, read_settings
     from hortus.sites import Server, Serving
     from workers.code import load
 
     serving = Serving(workers, pool, detach)
     handle = api.open(run, **where)
-    if malformed := [setting for setting in settings if "=" not in setting]:
-        raise InvalidInput("bad_argument", f"{malformed[0]!r} is not KEY=VALUE, as in limits.usd=5.")
-    given = dict(setting.split("=", 1) for setting in settings) | (
-        {"retry_failed": "true"} if retry_failed else {}
-    )
+    given = read_settings(settings) | ({"retry_failed": "true"} if retry_failed else {})
     others = {key: text for key, text in given.items() if not key.startswith("limits.")}
-    limits = _changed_limits(handle._header().limits, {key: given[key] for key in given if key not in others})
+    limits = applied(handle._header().limits, {key: given[key] for key in given if key not in others}, skip=1)
     assert isinstance(handle._site, Server)
     return serve(
         handle._site,
@@ -56,17 +53,6 @@ def resume(
         lambda it: handle._resume(it, accept_code=accept_code, limits=limits, settings=others),
         as_json=as_json,
     )
-
-
-def _changed_limits(limits: Any, settings: dict[str, str]) -> Any:
-    if not settings:
-        return None
-    from msgspec.structs import asdict
-
-    from hortus.recipes.overrides import Override, construct
-
-    overrides = [Override(key, text, tuple(key.split(".")[1:])) for key, text in settings.items()]
-    return construct(type(limits), asdict(limits), overrides)
 
 
 @click.command()

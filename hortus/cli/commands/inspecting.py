@@ -13,6 +13,8 @@ from hortus.cli.output import print_json, print_stream, print_table, say, to_jso
 @store_options
 def runs(as_json: bool, **where: Any) -> None:
     """List the runs, oldest first."""
+    from rich.filesize import decimal
+
     from hortus import reports
     from hortus.cli.finding import existing_server
 
@@ -21,8 +23,19 @@ def runs(as_json: bool, **where: Any) -> None:
     if as_json:
         print_json(summaries)
     elif summaries:
-        rows = ((each.run, each.status, each.ticks, each.decisions, each.digest[:12]) for each in summaries)
-        print_table(("run", "status", "ticks", "decisions", "digest"), rows)
+        rows = (
+            (
+                each.run,
+                each.kind,
+                each.status,
+                each.ticks,
+                each.decisions,
+                decimal(each.size_bytes or 0),
+                each.digest[:12],
+            )
+            for each in summaries
+        )
+        print_table(("run", "kind", "status", "ticks", "decisions", "size", "digest"), rows)
     else:
         say("There are no runs here. Start one with: hortus play navigation")
 

@@ -1,0 +1,113 @@
+"""Moving a run as one file. An archive carries the user's code, which runs only with consent."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace as replaced
+from hashlib import sha256
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bus import archives, copying, runs
+from bus.embedded import unwritable
+from bus.store import Location, Store
+from contracts.errors import InvalidInput
+from contracts.pinned import PinnedSpec, Source
+from hortus.checking import users_mistakes
+from hortus.reports import Replay
+from workers import code
+from workers.engine.projection import Projection
+from workers.projecting import rules_of
+from workers.redaction import redacted
+
+
+def export(store: Store, uid: str, path: Path) -> list[str]:
+    """Gives the pinned files that were left out, since they have changed or seem to hold a secret."""
+    contents = copying.read(store, uid)
+    spec, sources, left_out = contents.specs[-1], {}, []
+    for module, source in spec.sources.items():
+        content = _content(source)
+        if content is None or redacted(text := content.decode("latin-1")) != text:
+            left_out.append(source.file)
+        else:
+            sources[module] = content
+    archives.write(path, contents, sources)
+    return left_out
+
+
+def import_(location: Location, path: Path, *, name: str | None, accept_code: bool) -> str:
+    """Gives the run's name."""
+    with archives.opened(path) as (contents, sources):
+        name = contents.header.name if name is None else name
+        runs.require_run_name(name)
+        folder = location.data_dir / "code" / code.code_hash(contents.specs[-1])[:16]
+        placed, files = _placed(contents.specs[-1], sources, folder)
+        specs = [replace(spec, needs_consent=not accept_code) for spec in (*contents.specs[:-1], placed)]
+        store = location.open()
+        copying.write(store, name, replaced(contents, specs=specs))
+        try:
+            _write(files)
+        except OSError as error:
+            runs.remove(store, name, runs.names(store)[name])
+            raise unwritable(location.data_dir, error) from None
+    return name
+
+
+def replay(path: Path, *, at: int | None, accept_code: bool) -> Replay:
+    """Fold an archive's log, with no server."""
+    with archives.opened(path) as (contents, sources), tempfile.TemporaryDirectory() as folder:
+        run = contents.header
+        if at is not None and not 0 <= at <= run.world_revision:
+            raise InvalidInput(
+                "unknown_revision", f"{run.name} has the revisions 0 to {run.world_revision}, not {at}."
+            )
+        spec, files = _placed(contents.specs[-1], sources, Path(folder).resolve())
+        spec = replace(spec, needs_consent=not accept_code)
+        _write(files)
+        with users_mistakes("The log cannot be folded."):
+            projection = Projection(run.uid, spec, rules_of(spec, code.load))
+            for page in copying.checked(contents.pages):
+                for event in page.events:
+                    if at is None or event.world_revision <= at:
+                        projection.fold(event)
+    return Replay.of(run.name, projection)
+
+
+def _content(source: Source) -> bytes | None:
+    """The pinned file, if it is here as it was pinned. A spec from an archive may name any path at all."""
+    file = Path(source.file)
+    try:
+        content = file.read_bytes() if file.is_file() and file.stat().st_size < 1 << 26 else None
+    except (OSError, ValueError):
+        return None
+    return content if content is not None and sha256(content).hexdigest() == source.sha256 else None
+
+
+def _placed(
+    spec: PinnedSpec, sources: Mapping[str, bytes], folder: Path
+) -> tuple[PinnedSpec, dict[Path, bytes]]:
+    """The spec for this machine, and the files to write: those that are not here already."""
+    pinned, files = dict(spec.sources), {}
+    for module, source in spec.sources.items():
+        parts = module.split(".")
+        if not all(part.isprintable() and 0 < len(part.encode()) < 250 and "/" not in part for part in parts):
+            raise InvalidInput(
+                "archive_damaged", f"The archive names a module {module!r:.60}, which cannot be."
+            )
+        beside = replace(source, file=str(Path.cwd().joinpath(*parts[:-1], f"{parts[-1]}.py")))
+        if found := next((each for each in (source, beside) if _content(each) is not None), None):
+            pinned[module] = found
+        elif module in sources and sha256(sources[module]).hexdigest() == source.sha256:
+            file = folder.joinpath(*parts[:-1], f"{parts[-1]}.py")
+            pinned[module], files[file] = replace(source, file=str(file)), sources[module]
+        else:
+            pinned[module] = beside
+    if pinned == spec.sources:
+        return spec, files
+    return replace(spec, sources=pinned, import_path=(str(folder), str(Path.cwd()))), files
+
+
+def _write(files: Mapping[Path, bytes]) -> None:
+    for file, content in files.items():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)

@@ -1,0 +1,148 @@
+"""Commands that copy and compare runs."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from contracts.errors import InvalidInput, alternatives
+from hortus.cli.options import serving_options, store_options
+from hortus.cli.output import command_line, print_json, say
+
+_FORK_KEYS = ("run", "policy_uri", "seed", "max_ticks", "world", "limits")
+
+
+@click.command()
+@click.argument("parent", metavar="RUN")
+@click.argument("settings", nargs=-1, metavar="[KEY=VALUE]...")
+@click.option("--at-tick", type=int, required=True, metavar="T", help="Keep the first T ticks.")
+@click.option("--run", "name", metavar="NEW", help="Name the fork.")
+@store_options
+@serving_options
+def fork(
+    parent: str,
+    settings: tuple[str, ...],
+    at_tick: int,
+    name: str | None,
+    as_json: bool,
+    workers: int,
+    pool: str | None,
+    detach: bool,
+    **where: Any,
+) -> int:
+    """Branch a run at a tick and play on, paying for nothing before it.
+
+    KEY is policy_uri, seed, max_ticks, world.FIELD or limits.KEY.
+    """
+    from hortus import api
+    from hortus.cli.playing import serve
+    from hortus.cli.settings import read_settings
+    from hortus.sites import Server, Serving
+
+    serving, given = Serving(workers, pool, detach), read_settings(settings)
+    for key in given:
+        if key.partition(".")[0] not in _FORK_KEYS:
+            raise InvalidInput("unknown_key", f"A fork cannot change {key}. {alternatives(key, _FORK_KEYS)}")
+    source = api.open(parent, **where)
+    branch = source._branch(at_tick, name=given.pop("run", name), **_changes(source, given))
+    assert isinstance(source._site, Server)
+    return serve(
+        source._site,
+        branch.name,
+        serving,
+        source._load,
+        lambda it: branch._resume(it, accept_code=False, limits=None),
+        as_json=as_json,
+    )
+
+
+def _changes(source: Any, given: dict[str, str]) -> dict[str, Any]:
+    """The arguments of `Run.fork`, typed as the recipe runner types its keys."""
+    import msgspec
+
+    from hortus.cli.settings import applied
+
+    spec = source._spec()
+    fields = {
+        "policy_uri": str | None,
+        "seed": int,
+        "max_ticks": int | None,
+        "limits": type(source._header().limits),
+    }
+    values = {
+        "policy_uri": None,
+        "seed": spec.seed,
+        "max_ticks": spec.max_ticks,
+        "limits": source._header().limits,
+    }
+    world_fields = [key.split(".")[1] for key in given if key.startswith("world.")]
+    if world_fields and spec.world:
+        values["world"] = source._rules(spec).world
+        fields["world"] = type(values["world"])
+    changes = msgspec.structs.asdict(
+        applied(msgspec.defstruct("Fork", list(fields.items()))(**values), given)
+    )
+    world = changes.pop("world", None)
+    return changes | {"world": {field: getattr(world, field) for field in world_fields}}
+
+
+@click.command()
+@click.argument("first", metavar="RUN")
+@click.argument("second", metavar="RUN")
+@store_options
+def diff(first: str, second: str, as_json: bool, **where: Any) -> None:
+    """Show where and how two runs part."""
+    from hortus import api
+    from hortus.cli.telling import told_difference
+
+    found = api.open(first, **where).diff(api.open(second, **where))
+    if as_json:
+        print_json({"runs": [first, second], "first_difference": found})
+    else:
+        say(
+            told_difference(found, (first, second))
+            if found
+            else f"{first} and {second} have the same events."
+        )
+
+
+@click.command()
+@click.argument("run")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@store_options
+def export(run: str, file: Path, as_json: bool, **where: Any) -> None:
+    """Write a whole run, finished or not, to one file."""
+    from hortus import api, archiving
+
+    handle = api.open(run, **where)
+    for left_out in archiving.export(handle._store, handle.uid, file):
+        say(
+            f"Warning: {left_out} is not in the archive: it has changed, or seems to hold a secret.", err=True
+        )
+    if as_json:
+        print_json({"run": run, "file": str(file), "bytes": file.stat().st_size})
+    else:
+        say(f"Wrote {run} to {file} ({file.stat().st_size:,} bytes).")
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--run", "name", metavar="NAME", help="Give it another name.")
+@click.option("--accept-code", is_flag=True, help="Let later commands run the code that it names.")
+@store_options
+def import_(file: Path, name: str | None, accept_code: bool, as_json: bool, **where: Any) -> None:
+    """Add a run from an archive. This runs no code."""
+    from bus.store import Location
+    from hortus import api, archiving
+
+    name = archiving.import_(Location(**where), file, name=name, accept_code=accept_code)
+    summary = api.open(name, **where).summary()
+    if as_json:
+        print_json(summary)
+        return
+    say(f"Imported {name}, which is {summary.status} at tick {summary.ticks:,}.")
+    if summary.status in ("interrupted", "paused"):
+        say(f"Go on with: {command_line('resume', name)}")
+
+
+COMMANDS = (fork, diff, export, import_)

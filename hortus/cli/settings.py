@@ -1,0 +1,25 @@
+"""KEY=VALUE arguments of the commands that take no recipe."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from msgspec.structs import asdict
+
+from contracts.errors import InvalidInput
+
+
+def read_settings(words: Iterable[str]) -> dict[str, str]:
+    for word in words:
+        if "=" not in word:
+            raise InvalidInput("bad_argument", f"{word!r} is not KEY=VALUE, as in limits.usd=5.")
+    return dict(word.split("=", 1) for word in words)
+
+
+def applied(struct: Any, settings: Mapping[str, str], *, skip: int = 0) -> Any:
+    """`struct` with the settings, less the first `skip` steps of each key."""
+    if not settings:
+        return struct
+    from hortus.recipes.overrides import Override, construct  # It brings pydantic with it.
+
+    overrides = [Override(key, text, tuple(key.split(".")[skip:])) for key, text in settings.items()]
+    return construct(type(struct), asdict(struct), overrides)
