@@ -10,6 +10,7 @@ has, it is sent again without them.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from bus import evidence
@@ -39,9 +40,11 @@ def commit(store: Store, uid: str, work: Commit, queue: Queue, entries: Sequence
     fresh = {record.key: record for record in reversed(work.messages) if isinstance(record, Record)}
     fresh = {key: record for key, record in reversed(fresh.items()) if key not in repeats}
     overflow, unreadable = store.is_disk_full(), None
+    first_pages: set[bytes] = set()
     while True:
         plan = Plan(queue=queue, overflow=overflow, has_repeats=bool(repeats))
         blobs = plan.fill(work, list(fresh.values()), [*repeats.values(), *signals], entries)
+        plan.bases += (page.decode() for page in first_pages)
         try:
             outcome, *details = store.script("commit", uid, encode(plan), *blobs)
         except DatabaseError as error:
@@ -56,15 +59,20 @@ def commit(store: Store, uid: str, work: Commit, queue: Queue, entries: Sequence
         if outcome == b"moved" or work.append or work.stands_on:
             return Receipt("moved")
         if outcome == b"forgotten":
+            if first_pages.intersection(details[0]):  # The first results are no longer on record.
+                return commit(store, uid, work, queue, entries)
             if queue not in SETTLED_BY:
                 return Receipt("moved")
-            void = {entry.request.decode(errors="replace") for entry in entries if entry.basis in details[0]}
+            lost_entries = [entry for entry in (*entries, *work.kept) if entry.basis in details[0]]
+            void = {entry.request.decode(errors="replace") for entry in lost_entries}
             entries = [entry for entry in entries if entry.basis not in details[0]]
+            work = replace(work, kept=[entry for entry in work.kept if entry.basis not in details[0]])
             fresh, repeats = _without(void, fresh, repeats)
         elif outcome == b"repeat":
             page_ids = dict(zip(map(bytes.decode, details[0][::2]), details[0][1::2], strict=True))
             try:
                 repeats |= evidence.fetch(store, uid, page_ids)
+                first_pages.update(page_ids.values())
             except DatabaseError:
                 if page_ids == unreadable:
                     raise

@@ -38,6 +38,7 @@ class Commit:
     repeats: first results that are known already, and only sent again.
     fields: new values for the run's header.
     stands_on: a position that must still be on the log. With one, the batch is never sent again in part.
+    kept: the entries of calls that only record an attempt here, and stay in hand.
     released: the subjects of holds to remove.
     texts: long texts that many records share, which are stored once under `evidence.text_key`.
     """
@@ -49,6 +50,7 @@ class Commit:
     fields: dict[str, object] = field(default_factory=dict)
     ends_as: Literal["finished", "failed"] | None = None
     stands_on: Position | None = None
+    kept: list[Entry] = field(default_factory=list)
     released: list[str] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
 
@@ -112,7 +114,7 @@ class Plan(msgspec.Struct, kw_only=True):
         positions = {message.turn.position for message in messages if isinstance(message, Record)}
         self.positions = [_place(position) for position in (*positions, work.stands_on) if position]
         self.entries = [entry.id.decode() for entry in entries]
-        self.bases = list({entry.basis.decode() for entry in entries if entry.basis})
+        self.bases = list({entry.basis.decode() for entry in (*entries, *work.kept) if entry.basis})
         self.claims = [entry.request.decode(errors="replace") for entry in entries if entry.request]
         self.fields = [str(word) for pair in work.fields.items() for word in pair]
         self.ends_as = work.ends_as or msgspec.UNSET

@@ -52,6 +52,14 @@ class NetworkFailure(HortusError):
         self.retry_after_s = retry_after_s
 
 
+class Unreachable(NetworkFailure):
+    """A tool's call was never sent. It is retried like any network failure, even if the tool is `once`."""
+
+
+class CutOff(NetworkFailure):
+    """A tool's call was sent, and its result was lost. What follows is as for a timeout."""
+
+
 class DatabaseError(HortusError):
     """The server is away (`store_away`), is full (`store_full`) or has lost data (`store_damaged`)."""
 

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from contracts.spec import Agent, Limits, RunSpec
     from contracts.tools import ToolContext, tool
     from contracts.world import Action, Context, Event, World
-    from hortus import testing
+    from hortus import mcp, testing
     from hortus.api import arun, open, run
     from hortus.handle import Run
     from hortus.policies import FakeModel
@@ -65,6 +65,7 @@ __all__ = [
     "World",
     "WorldEvent",
     "arun",
+    "mcp",
     "open",
     "run",
     "testing",
@@ -84,8 +85,8 @@ _HOMES = (  # Lightest first: a name is sought in each until it is found.
 if not TYPE_CHECKING:  # With this in sight, a type checker would accept any misspelt name.
 
     def __getattr__(name: str) -> Any:
-        if name == "testing":
-            return import_module("hortus.testing")
+        if name in ("mcp", "testing"):
+            return import_module(f"hortus.{name}")
         if name not in __all__:
             raise AttributeError(f"module 'hortus' has no attribute {name!r}")
         home = next(module for module in map(import_module, _HOMES) if hasattr(module, name))

@@ -32,6 +32,7 @@ _STANDARD = tuple(f"{sysconfig.get_path(name)}/" for name in ("stdlib", "platstd
 _SITES = tuple(f"{folder}/" for folder in (*site.getsitepackages(), site.getusersitepackages()))
 _HARMLESS = re.compile(r"hortus\.(worlds\.[a-z]+|policies\.(fake|chance)):[A-Z]\w*")
 _importing = ContextVar("importing", default=False)
+spec_being_loaded = ContextVar[PinnedSpec | None]("spec_being_loaded", default=None)
 
 
 class _ScriptStarts(BaseException):
@@ -110,7 +111,7 @@ def load(spec: PinnedSpec, code: Code) -> Any:
     """Build what `code` names from the files as they are now."""
     _require_consent(spec, code)
     source = spec.sources.get(code.module)
-    with _first_on_path(spec.import_path if source else ()):
+    with _first_on_path(spec.import_path if source else ()), _loading(spec):
         module = _import(code.module, source.file if source else None)
         try:
             cls = reduce(getattr, code.name.split("."), module)
@@ -207,6 +208,15 @@ def _locate(module: str, file: str) -> str | None:
         if found and found.origin and Path(found.origin).exists():
             return found.origin
     return None
+
+
+@contextmanager
+def _loading(spec: PinnedSpec) -> Iterator[None]:
+    token = spec_being_loaded.set(spec)
+    try:
+        yield
+    finally:
+        spec_being_loaded.reset(token)
 
 
 @contextmanager

@@ -1,23 +1,24 @@
 """A person's answer to the hold on a call.
 
-The hold's id names the attempt that its answer becomes, so of two answers only the first is recorded,
-and an answer that gives a result loses to a late result that is there already.
+An answer becomes the call's next attempt, with the hold's id as its token. So of two answers only the first
+is recorded, and an answer that gives a result loses to a late result that is there already.
 """
 
 import time
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from bus import evidence, runs
 from bus.commit import Commit, commit
+from bus.header import ENDED
 from bus.store import Store
 from contracts import ids
-from contracts.envelopes import APPROVED, RETRY, Attempted, Called, Returned, attempt_key, record_key
+from contracts.envelopes import APPROVED, RETRY, Attempted, Called, Returned, record_key
 from contracts.errors import InvalidInput
 from contracts.holds import Hold, call_of
 
 Answer = Literal["approved", "denied", "done", "failed", "retry"]
 
-_PERSON = "person"
+_MOST_LOOKS = 5
 _RESULTS: dict[str, tuple[Literal["ok", "rejected", "failed"], str | None, str]] = {
     "denied": ("rejected", "denied", "A person denied this call."),
     "done": ("ok", None, ""),
@@ -34,35 +35,36 @@ def settle(store: Store, hold_id: str, answer: Answer, value: Any = None) -> Non
         if hold.tool is None:
             runs.release_hold(store, hold)
             return
-    request_id, number = call_of(hold_id)
-    keys = (
-        record_key(Called, request_id),
-        attempt_key("tools", number, request_id),
-        record_key(Returned, request_id),
-    )
-    called = evidence.find(store, uid, keys).get(keys[0])
-    if hold and isinstance(called, Called) and _record(store, called, number, answer, value):
-        return
-    found = evidence.find(store, uid, keys)
-    first = found.get(keys[1])
-    if isinstance(first, Attempted) and first.token == _PERSON:
-        if first.verdict != answer:
+        if answer in (APPROVED, RETRY) and runs.require(store, uid).status in ENDED:
+            raise InvalidInput(
+                "run_ended", "The run has ended, so this call can no longer be made. Deny or resolve it."
+            )
+    request_id, _ = call_of(hold_id)
+    keys = record_key(Called, request_id), record_key(Returned, request_id)
+    for _ in range(_MOST_LOOKS):  # A worker or another person may record an attempt in the meantime.
+        attempts = evidence.attempts(store, uid, "tools", request_id)
+        called, returned = map(evidence.find(store, uid, keys).get, keys)
+        if first := next((attempt for attempt in attempts if attempt.token == hold_id), None):
+            if first.verdict == answer:
+                return
             raise InvalidInput("already_settled", f"{hold_id} was already settled as {first.verdict}.")
-    elif keys[2] in found:
-        raise InvalidInput(
-            "already_settled", f"This call has a result already. See: hortus trace {request_id}"
-        )
-    else:
-        raise unknown_hold(hold_id)
+        if returned:
+            raise InvalidInput(
+                "already_settled", f"This call has a result already. See: hortus trace {request_id}"
+            )
+        is_open = hold in runs.holds(store, uid) and isinstance(called, Called)
+        if is_open and _record(store, cast(Called, called), hold_id, len(attempts) + 1, answer, value):
+            return
+    raise unknown_hold(hold_id)
 
 
 def unknown_hold(hold_id: str) -> InvalidInput:
     return InvalidInput("unknown_hold", f"There is no hold {hold_id}. `hortus status` lists them.")
 
 
-def _record(store: Store, called: Called, number: int, answer: Answer, value: Any) -> bool:
+def _record(store: Store, called: Called, hold_id: str, number: int, answer: Answer, value: Any) -> bool:
     turn, at = called.turn, round(time.time(), 4)
-    verdict = Attempted(turn=turn, queue="tools", number=number, token=_PERSON, verdict=answer, at=at)
+    verdict = Attempted(turn=turn, queue="tools", number=number, token=hold_id, verdict=answer, at=at)
     work = Commit([verdict], released=[turn.request_id], stands_on=turn.position)
     if answer in (APPROVED, RETRY):
         work.repeats.append(called)

@@ -16,8 +16,8 @@ import msgspec
 
 from bus.commit import Commit
 from contracts.encoding import storable
-from contracts.envelopes import APPROVED, RETRY, STARTED, Called, Returned
-from contracts.errors import HortusError, InvalidInput, ModelTimeout, Rejected
+from contracts.envelopes import APPROVED, RETRY, STARTED, Attempted, Called, Returned
+from contracts.errors import CutOff, HortusError, InvalidInput, ModelTimeout, Rejected, Unreachable
 from contracts.holds import Hold, HoldKind, call_hold_id
 from contracts.tools import Terms, ToolContext, as_tool
 from workers.loop.duties import Errand
@@ -25,7 +25,8 @@ from workers.redaction import redacted, stored_text
 
 MOST_TRIES = 3
 
-_TIMED_OUT = "tool_timeout"
+_TIMED_OUT, _CUT_OFF, _UNREACHABLE = "tool_timeout", "tool_cut_off", "tool_unreachable"
+_CAUSES: dict[str | None, str] = {_TIMED_OUT: "timed out", _CUT_OFF: "lost its connection"}
 
 
 async def call_tool(errand: Errand[Called]) -> Commit:
@@ -46,6 +47,10 @@ async def call_tool(errand: Errand[Called]) -> Commit:
     except TimeoutError:
         detail = f"{call.action} gave no result in {pinned.terms.timeout:g} s."
         return Commit([errand.attempt(ModelTimeout.error_class, _TIMED_OUT, detail)])
+    except CutOff as error:
+        return Commit([errand.attempt(error.error_class, _CUT_OFF, str(error))])
+    except Unreachable as error:  # The loop backs off, and holds the run after `outage_s`.
+        raise Unreachable(_UNREACHABLE, str(error)) from None
 
 
 def timeout_s(errand: Errand[Called]) -> float:
@@ -59,19 +64,26 @@ def _what_comes_first(errand: Errand[Called], terms: Terms) -> Commit | None:
     name, attempts = errand.message.call.action, errand.attempts
     if terms.approval and not any(attempt.verdict == APPROVED for attempt in attempts):
         return _held(errand, "approval", "needs_approval", f"{name} waits for a person's approval.")
-    latest = list(takewhile(lambda attempt: attempt.verdict != RETRY, reversed(attempts)))
+    latest = list(takewhile(_counts, reversed(attempts)))
+    failures = [attempt.code for attempt in latest if attempt.code in _CAUSES]
     if latest and (latest[0].verdict, latest[0].token) == (STARTED, errand.token):
         return None
     if any(attempt.verdict == STARTED for attempt in latest):
-        cause = "timed out" if latest[0].code == _TIMED_OUT else "lost its worker"
+        cause = _CAUSES[failures[0]] if failures else "lost its worker"
         return _held(
             errand, "in_doubt", "in_doubt", f"{name} {cause} in mid-call, and may have taken effect."
         )
     if terms.effect == "once":
         return Commit([errand.attempt(STARTED, None)])
-    if sum(attempt.code == _TIMED_OUT for attempt in latest) >= MOST_TRIES:
-        return _held(errand, "dead_letter", _TIMED_OUT, f"{name} timed out {MOST_TRIES} times.")
+    if len(failures) >= MOST_TRIES:
+        message = f"{name} {_CAUSES[failures[0]]} on the last of {MOST_TRIES} tries."
+        return _held(errand, "dead_letter", str(failures[0]), message)
     return None
+
+
+def _counts(attempt: Attempted) -> bool:
+    """A person's retry wipes the slate clean, and so does an intent that came to nothing."""
+    return attempt.verdict != RETRY and attempt.code != _UNREACHABLE
 
 
 def _held(errand: Errand[Called], kind: HoldKind, code: str, message: str) -> Commit:
@@ -94,6 +106,8 @@ async def _result(errand: Errand[Called], function: Callable[[], Any]) -> Return
     try:
         value = function() if inspect.iscoroutinefunction(function) else await _in_a_thread(errand, function)
         return _succeeded(errand, await value if inspect.isawaitable(value) else value)
+    except (CutOff, Unreachable):
+        raise
     except (Exception, SystemExit) as error:
         return _raised(errand, error)
 
@@ -110,7 +124,8 @@ async def _in_a_thread(errand: Errand[Called], function: Callable[[], Any]) -> A
 
     def deliver(_: object) -> None:
         error = outcome.exception()
-        errand.deliver_late(_raised(errand, error) if error else _succeeded(errand, outcome.result()))
+        if not isinstance(error, CutOff | Unreachable):
+            errand.deliver_late(_raised(errand, error) if error else _succeeded(errand, outcome.result()))
 
     outcome.set_running_or_notify_cancel()
     threading.Thread(target=run, daemon=True).start()

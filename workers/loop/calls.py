@@ -180,7 +180,10 @@ class Calls:
         return wait_s == 0
 
     def _is_wanted(self, call: Call) -> bool:
-        return (not self.is_draining and call.errand.run.header.status == "running") or call.has_promised
+        run = call.errand.run.header
+        return (
+            not self.is_draining and (run.status, run.pool) == ("running", self._consumer.pool)
+        ) or call.has_promised
 
     def _is_still_ours(self, call: Call) -> bool:
         run = call.errand.run
@@ -228,6 +231,7 @@ class Calls:
                 self._drop(call)
             elif not own.holds and isinstance(own.messages[-1], Attempted):
                 unsettled[own.messages[-1].key] = call
+                work.kept.append(call.entry)
             else:
                 over.append(call)
         receipt = self._commit(run, work, queue, [call.entry for call in over])
@@ -243,7 +247,7 @@ class Calls:
     def _work_of(self, ended: _Ended, throttle: Throttle) -> Commit:
         call, outcome, now = ended.call, ended.outcome, self._clock()
         if not isinstance(outcome, BaseException):
-            if outcome:
+            if outcome and not _is_intent(outcome):
                 throttle.note_reply()
                 call.setbacks.count = 0
             return outcome or Commit()
@@ -286,3 +290,8 @@ class Calls:
         del self._in_hand[place][call.entry.id]
         if not self._in_hand[place]:
             del self._in_hand[place]
+
+
+def _is_intent(work: Commit) -> bool:
+    """It is recorded before the service is asked, so it is no sign that the service is back."""
+    return any(isinstance(record, Attempted) and record.verdict == STARTED for record in work.messages)

@@ -19,6 +19,7 @@ from contracts.errors import (
     ModelRefused,
     ModelTimeout,
     NetworkFailure,
+    Unreachable,
 )
 from contracts.holds import Hold, HoldKind, hold_id
 from workers.code import is_runtime, is_users, where
@@ -35,7 +36,7 @@ def failed(run: Header, error: BaseException, request_id: str | None = None) -> 
         return Commit(fields={"failure": error.message}, ends_as="failed", stands_on=run.position)
     known = classified(error)
     kind: HoldKind = "dead_letter"
-    if isinstance(error, (*RETRIED, ModelRefused)):
+    if isinstance(error, (*RETRIED, ModelRefused)) and not isinstance(error, Unreachable):
         kind = "model"
     elif known.code == "code_changed":
         kind = "code_changed"
