@@ -63,9 +63,10 @@ local function wake_agents(wake)
 end
 
 -- Entries are deleted as they are acknowledged, so an empty queue has nothing in flight either.
+-- The registrar's queue is a driver's alone, which watches it itself.
 local function is_quiet()
-  for _, key in pairs(queues) do
-    if redis.call("XLEN", key) > 0 then return false end
+  for queue, key in pairs(queues) do
+    if queue ~= "registrar" and redis.call("XLEN", key) > 0 then return false end
   end
   return true
 end

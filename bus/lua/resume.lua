@@ -24,7 +24,9 @@ for _, consumer in ipairs(redis.call("HKEYS", leases)) do
   if is_live[consumer] then anyone_left = true else revoke(consumer) end
 end
 if not anyone_left then drop_work() end -- No call is in flight, so start clean, with no deaths counted.
-for queue, key in pairs(queues) do redis.pcall("XGROUP", "CREATE", key, roles[queue], "0", "MKSTREAM") end
+for queue, key in pairs(queues) do
+  if driver or queue ~= "registrar" then redis.pcall("XGROUP", "CREATE", key, roles[queue], "0", "MKSTREAM") end
+end
 wake_agents(wake)
 hint_all()
 return "ok"
