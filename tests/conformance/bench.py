@@ -23,7 +23,7 @@ from workers.served import ServedRun
 from workers.supervisor import ROLES
 
 POOL = "bench"
-QUEUES = get_args(Queue)
+QUEUES = [queue for queue in get_args(Queue) if queue != "registrar"]  # Only driven runs use that one.
 STAGES = {Observed: "agent", Decided: "model", Called: "agent", Answered: "executor"}
 LEASE_MS = 10**9
 DUTIES = {queue: duty for role in ROLES for queue, duty in duties(role).items()}

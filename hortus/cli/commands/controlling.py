@@ -16,6 +16,7 @@ from hortus.cli.output import command_line, print_json, say
 @click.argument("run")
 @click.argument("settings", nargs=-1, metavar="[limits.KEY=VALUE | max_evals=N]...")
 @click.option("--retry-failed", is_flag=True, help="In a solve, evaluate the points that failed again.")
+@click.option("--jobs", metavar="N", help="In a solve, make up to N evaluations at once from now on.")
 @click.option(
     "--accept-code", is_flag=True, help="Go on although the world's or a policy's file has changed."
 )
@@ -25,6 +26,7 @@ def resume(
     run: str,
     settings: tuple[str, ...],
     retry_failed: bool,
+    jobs: str | None,
     accept_code: bool,
     as_json: bool,
     workers: int,
@@ -41,7 +43,8 @@ def resume(
 
     serving = Serving(workers, pool, detach)
     handle = api.open(run, **where)
-    given = read_settings(settings) | ({"retry_failed": "true"} if retry_failed else {})
+    flags = {"retry_failed": "true" if retry_failed else None, "jobs": jobs}
+    given = read_settings(settings) | {key: text for key, text in flags.items() if text is not None}
     others = {key: text for key, text in given.items() if not key.startswith("limits.")}
     limits = applied(handle._header().limits, {key: given[key] for key in given if key not in others}, skip=1)
     assert isinstance(handle._site, Server)
