@@ -47,6 +47,10 @@ services:
     <<: *worker
     command: worker executor
 
+  registrar:
+    <<: *worker
+    command: worker registrar
+
 volumes:
   redis-data:
   worker-logs:

@@ -13,6 +13,10 @@ def duties(role: str) -> dict[Queue, Duty]:
         from workers import model
 
         return {"model": Duty(model.decide, (Observed,), model.timeout_s)}
+    if role == "registrar":
+        from workers import registrar
+
+        return {"registrar": Duty(registrar.answer, (Called,), registrar.timeout_s)}
     from workers.executor import tools, world
 
     return {

@@ -1,0 +1,1 @@
+"""Optimisation: the Foundry of registered evaluators, and solves that survive a crash."""

@@ -1,0 +1,20 @@
+"""The Foundry as clients see it: registering functions, finding them, and calling them."""
+
+from hortus.optimize.foundry.evaluating import DEFAULT_TIMEOUT_S, evaluate, tool_for
+from hortus.optimize.foundry.listing import changed_notice, evaluators, find
+from hortus.optimize.foundry.projecting import project
+from hortus.optimize.foundry.registering import Registrar, Registration, register, registrar
+
+__all__ = [
+    "DEFAULT_TIMEOUT_S",
+    "Registrar",
+    "Registration",
+    "changed_notice",
+    "evaluate",
+    "evaluators",
+    "find",
+    "project",
+    "register",
+    "registrar",
+    "tool_for",
+]

@@ -1,0 +1,54 @@
+"""Calling registered evaluators, through an executor."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from bus import foundry
+from bus.store import Store
+from contracts.envelopes import Returned
+from contracts.errors import InvalidInput
+from contracts.evaluators import Evaluator
+from contracts.tools import OutsideTool
+from hortus.driving import Request
+from hortus.optimize.foundry.errands import checked_timeout, errand
+from hortus.sites import Server, Serving
+from workers.executor.evaluating import Evaluate
+
+DEFAULT_TIMEOUT_S = 3600
+
+_LEAST_IMPORT_TIMEOUT_S = 60
+
+
+def tool_for(store: Store, evaluators: Iterable[Evaluator], timeout_s: float | None = None) -> OutsideTool:
+    """The tool `evaluate`, which carries these versions and their sources into a run's spec.
+
+    It takes `evaluator`, an id, and `x`. It gives `value`, and `gradient` if the function does.
+    """
+    timeout_s = checked_timeout(DEFAULT_TIMEOUT_S if timeout_s is None else timeout_s)
+    by_id = {each.evaluator_id: each for each in evaluators}
+    sources = {
+        key: foundry.source(store, key) for key in sorted({each.source_hash for each in by_id.values()})
+    }
+    return Evaluate(
+        by_id, sources, timeout_s, import_timeout_s=max(timeout_s, float(_LEAST_IMPORT_TIMEOUT_S))
+    )
+
+
+def evaluate(
+    server: Server,
+    evaluator: Evaluator,
+    x: Sequence[float],
+    *,
+    timeout_s: float | None = None,
+    serving: Serving | None = None,
+) -> Returned:
+    """One evaluation, which is not kept. A failure of the function is a result whose status is `failed`."""
+    point = [float(number) for number in x]
+    if not all(map(math.isfinite, point)):
+        raise InvalidInput("invalid_point", f"A point has only finite numbers, unlike {point!r:.200}.")
+    evaluator.require_length(len(point))
+    with errand(server, "executor", serving, [tool_for(server.store, [evaluator], timeout_s)]) as session:
+        (result,) = session.call(
+            [Request("x", "evaluate", {"evaluator": evaluator.evaluator_id, "x": point})]
+        )
+    return result

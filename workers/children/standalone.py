@@ -1,0 +1,193 @@
+"""Importing a stored copy of a user's file, and calling its functions.
+
+This needs only NumPy: a copy of it in `.paola_data/` lets the wrappers there work without Hortus.
+"""
+
+import base64
+import dataclasses
+import functools
+import importlib
+import json
+import math
+import sys
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.abc import SourceLoader
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.readers import FileReader
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+
+class BadResult(ValueError):
+    """A function returned something that cannot be optimised. The message follows the function's name."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Copy(SourceLoader):
+    """Finds and loads the stored modules. They keep their original paths, and so find their data there."""
+
+    def __init__(self, source: Mapping[str, Any]) -> None:
+        self.path = Path(source["path"])
+        self.files = {
+            Path(path): zlib.decompress(base64.b64decode(data)) for path, data in source["files"].items()
+        }
+        self.root = next(folder for folder in self.path.parents if folder / "__init__.py" not in self.files)
+        self._folders = [str(self.root), str(self.path.parent)]
+        self._modules: dict[str, ModuleType] = {}
+        self._package = ".".join(self.path.parent.relative_to(self.root).parts)
+        self._name = self.path.stem.replace(".", "_")
+        # A file called signal.py must not stand in for the library that others import.
+        self._hides_a_library = self._name in sys.modules or _is_elsewhere(self._name, self.path)
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Only in here can the copy's modules be imported, so two copies may each have a `settings`."""
+        hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if self._owns(name)}
+        sys.modules.update(self._modules)
+        path, sys.path = sys.path, [*sys.path, *self._folders]
+        finder: Any = self
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
+        try:
+            yield
+        finally:
+            sys.meta_path.remove(finder)
+            self._folders = [folder for folder in sys.path if folder not in path]
+            for name, module in list(sys.modules.items()):
+                if self._owns(name) or getattr(module, "__dict__", {}).get("__loader__") is self:
+                    self._modules[name] = sys.modules.pop(name)
+            sys.modules.update(hidden)
+            sys.path = path
+
+    def load(self) -> ModuleType:
+        if self._package:
+            package = importlib.import_module(self._package)
+            if self._name == "__init__":
+                return package
+            name = f"{self._package}.{self._name}"
+        else:
+            name = f"evaluators_in_{self._name}" if self._hides_a_library else self._name
+        if name not in sys.modules:
+            sys.modules[name] = module = module_from_spec(self._spec(name, self.path))
+            exec(self.source_to_code(self.files[self.path], self.path), vars(module))
+        return sys.modules[name]
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        if name == self._name and self._hides_a_library:
+            return None
+        for folder in sys.path if path is None else path:
+            stem = Path(folder, name.rpartition(".")[2]).resolve()
+            for file in (stem / "__init__.py", stem.with_name(f"{stem.name}.py")):
+                if file in self.files:
+                    return self._spec(name, file)
+            if any(stem in file.parents for file in self.files):  # A package with no __init__.py.
+                spec = ModuleSpec(name, None, is_package=True)
+                spec.submodule_search_locations = [str(stem)]
+                return spec
+        return None
+
+    def get_filename(self, fullname: str) -> str:
+        return str(sys.modules[fullname].__file__)
+
+    def get_data(self, path: str) -> bytes:
+        return self.files[Path(path)] if Path(path) in self.files else Path(path).read_bytes()
+
+    def get_resource_reader(self, name: str) -> Any:
+        return FileReader(SimpleNamespace(path=self.get_filename(name)))  # type: ignore[arg-type]
+
+    def _spec(self, name: str, file: Path) -> ModuleSpec:
+        folders = [str(file.parent)] if file.name == "__init__.py" else None
+        spec = spec_from_file_location(name, file, loader=self, submodule_search_locations=folders)
+        assert spec is not None
+        return spec
+
+    def _owns(self, name: str) -> bool:
+        return name.partition(".")[0] in self._top_names
+
+    @functools.cached_property
+    def _top_names(self) -> set[str]:
+        names = {
+            file.relative_to(folder).parts[0].removesuffix(".py")
+            for file in self.files
+            for folder in (self.root, self.path.parent)
+            if folder in file.parents and file != self.path
+        }
+        return names - set(sys.builtin_module_names)
+
+
+def _is_elsewhere(name: str, path: Path) -> bool:
+    spec = find_spec(name)
+    return spec is not None and spec.origin != str(path)
+
+
+def call(function: Callable[..., Any], arguments: str, x: Sequence[float]) -> dict[str, Any]:
+    """`value`, and `gradient` if the function gave one. It gets a point of its own, which it may change."""
+    result = function(*x) if arguments == "scalars" else function(np.array(x, dtype=np.float64))
+    if _is_value_and_gradient(result, len(x)):
+        return {"value": _numbers(result[0]), "gradient": _floats(result[1], " in its gradient")}
+    if dataclasses.is_dataclass(result):
+        result = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
+    elif hasattr(result, "_asdict"):
+        result = result._asdict()
+    if isinstance(result, Mapping):
+        named = {str(key): item for key, item in result.items() if not isinstance(item, str)}
+        if named:
+            return {"value": {key: _numbers(item, f" for {key!r}") for key, item in named.items()}}
+    return {"value": _numbers(result)}
+
+
+def _is_value_and_gradient(result: Any, length: int) -> bool:
+    if not (type(result) in (tuple, list) and len(result) == 2):
+        return False
+    value, gradient = (np.asarray(part, dtype=object) for part in result)
+    return value.size == 1 and gradient.shape == (length,) and (length > 1 or value.ndim == 0)
+
+
+def _numbers(result: Any, where: str = "") -> float | list[float]:
+    floats = _floats(result, where)
+    return floats[0] if len(floats) == 1 else floats
+
+
+def _floats(result: Any, where: str) -> list[float]:
+    if result is None:
+        raise BadResult("evaluator_returned_none", f"returned None{where}")
+    if isinstance(result, np.ndarray):
+        result = result.tolist()
+    if isinstance(result, list | tuple) and result:
+        return [number for item in result for number in _floats(item, where)]
+    if np.ndim(result) and np.size(result):  # A tensor, or a Series.
+        return _floats(np.asarray(result), where)
+    if not hasattr(result, "__float__") or isinstance(result, str | np.complexfloating):
+        raise BadResult("evaluator_bad_result", f"returned {result!r:.80}{where}, which is no real number,")
+    if not math.isfinite(number := float(result)):
+        raise BadResult("evaluator_not_finite", f"returned {'NaN' if math.isnan(number) else number}{where}")
+    return [number]
+
+
+def wrap(source_file: Path, metadata: Mapping[str, Any]) -> Callable[[Any], Any]:
+    """The function that `metadata` names, with a check of the dimension, for use in the caller's process."""
+    copy = Copy(json.loads(source_file.read_bytes()))
+    with copy.active():
+        function = getattr(copy.load(), metadata["source_function"])
+    dimension, is_minimum = metadata["dimension"], metadata["dimension_is_minimum"]
+
+    def evaluate(x: Any) -> Any:
+        point = np.asarray(x, dtype=np.float64).ravel().tolist()
+        if dimension and (len(point) < dimension if is_minimum else len(point) != dimension):
+            expected = f"{dimension}D input{' or more' if is_minimum else ''}"
+            raise ValueError(f"Expected {expected}, got {len(point)}D: the dimension of x is wrong.")
+        try:
+            with copy.active():
+                return call(function, metadata["arguments"], point)["value"]
+        except BadResult as error:
+            raise ValueError(f"{metadata['source_function']} {error} at x = {point}.") from None
+
+    return evaluate
