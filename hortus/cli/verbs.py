@@ -5,7 +5,7 @@ Building a command imports neither the recipes nor the user's verb, so that `--h
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,18 @@ BUILT_IN_HELP = {
     hortus play navigation
     hortus play navigation run=demo seed=7 env.num_agents=100 env.max_ticks=50
     hortus play my_world.py policy_uri=random:// limits.concurrency=8
+    """,
+    "sim": """Compare policies over the episodes of a suite.
+
+    \b
+    hortus sim navigation suite=eval policy_uris=run://alice.1,random://
+    hortus sim arena suite=env episodes=20 sweep.env.regrowth=0.02,0.1
+    """,
+    "train": """Train a policy, and evaluate it. The same command again goes on from its checkpoint.
+
+    \b
+    hortus train navigation run=alice.1
+    hortus train arena run=local.jack.1 trainer.total_timesteps=10_000_000
     """,
 }
 EPILOG = """RECIPE is a built-in name, a name in ./recipes/ or ./experiments/recipes/, or a .py file.
@@ -66,31 +78,48 @@ def _help_of(file: Path) -> str:
 
 def _command(verb: str, file: Path | None, help_text: str) -> click.Command:
     @click.command(verb, help=help_text, epilog=EPILOG)
-    @click.argument("words", nargs=-1, metavar="RECIPE [KEY=VALUE]...")
-    @click.option("--run", metavar="NAME", help="Name the run. The same as run=NAME.")
-    @click.option("--builder", metavar="TAG", help="Pick a builder by its tag or its function's name.")
-    @click.option("--list", "listing", is_flag=True, help="Show the recipes and their builders.")
-    @click.option("--dry-run", is_flag=True, help="Show the final config, and run nothing.")
-    @store_options
-    @serving_options
-    def command(
-        words: tuple[str, ...],
-        run: str | None,
-        builder: str | None,
-        listing: bool,
-        dry_run: bool,
-        **system: Any,
-    ) -> None:
-        recipe, settings = _read_words(words, run=run, builder=builder)
-        if listing:
-            _list(verb, file, recipe, as_json=system["as_json"])
-        else:
-            click.get_current_context().exit(_run(verb, file, recipe, settings, system, dry_run=dry_run))
+    @verb_options
+    def command(**options: Any) -> None:
+        run_verb(verb, file, **options)
 
     return command
 
 
-def _read_words(words: Iterable[str], **options: str | None) -> tuple[str | None, dict[str, str]]:
+def verb_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Passes what `run_verb` takes."""
+    options = (
+        click.argument("words", nargs=-1, metavar="RECIPE [KEY=VALUE]..."),
+        click.option("--run", metavar="NAME", help="Name the run. The same as run=NAME."),
+        click.option("--builder", metavar="TAG", help="Pick a builder by its tag or its function's name."),
+        click.option("--list", "listing", is_flag=True, help="Show the recipes and their builders."),
+        click.option("--dry-run", is_flag=True, help="Show the final config, and run nothing."),
+    )
+    command = store_options(serving_options(command))
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def run_verb(
+    verb: str,
+    file: Path | None,
+    *,
+    words: tuple[str, ...],
+    run: str | None,
+    builder: str | None,
+    listing: bool,
+    dry_run: bool,
+    **system: Any,
+) -> None:
+    """Run the tool in `file`, or the built-in one."""
+    recipe, settings = read_words(words, run=run, builder=builder)
+    if listing:
+        _list(verb, file, recipe, as_json=system["as_json"])
+    else:
+        click.get_current_context().exit(_run(verb, file, recipe, settings, system, dry_run=dry_run))
+
+
+def read_words(words: Iterable[str], **options: str | None) -> tuple[str | None, dict[str, str]]:
     """The recipe and the settings, which include the `options` that are another way to write a key."""
     recipe = None
     settings: dict[str, str] = {}

@@ -13,6 +13,7 @@ from contracts.errors import InvalidInput, alternatives
 from hortus.policies.chance import RandomModel
 from hortus.policies.fake import FakeModel
 from hortus.policies.language import OLLAMA, OLLAMA_OPTIONS, LiteLLMModel, ResponseFormat
+from hortus.policies.trained import TrainedModel
 
 _SECRET = re.compile(
     r"""
@@ -108,10 +109,13 @@ def _python(rest: str) -> type:
 
 _SCHEMES: dict[str, Callable[[str], object]] = {
     "fake": _fake,
+    "file": lambda rest: TrainedModel(f"file://{rest}"),
     "litellm": _litellm,
     "ollama": _ollama,
     "python": _python,
     "random": _random,
+    "run": lambda rest: TrainedModel(f"run://{rest}"),
+    "wandb": lambda rest: TrainedModel(f"wandb://{rest}"),
 }
 
 

@@ -1,10 +1,12 @@
 """The configs that the built-in recipes return and the built-in verbs take."""
 
-from typing import Self
+from typing import ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, model_validator
 
 from contracts.spec import MAX_AGENTS, Agent, RunSpec
+from hortus.train.settings import PPOConfig
+from hortus.worlds.arena import Arena
 from hortus.worlds.garden import Garden
 
 INSTRUCTIONS = (
@@ -39,6 +41,8 @@ class EnvConfig(Config):
     sight: how many cells an agent sees in each direction.
     """
 
+    instructions: ClassVar[str] = INSTRUCTIONS
+
     num_agents: int = Field(default=4, ge=1, le=MAX_AGENTS)
     max_ticks: int = Field(default=60, ge=1, le=10**9)
     width: int | None = None
@@ -60,19 +64,38 @@ class EnvConfig(Config):
     def run_spec(self) -> RunSpec:
         """One episode in this garden, with the default policy, seed and mode."""
         agents = [
-            Agent(f"a{index}", instructions=INSTRUCTIONS, history=3, messages=False, memory=0)
+            Agent(f"a{index}", instructions=self.instructions, history=3, messages=False, memory=0)
             for index in range(self.num_agents)
         ]
         return RunSpec(world=self.world(), agents=agents, max_ticks=self.max_ticks)
 
 
+class ArenaConfig(EnvConfig):
+    """An arena and its agents. `regrowth` is the chance, each tick, that a dry pond fills again."""
+
+    instructions: ClassVar[str] = (
+        f"{INSTRUCTIONS} A drink leaves its pond dry (_) for a while, and the others want the water too."
+    )
+
+    num_agents: int = Field(default=6, ge=1, le=MAX_AGENTS)
+    walls: float = 0.08
+    water: float = 0.025
+    regrowth: float = 0.08
+
+    def world(self) -> Arena:
+        return Arena(**{field: getattr(self, field) for field in Arena.__struct_fields__})
+
+
 class SimulationConfig(Config):
-    """A named garden, with how many episodes it gets in a suite and how long each may take there."""
+    """A named garden, or a run in any world, with its episodes in a suite and how long each may take there."""
 
     name: str = Field(min_length=1)
-    env: EnvConfig = Field(default_factory=EnvConfig)
+    env: EnvConfig | InstanceOf[RunSpec] = Field(default_factory=EnvConfig)
     num_episodes: int = Field(default=1, ge=1, le=1_000_000)
-    max_time_s: float = Field(default=120, gt=0)
+    max_time_s: float | None = Field(default=120, gt=0)
+
+    def run_spec(self) -> RunSpec:
+        return self.env if isinstance(self.env, RunSpec) else self.env.run_spec()
 
 
 class EvaluationConfig(Config):
@@ -82,8 +105,13 @@ class EvaluationConfig(Config):
 
 
 class TrainerConfig(Config):
-    """How long to train, in which simulations and in what order, and how to judge the result."""
+    """How long to train, in which simulations and in what order, and how to judge the result.
+
+    total_timesteps: agents' turns in all. Each simulation of the curriculum gets an equal share.
+    """
 
     total_timesteps: int = Field(default=500_000, ge=1, le=10**12)
     curriculum: list[SimulationConfig] = Field(default_factory=list)
     evaluation: EvaluationConfig = Field(default_factory=EvaluationConfig)
+    ppo: InstanceOf[PPOConfig] = PPOConfig()
+    checkpoint_every_s: float = Field(default=5, ge=0)

@@ -18,6 +18,7 @@ from hortus.recipes.tool import Tool
 from workers.code import import_file
 
 AnyTool = Tool[Any]
+SomeTool = TypeVar("SomeTool", bound=AnyTool)
 
 
 def load_tool(verb: str, file: Path | None) -> type[AnyTool]:
@@ -69,11 +70,17 @@ def prepare(
     builder = recipe.choose(wanted, next(iter(choices), None), key=choosers[0])
     config = recipe.build(builder, wanted)
     overrides = [
-        Override(key, text, _path(key, tool, config, builder))
+        Override(key, text, _path(key, tool, config, builder.name))
         for key, text in settings.items()
         if key not in choosers or key in tool.model_fields
     ]
     return construct(tool, {"config": config, "system": system}, overrides), builder
+
+
+def overridden(tool: SomeTool, settings: Mapping[str, str]) -> SomeTool:
+    """A tool like this one, with more keys applied."""
+    overrides = [Override(key, text, _path(key, type(tool), tool.config)) for key, text in settings.items()]
+    return construct(type(tool), {name: getattr(tool, name) for name in tool.model_fields_set}, overrides)
 
 
 def _choosing_keys(tool: type[AnyTool]) -> list[str]:
@@ -81,16 +88,17 @@ def _choosing_keys(tool: type[AnyTool]) -> list[str]:
     return ["suite", "builder"] if takes_list else ["builder"]
 
 
-def _path(key: str, tool: type[AnyTool], config: Any, builder: Builder) -> tuple[str, ...]:
+def _path(key: str, tool: type[AnyTool], config: Any, builder: str | None = None) -> tuple[str, ...]:
     """The steps from the tool to the field that `key` names."""
     first, *rest = key.split(".")
     config_keys = _first_steps(config)
     # A builder is often named like a field of its config: `env` may be a prefix, a field, or both.
-    prefixed = first == builder.name and bool(rest)
+    prefixed = first == builder and bool(rest)
     if prefixed and rest[0] in config_keys:
         return ("config", *rest)
     if first in tool.model_fields:
-        return (first, *rest)
+        # What follows `sweep.` is a key itself, dots and all.
+        return (first, ".".join(rest)) if first == "sweep" and rest else (first, *rest)
     if first in config_keys:
         return ("config", first, *rest)
     if prefixed:

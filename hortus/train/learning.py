@@ -1,5 +1,6 @@
 """PPO from Stable-Baselines3, an update at a time, with all its state going to and from a checkpoint."""
 
+import time
 from math import ceil
 from random import Random
 from statistics import fmean
@@ -69,10 +70,13 @@ class Learner:
 
     def update(self, progress: float) -> dict[str, float]:
         """Play one rollout, learn from it and give its figures. `progress` goes from 0 to 1 over a training."""
-        model = self._model
+        model, began, before = self._model, time.perf_counter(), self.timesteps
         model.lr_schedule = lambda _: self._config.learning_rate * (1 - 0.9 * progress)
-        model.learn(1, reset_num_timesteps=False, log_interval=0)
+        model.learn(
+            1, reset_num_timesteps=False, log_interval=2
+        )  # Never reached: it would clear the figures.
         figures = {name: float(value) for name, value in model.logger.name_to_value.items()}
+        figures["time/fps"] = (self.timesteps - before) / (time.perf_counter() - began)
         if rewards := self.environment.rewards:
             figures["rollout/mean_reward"] = fmean(rewards)
         return figures

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from hortus.cli.options import store_options
-from hortus.cli.output import print_json, print_stream, print_table, say, to_json
+from hortus.cli.output import print_json, print_stream, print_table, say
 
 
 @click.command()
@@ -50,23 +50,6 @@ def events(run: str, follow: bool, after: str | None, as_json: bool, **where: An
     from hortus import api
 
     print_stream(api.open(run, **where).events(after=after, follow=follow), as_list=as_json, flush=follow)
-
-
-@click.command()
-@click.option("--run", required=True, help="The run whose log to fold.")
-@click.option("--at", type=int, metavar="REVISION", help="Stop at this world_revision.")
-@store_options
-def replay(run: str, at: int | None, as_json: bool, **where: Any) -> None:
-    """Fold a run's log and check its digest, with no workers and no model."""
-    from hortus import api
-
-    handle = api.open(run, **where)
-    folded = handle.replay(at)
-    if as_json:
-        print_json(folded)
-        return
-    say(handle._rules(handle._spec()).world.draw(folded.state) or to_json(folded.state, indent=2))
-    say(f"{run} at tick {folded.ticks:,}, world_revision {folded.world_revision:,}\ndigest {folded.digest}")
 
 
 @click.command()
@@ -127,4 +110,4 @@ def status(as_json: bool, **where: Any) -> None:
     )
 
 
-COMMANDS = (runs, events, replay, trace, table, status)
+COMMANDS = (runs, events, trace, table, status)

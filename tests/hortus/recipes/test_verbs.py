@@ -42,7 +42,7 @@ def test_scripts_beside_the_verbs_are_left_alone(project):
     for name in ("count", "run", "_shared"):
         project.write(f"tools/{name}.py", COUNT)
     project.write("tools/deploy.py", "print('deploying')")
-    assert verb_names() == ["count", "play"]
+    assert verb_names() == ["count", "play", "sim", "train"]
     assert verb_command("run") is None and verb_command("deploy") is None
 
 

@@ -1,0 +1,110 @@
+"""One HTML file that animates a run. It holds all that it needs, and fetches nothing."""
+
+import re
+from base64 import b64encode
+from collections.abc import Iterator
+from hashlib import sha256
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from bus import log
+from contracts.encoding import encode
+from contracts.log import TICK_ENDED, LoggedEvent
+from hortus.checking import users_mistakes
+from hortus.driving import Report
+from hortus.handle import Run
+from hortus.inspector.drawing import picture_of
+from hortus.train.files import write_whole
+from workers.engine.projection import Projection
+
+_MOST_BYTES = 20_000_000
+_EVENTS_PER_FRAME = 50
+
+
+def write_page(run: Run, file: Path) -> Report | None:
+    """Write the page of a run that has ended or is asleep, and say where it is."""
+    now = run.summary()
+    if now.status != "finished" and not now.asleep:
+        return None
+    write_whole(file, page_of(run).encode())
+    return Report(
+        {"page": str(file)},
+        f"{run.name}: {now.ticks:,} ticks, {now.decisions:,} decisions\nOpen {file.as_uri()}",
+    )
+
+
+def page_of(run: Run) -> str:
+    spec = run._spec()
+    with users_mistakes("The run cannot be drawn."):
+        frames = _frames(run, Projection(run.uid, spec, run._rules(spec)))
+    facts = {
+        "world": spec.world.name if spec.world else "none",
+        "agents": f"{len(spec.agents):,}",
+        "policy": ", ".join(_policy_name(policy.name, policy.config) for policy in spec.policies),
+        "seed": str(spec.seed),
+        "digest": run.digest[:12],
+    }
+    script = _static("drawing.js") + _static("replay.js")
+    parts = {
+        "title": escape(run.name),
+        "style": _static("drawing.css") + _static("replay.css"),
+        "script": script,
+        "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
+        # With no `<` in it, nothing that a run holds can end the element.
+        "data": encode({"facts": facts, "frames": frames}).decode().replace("<", "\\u003c"),
+    }
+    return re.sub(r"\{\{(\w+)\}\}", lambda slot: parts[slot[1]], _static("replay.html"))
+
+
+def _frames(run: Run, projection: Projection) -> list[msgspec.Raw]:
+    """The first tick, the last, and as many between as there is room for, evenly spaced."""
+    frames, stride, last_tick = [_frame(projection, [])], 1, run.ticks
+    size = len(frames[0])
+    for events in _ticks(run, projection):
+        tick = projection.ledger.tick
+        if tick % stride == 0 or tick == last_tick:
+            frames.append(_frame(projection, events))
+            size += len(frames[-1])
+        if size > _MOST_BYTES and len(frames) > 2 and tick != last_tick:
+            frames, stride = frames[::2], 2 * stride
+            size = sum(map(len, frames))
+    return frames
+
+
+def _ticks(run: Run, projection: Projection) -> Iterator[list[LoggedEvent]]:
+    """Fold a tick at a time, and give its events."""
+    events: list[LoggedEvent] = []
+    for _, event in log.events(run._store, run.uid, after=0, until=run._header().length):
+        projection.fold(event)
+        if event.kind == TICK_ENDED:
+            yield events
+            events = []
+        else:
+            events.append(event)
+
+
+def _frame(projection: Projection, events: list[LoggedEvent]) -> msgspec.Raw:
+    world, state = projection.world, projection.state
+    frame = {
+        "tick": projection.ledger.tick,
+        "picture": picture_of(world, state),
+        "metrics": {str(name): float(value) for name, value in world.metrics(state).items()},
+        "events": [
+            (each.actor_id, each.kind, each.payload, each.request_id) for each in events[:_EVENTS_PER_FRAME]
+        ],
+        "omitted": max(0, len(events) - _EVENTS_PER_FRAME),
+    }
+    return msgspec.Raw(encode(frame))
+
+
+def _policy_name(name: str, config: Any) -> str:
+    fields = config if isinstance(config, dict) else {}
+    return str(fields.get("uri") or fields.get("model") or name)
+
+
+def _static(name: str) -> str:
+    return (files("hortus.inspector") / "static" / name).read_text(encoding="utf-8")

@@ -1,0 +1,46 @@
+"""The driver of `hortus sim`."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from msgspec.structs import replace
+
+from contracts.encoding import Strict
+from contracts.errors import InvalidInput
+from contracts.spec import Limits
+from hortus import pinning
+from hortus.driving import Report, Session
+from hortus.handle import Run
+from hortus.simulating import episodes, summary
+from hortus.simulating.plan import Matchup, Packed, Plan
+from workers.supervisor import ROLES
+
+
+class Sim(Strict, frozen=True):
+    kind: ClassVar[str] = "sim"
+    roles: ClassVar[tuple[str, ...]] = ROLES
+
+    matchups: tuple[Matchup, ...]
+    at_once: int | None
+
+    def drive(self, session: Session) -> None:
+        episodes.play(session, Plan(self.matchups), self.at_once)
+
+    def changed(self, settings: Mapping[str, str], run: Run) -> "Sim":
+        if others := settings.keys() - {"accept_code"}:
+            raise InvalidInput(
+                "unknown_key",
+                f"{run.name} takes only limits, as in limits.usd=5, not {', '.join(sorted(others))}. "
+                "For other episodes, start another sim.",
+            )
+        return replace(self, matchups=repinned(self.matchups, run._header().limits))
+
+    def report(self, run: Run) -> Report:
+        return summary.report(run._store, run._header(), Plan(self.matchups))
+
+
+def repinned(matchups: tuple[Matchup, ...], limits: Limits) -> tuple[Matchup, ...]:
+    """The same matchups, with their code as the files now have it."""
+    return tuple(
+        replace(each, spec=Packed.of(pinning.repin(each.spec.unpacked(), limits))) for each in matchups
+    )

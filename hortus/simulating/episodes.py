@@ -1,0 +1,190 @@
+"""Playing a plan's episodes, many at once on one set of workers.
+
+Each is an ordinary run, whose name follows from its key. Its result is noted in the set's log when it
+ends, so a resumed set skips what is noted and resumes, by name, what had begun.
+"""
+
+import time
+from collections import deque
+from collections.abc import Collection
+from math import ceil
+from statistics import fmean
+from typing import Literal, NamedTuple
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bus import runs
+from bus.header import Header
+from bus.store import Store
+from contracts.spec import Limits
+from hortus.checking import users_mistakes
+from hortus.driving import Session, Stopped, notes
+from hortus.progress import spending
+from hortus.simulating.plan import Fixture, Plan
+from workers import code
+from workers.engine.rules import Rules
+from workers.projecting import project
+
+_POLL_S = 0.02
+# Enough to keep workers busy. More would only make each episode slower, and bring max_time_s nearer.
+_MOST_AT_ONCE, _AGENTS_AT_ONCE = 16, 512
+
+
+class Result(Struct, frozen=True):
+    """`reward` is the mean over the agents at the episode's last event, and None if its log is lost."""
+
+    run: str
+    simulation: str
+    policy_uri: str
+    seed: int
+    status: str
+    reward: float | None
+    digest: str
+    ticks: int
+    decisions: int
+    tokens: int
+    cost_usd: float
+
+
+def results(store: Store, uid: str, plan: Plan) -> dict[str, Result]:
+    """Those that are in, by key and in the plan's order."""
+    keys = [fixture.key for fixture in plan.fixtures()]
+    noted = notes(store, uid, keys)
+    return {key: msgspec.convert(noted[key], Result) for key in keys if key in noted}
+
+
+def name_prefix(run: Header) -> str:
+    """With part of the uid, so that a set never takes the episodes of a removed namesake for its own."""
+    return f"{run.name[:150]}-{run.uid[:6]}-"
+
+
+def play(session: Session, plan: Plan, at_once: int | None = None) -> None:
+    """Return when each episode has a result. Pause the set if one is held, or the set's budget is spent."""
+    if at_once is None:
+        agents = max(len(matchup.spec.unpacked().agents) for matchup in plan.matchups)
+        at_once = min(_MOST_AT_ONCE, ceil(_AGENTS_AT_ONCE / agents))
+    _Set(session, plan, at_once).play()
+
+
+class _Playing(NamedTuple):
+    fixture: Fixture
+    deadline: float
+
+
+class _Spent(NamedTuple):
+    usd: float = 0
+    tokens: int = 0
+    decisions: int = 0
+
+    def plus(self, episodes: Collection[Result | Header]) -> "_Spent":
+        return _Spent(
+            self.usd + sum(each.cost_usd for each in episodes),
+            self.tokens + sum(each.tokens for each in episodes),
+            self.decisions + sum(each.decisions for each in episodes),
+        )
+
+    def reaches(self, limits: Limits) -> bool:
+        pairs = ((self.usd, limits.usd), (self.tokens, limits.tokens))
+        return any(spent and most is not None and spent >= most for spent, most in pairs)
+
+
+class _Set:
+    def __init__(self, session: Session, plan: Plan, at_once: int) -> None:
+        self._session, self._store, self._limits = session, session.store, session.run.limits
+        done = results(session.store, session.run.uid, plan)
+        self._waiting = deque(fixture for fixture in plan.fixtures() if fixture.key not in done)
+        self._playing: dict[str, _Playing] = {}
+        self._held: list[Header] = []
+        self._done, self._total = len(done), len(done) + len(self._waiting)
+        self._spent = _Spent().plus(done.values())
+        self._at_once = max(1, min(at_once, len(self._waiting), self._limits.concurrency or at_once))
+
+    def play(self) -> None:
+        try:
+            while self._playing or (self._waiting and not self._held):
+                self._session.check()
+                self._look()
+                if not self._start_more():
+                    time.sleep(_POLL_S)
+        except Stopped:
+            status = runs.require(self._store, self._session.run.uid).status
+            if status == "paused" or status == "cancelled":  # Standing workers would play them on.
+                self._stop_all(status, "requested")
+            raise
+        if self._held:
+            self._session.pause(self._held[0].pause_reason)
+
+    def _start_more(self) -> bool:
+        room = 0 if self._held else min(self._at_once - len(self._playing), len(self._waiting))
+        for _ in range(room):
+            fixture = self._waiting.popleft()
+            name = name_prefix(self._session.run) + fixture.key
+            uid = self._session.serve(name, fixture.spec(), self._share_of_limits())
+            self._playing[uid] = _Playing(
+                fixture, time.monotonic() + (fixture.matchup.max_time_s or float("inf"))
+            )
+        return room > 0
+
+    def _look(self) -> None:
+        """Take in the episodes that have stopped, and stop those that should."""
+        running = []
+        for uid, (fixture, deadline) in list(self._playing.items()):
+            run = runs.require(self._store, uid)
+            if run.status == "running":
+                running.append(run)
+                if run.is_asleep or time.monotonic() > deadline:
+                    runs.stop(self._store, uid, "cancelled")
+                continue
+            del self._playing[uid]
+            self._spent = self._spent.plus([run])
+            if run.status == "paused":
+                self._held.append(run)
+            else:
+                self._record(fixture, run)
+        spent = self._spent.plus(running)
+        self._session.watcher.status(
+            f"{self._session.run.name}: {self._done:,} of {self._total:,} episodes, "
+            f"{spent.decisions:,} decisions{spending(spent.tokens, spent.usd)}"
+        )
+        if (self._playing or self._waiting) and spent.reaches(self._limits):
+            self._stop_all("paused", "budget")
+            self._session.pause("budget")
+
+    def _record(self, fixture: Fixture, run: Header) -> None:
+        result = Result(
+            run=run.name,
+            simulation=fixture.matchup.simulation,
+            policy_uri=fixture.matchup.policy_uri,
+            seed=fixture.seed,
+            status=run.status,
+            reward=None if run.status == "failed" else _mean_reward(self._store, run),
+            digest=run.digest,
+            ticks=run.ticks,
+            decisions=run.decisions,
+            tokens=run.tokens,
+            cost_usd=run.cost_usd,
+        )
+        self._session.note(fixture.key, "episode", result)
+        self._done += 1
+
+    def _share_of_limits(self) -> Limits:
+        """The set's limits are on all its episodes together."""
+        concurrency, rate = self._limits.concurrency, self._limits.rate_per_minute
+        return replace(
+            self._limits,
+            concurrency=concurrency and concurrency // self._at_once,
+            rate_per_minute=rate and max(rate / self._at_once, 0.001),
+        )
+
+    def _stop_all(self, status: Literal["paused", "cancelled"], reason: str) -> None:
+        for uid in self._playing:
+            runs.stop(self._store, uid, status, reason if status == "paused" else "")
+
+
+def _mean_reward(store: Store, run: Header) -> float:
+    spec = runs.read_spec(store, run.uid, run.generation)
+    with users_mistakes(f"The reward of {run.name} cannot be worked out."):
+        end = project(store, run.uid, spec, Rules(code.world_of(spec)))
+        return fmean(end.world.reward(end.state, actor_id) for actor_id in end.agents)
