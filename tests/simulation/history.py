@@ -12,6 +12,8 @@ class History:
     positions: each that the log's head has had.
     input_ids: each key that was sent, with the request_id that came back.
     replies: each reply that was paid for, with its request_id.
+    tool_runs: the request_id of each call of an outside tool that took effect.
+    answers: each hold that a person settled, with the answer.
     forfeits: how often each call was in flight when a fault took it from its worker.
     """
 
@@ -19,6 +21,7 @@ class History:
         self._client, self._keys = store.client, keys.of(uid)
         self.acknowledged, self.positions, self.input_ids = [], [], []
         self.replies, self.holds, self.diary = [], [], []
+        self.tool_runs, self.answers = [], []
         self.forfeits = Counter()
         self.asked_though_recorded = []
         self.rollbacks = 0

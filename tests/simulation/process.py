@@ -10,6 +10,8 @@ from bus.queues import SETTLED_BY, Consumer
 from bus.store import Store
 from contracts.errors import NetworkFailure
 from contracts.messages import Decision
+from contracts.tools import FunctionTool
+from tests.simulation.tools import Watched
 from workers.loop.worker import Worker
 from workers.roles import duties
 
@@ -112,7 +114,10 @@ class Process:
         return decision
 
     def _load(self, spec, code):
-        return self if code in spec.policies else self._simulation.scenario.pinned.load(spec, code)
+        if code in spec.policies:
+            return self
+        loaded = self._simulation.scenario.pinned.load(spec, code)
+        return Watched(loaded, self._simulation) if isinstance(loaded, FunctionTool) else loaded
 
     def _moment(self, moment):
         if moment == "after":

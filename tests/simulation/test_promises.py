@@ -21,10 +21,10 @@ def test_the_promises_hold_under_faults(scenario, seed):
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_with_no_fault_each_reply_is_bought_once_and_nothing_is_held(scenario):
+def test_with_no_fault_each_reply_is_bought_once_and_only_approvals_are_held(scenario):
     history = simulate(SCENARIOS[scenario], 0, faults=()).history
     assert len(history.replies) == len(dict(history.replies))
-    assert not history.holds
+    assert all(hold.kind == "approval" for hold in history.holds)
 
 
 @pytest.mark.parametrize("seed", range(3))

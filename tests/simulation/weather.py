@@ -19,6 +19,7 @@ class Weather:
         self.faults = rng.sample(faults, min(len(faults), rng.randint(2, 5)))
         self.fired = Counter()
         self.failing_calls = 0
+        self.mishaps = []
 
     @property
     def is_stormy(self):
@@ -46,6 +47,13 @@ class Weather:
         self.failing_calls -= 1
         self._count("flaky_policy")
         return True
+
+    def next_mishap(self):
+        """How the tool that is being called goes wrong, if it does."""
+        if not (self.mishaps and self.is_stormy and self.fired["flaky_tool"] < MOST_OF_A_KIND):
+            return None
+        self._count("flaky_tool")
+        return self.mishaps.pop(0)
 
     def _count(self, name):
         self.fired[name] += 1

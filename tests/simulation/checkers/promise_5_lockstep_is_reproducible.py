@@ -1,17 +1,21 @@
-"""The engine alone, given the same replies and inputs with no bus and no fault, reaches the same digest."""
+"""The engine alone, given the same replies, results and inputs with no bus or fault, reaches the same digest."""
 
 from collections import defaultdict
 
 from bus import inputs
 from contracts import ids
-from contracts.envelopes import Called
+from contracts.envelopes import Called, Returned
 from workers.engine.advancing import advance
 
 
 def check(outcome):
     if outcome.spec.mode != "lockstep":
         return
-    run, calls, inputs_at = outcome.run, outcome.recorded(Called), defaultdict(list)
+    run, calls, inputs_at = (
+        outcome.run,
+        outcome.recorded(Called) | outcome.recorded(Returned),
+        defaultdict(list),
+    )
     for number, given in enumerate(inputs.read(outcome.store, outcome.uid, after=0, until=run.inputs), 1):
         for _, event in outcome.events_of.get(ids.input_id(outcome.uid, number), [])[:1]:
             inputs_at[min(event.tick, run.ticks - 1)].append(given)
