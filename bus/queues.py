@@ -10,6 +10,7 @@ from contracts.encoding import encode
 from contracts.envelopes import Decided, Queue, Record, Returned, Wake
 
 LEASE_MS = 5_000
+MOST_CALLS = 16_384
 
 # A slow call has an entry to itself, since an entry is acknowledged and reclaimed whole.
 SETTLED_BY: dict[Queue, type[Record]] = {"model": Decided, "tools": Returned, "registrar": Returned}
@@ -42,12 +43,21 @@ class Taken(NamedTuple):
 
 @dataclass(frozen=True)
 class Consumer:
-    """One worker's hold on the queues. Its name has no spaces, and is never used again."""
+    """One worker's hold on the queues. Its name has no spaces, and is never used again.
+
+    most_calls: the most slow calls that it holds at once, of all runs.
+    """
 
     store: Store
     name: str
     pool: str
     lease_ms: int = LEASE_MS
+    most_calls: int = MOST_CALLS
+
+    @property
+    def takes_parcels(self) -> bool:
+        """In a cluster a script cannot tell if a parcel arrived, and a parcel takes no heed of a small capacity."""
+        return not self.store.is_cluster and self.most_calls >= MOST_CALLS
 
     def take(
         self, uid: str, queue: Queue, *, most: int, in_hand: int = 0, expiry_counts: bool = True
@@ -64,7 +74,7 @@ class Consumer:
             settled_by,
             _WAKE,
         )
-        fields, more, flat = self.store.script("take", uid, queue, *arguments)
+        fields, more, flat = self.store.script("take", uid, queue, *arguments, int(self.takes_parcels))
         width = len(Entry._fields)
         entries = [Entry._make(flat[first : first + width]) for first in range(0, len(flat), width)]
         return Taken(header.parse(map(bytes.decode, fields)), bool(more), entries)

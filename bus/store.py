@@ -3,7 +3,6 @@
 So everything sent here must be safe to send twice: a reply can be lost after its command took effect.
 """
 
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,39 +10,45 @@ from functools import cache, lru_cache
 from hashlib import sha1
 from importlib.resources import files
 from math import inf
-from pathlib import Path
 from typing import Any, TypeVar
 
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 from bus import keys
 from bus.embedded import EmbeddedServer
-from bus.urls import without_secrets
-from contracts.errors import DatabaseError, InvalidInput
+from contracts.errors import DatabaseError
 
 T = TypeVar("T")
 Argument = bytes | str | int | float
 
 SOCKET_TIMEOUT_S = 5
-_AWAY = (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError)
-_OPTIONS: dict[str, Any] = {
-    "protocol": 2,
-    "retry": Retry(NoBackoff(), 0),
-    "socket_timeout": SOCKET_TIMEOUT_S,
-    "socket_connect_timeout": 3,
-}
+_AWAY = (
+    redis.ConnectionError,
+    redis.TimeoutError,
+    redis.ReadOnlyError,
+    redis.exceptions.ClusterError,
+    redis.exceptions.RedisClusterException,
+    redis.exceptions.TryAgainError,
+)
+_PASSING = ("BUSY ", "NOREPLICAS", "UNBLOCKED")
+_REPLICATION_MS = 2_000
 
 
 class Store:
     """`outages` counts the times that the server was found away, so that users of it can look again."""
 
     def __init__(
-        self, client: Any, server: EmbeddedServer | None = None, sleep: Callable[[float], None] = time.sleep
+        self,
+        client: Any,
+        server: EmbeddedServer | None = None,
+        sleep: Callable[[float], None] = time.sleep,
+        *,
+        may_have_replicas: bool = False,
     ) -> None:
         self.client = client
         self.server = server
+        self.is_cluster = isinstance(client, redis.RedisCluster)
+        self.may_have_replicas = may_have_replicas
         self.patience_s: float = 30
         self.outages = 0
         self._sleep = sleep
@@ -67,7 +72,7 @@ class Store:
                     raise store_full() from None
                 if cannot_save and self.patience_s < inf:
                     raise store_full() from None
-                if not cannot_save and not str(error).startswith("BUSY "):  # Another client's long script.
+                if not cannot_save and not str(error).startswith(_PASSING):
                     raise
             self._sleep(pause_s)
             pause_s = min(2 * pause_s, 0.25)
@@ -89,7 +94,34 @@ class Store:
 
     def keep_one_connection(self) -> None:
         """Spare each operation the pool's bookkeeping. Threads then take turns."""
-        self.client = self.do(lambda client: client.client())
+        if not self.is_cluster:
+            self.client = self.do(lambda client: client.client())
+
+    def replicate(self, uid: str) -> bool:
+        """Wait for all that is written of the run to reach each connected replica. False if it did not in time."""
+        key = keys.of(uid).strikes
+
+        def wait(client: Any) -> bool:
+            primary = (
+                client.get_redis_connection(client.get_node_from_key(key)) if self.is_cluster else client
+            )
+            try:
+                replicas = primary.info("replication")["connected_slaves"]
+            except redis.exceptions.NoPermissionError:
+                return True
+            # WAIT covers only its own connection's writes, so one goes ahead of it.
+            steps = (
+                primary.pipeline(transaction=False)
+                .srem(key, "")
+                .sadd(key, "")
+                .wait(replicas, _REPLICATION_MS)
+            )
+            try:
+                return not replicas or steps.execute()[-1] >= replicas
+            except redis.exceptions.AskError:  # The slot has moved, which the next command will find out.
+                return False
+
+        return self.do(wait)
 
     def is_disk_full(self) -> bool:
         return self.server is not None and self.server.is_disk_full()
@@ -150,47 +182,6 @@ def store_full() -> DatabaseError:
     )
 
 
-class Location:
-    """Where a command's state lives: what it was told, else the environment, else `.hortus` here."""
-
-    def __init__(self, data_dir: str | os.PathLike[str] | None = None, redis_url: str | None = None) -> None:
-        self.data_dir = (
-            Path(data_dir or os.environ.get("HORTUS_DATA_DIR") or ".hortus").expanduser().resolve()
-        )
-        self.redis_url = redis_url or os.environ.get("HORTUS_REDIS_URL") or None
-
-    @property
-    def is_unused(self) -> bool:
-        """Whether it is known to hold no runs, so that a command which only reads need create nothing."""
-        return self.redis_url is None and not EmbeddedServer.exists(self.data_dir)
-
-    def environment(self) -> dict[str, str]:
-        """For child processes. A URL may hold a password, which `ps` would show in a command line."""
-        return {"HORTUS_DATA_DIR": str(self.data_dir), "HORTUS_REDIS_URL": self.redis_url or ""}
-
-    def open(self) -> Store:
-        if self.redis_url:
-            return _open_url(self.redis_url)
-        server = EmbeddedServer(self.data_dir)
-        server.ensure_running()
-        return Store(redis.Redis(unix_socket_path=str(server.socket), **_OPTIONS), server)
-
-
-def _open_url(url: str) -> Store:
-    try:
-        store = Store(redis.Redis.from_url(url, **_OPTIONS))
-        patience_s, store.patience_s = store.patience_s, 0
-        store.do(lambda client: client.ping())
-        store.patience_s = patience_s
-    except (ValueError, TypeError, redis.RedisError, DatabaseError) as error:
-        raise InvalidInput(
-            "redis_unreachable",
-            f"Cannot use the Redis at {without_secrets(url)}. {str(error).rstrip('.')}. Check the URL and that "
-            "the server is running, or leave out --redis-url and HORTUS_REDIS_URL to let Hortus start its own.",
-        ) from None
-    return store
-
-
 @cache
 def _script(name: str, *, for_run: bool) -> tuple[str, str]:
     parts = ("prelude", name) if for_run else (name,)
@@ -201,3 +192,9 @@ def _script(name: str, *, for_run: bool) -> tuple[str, str]:
 @lru_cache(maxsize=1024)
 def _key_names(uid: str | None) -> tuple[bytes, ...]:
     return tuple(name.encode() for name in ((keys.MEMBERS,) if uid is None else keys.of(uid)))
+
+
+def __getattr__(name: str) -> Any:
+    from bus import location
+
+    return getattr(location, name) if name == "Location" else object.__getattribute__(object, name)

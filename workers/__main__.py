@@ -11,7 +11,7 @@ from math import inf
 
 from bus import hints, members
 from bus.members import Member
-from bus.queues import Consumer
+from bus.queues import MOST_CALLS, Consumer
 from bus.store import Location
 from contracts.errors import DatabaseError, HortusError
 from workers.code import PinnedLoader
@@ -21,6 +21,7 @@ from workers.loop.quarantine import LastWords
 from workers.loop.renewing import keep_alive
 from workers.loop.worker import Worker
 from workers.roles import duties
+from workers.supervisor import CAPACITY
 
 _PATIENCE_WHILE_DRAINING_S = 10
 _exit = os._exit  # Without waiting for threads that users' code has left behind.
@@ -37,7 +38,7 @@ def serve(role: str, pool: str, name: str | None = None) -> None:
     store.keep_one_connection()
     member = Member.this_process(role, pool, name)
     worker = Worker(
-        Consumer(store, member.name, pool),
+        Consumer(store, member.name, pool, most_calls=int(os.environ.get(CAPACITY) or MOST_CALLS)),
         duties(role),
         load=PinnedLoader(),
         lanes=ThreadLanes(),

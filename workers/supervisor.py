@@ -13,12 +13,15 @@ from typing import BinaryIO
 from bus import members, runs
 from bus.embedded import unwritable
 from bus.header import Header
+from bus.location import Location
 from bus.members import SUPERVISOR, Member
 from bus.queues import Consumer
-from bus.store import Location, Store
+from bus.store import Store
 from contracts.errors import DatabaseError, InternalBug
 
 ROLES = ("agent", "model", "executor")  # Those that a world needs.
+
+CAPACITY = "HORTUS_WORKER_CONCURRENCY"
 
 _BEAT_S = 1
 _MOST_FAILED_STARTS = 5

@@ -91,7 +91,7 @@ local function drop_work()
   redis.call("DEL", gathered, claims, strikes)
   for queue, key in pairs(queues) do
     redis.call("DEL", key)
-    redis.call("HDEL", run, "taker:" .. queue)
+    redis.call("HDEL", run, "owner", "taker:" .. queue)
   end
   hint_all()
 end

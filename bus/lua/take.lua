@@ -1,7 +1,7 @@
 -- take.lua: hand a worker its next entries from one queue, under a lease. Safe to send twice.
 -- ARGV: queue, consumer, pool, lease ms, most entries, entries in hand, "1" if expired leases count, the
--- stage that settles a slow call ("" on other queues), and a Wake.
--- Reply: {the run's header, "1" if more may be waiting, {id, deaths, body, request, the evidence page of its
+-- stage that settles a slow call ("" on other queues), a Wake, and "1" if the consumer takes parcels.
+-- Reply: {the run's header, "1" if more is waiting, {id, deaths, body, request, the evidence page of its
 -- result, "1" if it has attempts, the latest evidence page, ...}}.
 local queue, consumer, pool, lease_ms = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
 local most, in_hand, expiry_counts, settled_by, wake = tonumber(ARGV[5]), tonumber(ARGV[6]), ARGV[7] == "1", ARGV[8], ARGV[9]
@@ -12,7 +12,8 @@ local function reply()
   return { redis.call("HGETALL", run), more and "1" or "", taken }
 end
 
-local status, served_by, taker, concurrency = unpack(redis.call("HMGET", run, "status", "pool", "taker:" .. queue, "concurrency"))
+local status, served_by, owner, taker, concurrency =
+  unpack(redis.call("HMGET", run, "status", "pool", "owner", "taker:" .. queue, "concurrency"))
 if status ~= "running" or served_by ~= pool then return reply() end
 
 local now, known_alive = now_ms(), { [consumer] = true }
@@ -25,7 +26,7 @@ local function is_alive(other)
 end
 
 -- One executor at a time holds the world. That only saves work: the commit is what makes it safe.
-if queue == "executor" and taker and taker ~= consumer and is_alive(taker) then return reply() end
+if queue == "executor" and owner and owner ~= consumer and is_alive(owner) then return reply() end
 
 local pending = redis.pcall("XPENDING", stream, group)
 if type(pending) ~= "table" or pending.err or not pending[1] then -- `resume` made it, so it was deleted.
@@ -56,23 +57,30 @@ for _, holding in ipairs(pending[1] > 0 and pending[4] or {}) do
   elseif not is_alive(holder) then
     write_even_if_full()
     redis.call("HDEL", leases, holder)
-    recover(holder, count, 1)
-    redis.call("XGROUP", "DELCONSUMER", stream, group, holder)
+    local share = is_slow and math.min(count, most) or count
+    if share > 0 then recover(holder, share, 1) end
+    if share == count then redis.call("XGROUP", "DELCONSUMER", stream, group, holder) else more = true end
+    if is_slow then most = most - share end
   end
 end
 
 local waiting = redis.call("XLEN", stream) - pending[1]
-if queue == "model" and concurrency and concurrency ~= "" then most = math.min(most, concurrency - pending[1]) end
-if waiting > 0 and most > 0 then
+if queue == "model" and concurrency and concurrency ~= "" then
+  waiting = math.min(waiting, concurrency - pending[1])
+end
+more = more or waiting > most
+most = math.min(most, waiting)
+if most > 0 then
   local read = redis.call("XREADGROUP", "GROUP", group, consumer, "COUNT", most, "STREAMS", stream, ">")
   for _, entry in ipairs(read and read[1] and read[1][2] or {}) do entries[#entries + 1] = entry end
-  more = waiting > most
 end
 
 if #entries > 0 then
   write_even_if_full()
   redis.call("HSET", leases, consumer, string.format("%d", now + lease_ms))
-  if taker ~= consumer then redis.call("HSET", run, "taker:" .. queue, consumer) end
+  if queue == "executor" and owner ~= consumer then redis.call("HSET", run, "owner", consumer) end
+  local next_taker = ARGV[10] == "1" and consumer or ""
+  if taker ~= next_taker then redis.call("HSET", run, "taker:" .. queue, next_taker) end
 end
 
 local function field(entry, name)
@@ -114,7 +122,7 @@ end
 in_parts("HSET", { claims }, new_claims)
 in_parts("XACK", { stream, group }, copies)
 in_parts("XDEL", { stream }, copies)
-more = more or (#copies > 0 and waiting > #copies)
+more = more or #copies > 0 -- They took room that others can have now.
 
 -- A running run with no work anywhere is waiting for a person, or has lost its queues.
 if queue == "agent" and #entries == 0 and is_quiet() and not is_asleep() then

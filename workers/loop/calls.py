@@ -87,8 +87,8 @@ class Calls:
         self._freed: dict[Place, ServedRun] = {}
         self._next_inspection = 0.0
 
-    def __bool__(self) -> bool:
-        return bool(self._in_hand)
+    def __len__(self) -> int:
+        return sum(map(len, self._in_hand.values()))
 
     def has(self, uid: str) -> bool:
         return any((uid, queue) in self._in_hand for queue in SETTLED_BY)
@@ -191,7 +191,19 @@ class Calls:
         if header is None or header.generation != run.header.generation:
             return False
         run.header = header
-        return self._is_wanted(call) and self._consumer.has_claim(run.uid, call.entry)
+        is_ours = self._is_wanted(call) and self._consumer.has_claim(run.uid, call.entry)
+        return is_ours and (not call.has_promised or self._intent_is_safe(call))
+
+    def _intent_is_safe(self, call: Call) -> bool:
+        """A failover that forgot the intent would let the tool run twice, so it must be on the replicas first."""
+        store, uid, intent = self._consumer.store, call.errand.run.uid, call.errand.attempts[-1]
+        if not store.may_have_replicas:
+            return True
+        while not store.replicate(uid):
+            if self.is_draining:
+                return False
+        found = evidence.find(store, uid, [intent.key]).get(intent.key)
+        return isinstance(found, Attempted) and found.token == intent.token
 
     async def _attempt(self, call: Call) -> None:
         """The only method that runs in a lane."""

@@ -16,7 +16,6 @@ from workers.served import ServedRun
 SWEEP_S = 2
 IDLE_S = 60
 MOST_ENTRIES = 256
-MOST_CALLS = 4_096
 
 
 class Batch(NamedTuple):
@@ -38,15 +37,11 @@ class Reader:
     ) -> None:
         self.served: dict[str, ServedRun] = {}
         self.sweep_at = clock()
-        self._consumer, self._queues, self._calls, self._load, self._clock = (
-            consumer,
-            queues,
-            calls,
-            load,
-            clock,
-        )
+        self._consumer, self._queues, self._calls = consumer, queues, calls
+        self._load, self._clock = load, clock
         self._hints = deque[Hint | None]()
         self._due: dict[tuple[str, Queue], bool] = {}  # False if a parcel is all that is known to wait.
+        self._parked: dict[tuple[str, Queue], None] = {}  # They have calls for which there was no room.
         self._parcels: dict[tuple[str, str], Taken] = {}
         self._last_used: dict[str, float] = {}
         self._outages = consumer.store.outages
@@ -66,14 +61,11 @@ class Reader:
                 continue
             if isinstance(hint, Parcel):
                 self._parcels[hint.uid, hint.queue] = hint.taken
-            for queue in self._queues:
-                if queue == hint[1]:
-                    self._due[hint[0], queue] = self._due.get((hint[0], queue), False) or not isinstance(
-                        hint, Parcel
-                    )
+            for place in ((hint[0], queue) for queue in self._queues if queue == hint[1]):
+                self._due[place] = self._due.get(place, False) or not isinstance(hint, Parcel)
         if self._clock() >= self.sweep_at:
             self._sweep()
-        return next(iter(self._due), None)
+        return next(iter(self._parked if self._parked and self._room() else self._due), None)
 
     def take(self, uid: str, queue: Queue) -> Batch | None:
         consumer, in_hand = self._consumer, self._calls.entry_ids(uid, queue)
@@ -84,13 +76,19 @@ class Reader:
             header, more, entries = consumer.take(
                 uid,
                 queue,
-                most=min(MOST_ENTRIES, MOST_CALLS - len(in_hand)) if queue in SETTLED_BY else MOST_ENTRIES,
+                most=min(MOST_ENTRIES, self._room()) if queue in SETTLED_BY else MOST_ENTRIES,
                 in_hand=len(in_hand),
                 # While the server was away nobody could renew, so the others get a whole lease to do it.
                 expiry_counts=self._clock() - self._connected_at > consumer.lease_ms / 1000,
             )
-        if more:
-            self._due[uid, queue] = True
+        if queue in SETTLED_BY and more and len(entries) >= self._room():
+            if entries:  # It has had its turn.
+                self._parked.pop((uid, queue), None)
+            self._parked[uid, queue] = None
+        else:
+            self._parked.pop((uid, queue), None)
+            if more:
+                self._due[uid, queue] = True
         if header and (run := self.served.get(uid)):
             if run.header.generation != header.generation:
                 run = self.served[uid] = ServedRun(consumer.store, header, self._load)
@@ -120,6 +118,9 @@ class Reader:
             del self.served[uid], self._last_used[uid]
             self._calls.abandon(uid)
             self._consumer.release(uid)
+
+    def _room(self) -> int:
+        return max(0, self._consumer.most_calls - len(self._calls))
 
     def _is_news(self, uid: str, parcel: Taken) -> bool:
         """A take may have overtaken the parcel, and its entry is then done."""

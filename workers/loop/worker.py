@@ -23,7 +23,7 @@ from workers.loop.deadline import Overdue, deadline
 from workers.loop.duties import Duty
 from workers.loop.failures import failed, unreadable
 from workers.loop.lanes import Lanes
-from workers.loop.reading import MOST_CALLS, Batch, Reader
+from workers.loop.reading import Batch, Reader
 
 
 class Worker:
@@ -65,8 +65,7 @@ class Worker:
         """Commit the calls that have ended, then serve one queue. False if there was nothing to do."""
         freed = self.calls.advance()
         for run, queue in freed:
-            was_full = len(self.calls.entry_ids(run.uid, queue)) > MOST_CALLS // 2
-            if was_full or run.header.limits.concurrency or run.header.status != "running":
+            if run.header.limits.concurrency or run.header.status != "running":
                 self.reader.notice((run.uid, queue))
         if self.is_draining:
             self.reader.abandon_ended()

@@ -1,14 +1,12 @@
 """Commands that change a run, or serve runs."""
 
-import os
-import signal
 from collections.abc import Callable
 from typing import Any
 
 import click
 
 from contracts.errors import InvalidInput
-from hortus.cli.options import location_options, serving_options, store_options
+from hortus.cli.options import serving_options, store_options
 from hortus.cli.output import command_line, print_json, say
 
 
@@ -188,27 +186,4 @@ def rm(run: str, as_json: bool, **where: Any) -> None:
         say(f"Removed {run}.")
 
 
-@click.command()
-@click.argument("role", type=click.Choice(["agent", "model", "executor", "registrar"]))
-@click.option(
-    "--pool", default="default", metavar="NAME", help="Serve the runs handed to this pool [default]."
-)
-@location_options
-def worker(role: str, pool: str, **where: Any) -> None:
-    """Run one standing worker. On SIGTERM it finishes its calls in flight and exits."""
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])  # Until the worker can drain.
-    from bus import runs
-    from bus.store import Location
-    from workers.supervisor import worker_command, worker_environment
-
-    runs.require_valid_name(pool)
-    location = Location(**where)
-    store = location.open()
-    for risk in store.risks() if location.redis_url else ():
-        say(f"Warning: {risk}", err=True)
-    say(f"The {role} worker {os.getpid()} serves the pool {pool}.", err=True)
-    command = worker_command(role, pool)
-    os.execve(command[0], command, worker_environment(location))  # The hash seed can only be set at start.
-
-
-COMMANDS = (resume, pause, cancel, approve, deny, resolve, send, rm, worker)
+COMMANDS = (resume, pause, cancel, approve, deny, resolve, send, rm)
