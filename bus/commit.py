@@ -67,6 +67,7 @@ def commit(store: Store, uid: str, work: Commit, queue: Queue, entries: Sequence
             void = {entry.request.decode(errors="replace") for entry in lost_entries}
             entries = [entry for entry in entries if entry.basis not in details[0]]
             work = replace(work, kept=[entry for entry in work.kept if entry.basis not in details[0]])
+            work.holds = [hold for hold in work.holds if hold.subject not in void]
             fresh, repeats = _without(void, fresh, repeats)
         elif outcome == b"repeat":
             page_ids = dict(zip(map(bytes.decode, details[0][::2]), details[0][1::2], strict=True))

@@ -22,7 +22,7 @@ class Agent(Strict, frozen=True):
 
     policy: a policy URI, a class that is built with no arguments, or an instance of a Struct or dataclass.
     tools: its outside tools. It may take all the world's actions, unless some of them are listed here.
-    wake: `tick` acts on every tick; `message` sleeps until it has a message to read.
+    wake: `tick` acts on every tick; `message` sleeps until it has a message or a tool's result to read.
     messages: whether it may use `send_message`.
     memory: how many of its memories it is shown. With 0 it may not use `remember`.
     history: how many of its own latest events it is shown.

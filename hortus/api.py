@@ -96,13 +96,14 @@ def _run(
     code.stop_if_importing()
     if if_exists not in ("error", "resume"):
         raise InvalidInput("invalid_option", f'if_exists must be "error" or "resume", not {if_exists!r}.')
-    pinned = pinning.pin(spec, pinning.checked_limits(limits))
+    location = Location(data_dir, redis_url)
+    pinned = pinning.pin(spec, pinning.checked_limits(limits), data_dir=location.data_dir)
     if name is None:
         name = made_up_name(type(spec.world).__name__.lower() if spec.world else "run")
     runs.require_run_name(name)
     with watching(pinned.load, shown=progress) as watcher:
         serving = Serving(workers, pool, detach, watcher, stop)
-        server = Server(Location(data_dir, redis_url))
+        server = Server(location)
         try:
             if if_exists == "resume" and (uid := runs.find(server.store, name)):
                 handle = Run(server, uid, pinned.load)

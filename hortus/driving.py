@@ -114,7 +114,10 @@ class Session:
         uid = runs.find(self.store, name)
         run = runs.require(self.store, uid) if uid else runs.create(self.store, name, spec, limits)
         if run.status not in ENDED:
-            resuming.resume(self.store, run, self.run.pool, resuming.Changes(limits=limits))
+            accepted = uid and runs.read_spec(self.store, uid, run.generation) != spec
+            resuming.resume(
+                self.store, run, self.run.pool, resuming.Changes(spec if accepted else None, limits)
+            )
         return run.uid
 
     def check(self) -> None:

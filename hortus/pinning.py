@@ -2,10 +2,12 @@
 
 import inspect
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
+from bus.store import Location
 from contracts.encoding import encode
 from contracts.errors import InvalidInput
 from contracts.messages import ToolSchema
@@ -16,6 +18,7 @@ from contracts.tools import OutsideTool, as_tool
 from contracts.world import Action, World, action_name
 from hortus import naming, policies
 from hortus.checking import check_spec, checked_limits, mistake, users_mistakes
+from hortus.policies.trained import TrainedModel
 from workers import code
 from workers.engine.builtins import BUILT_IN_ACTIONS
 from workers.engine.projection import Projection
@@ -51,11 +54,11 @@ class Pinned(NamedTuple):
         return thing() if isinstance(thing, type) else thing
 
 
-def pin(spec: RunSpec, limits: Limits, *, portable: bool = True) -> Pinned:
-    """A spec that is not `portable` can be played only in this process."""
+def pin(spec: RunSpec, limits: Limits, *, portable: bool = True, data_dir: Path | None = None) -> Pinned:
+    """A spec that is not `portable` can be played only in this process. `data_dir` has the checkpoints."""
     check_spec(spec)
     rules = Rules(None if spec.world is None else _as_workers_have(spec.world))
-    parts = _Parts(rules, portable=portable)
+    parts = _Parts(rules, data_dir or Location().data_dir, portable=portable)
     agents = {agent.id: parts.profile_of(agent) for agent in spec.agents}
     world = None if spec.world is None else parts.name(rules.world)
     own_types = [*rules.actions.values(), *rules.events.values(), rules.state_type]
@@ -75,7 +78,10 @@ def pin(spec: RunSpec, limits: Limits, *, portable: bool = True) -> Pinned:
     )
     check_models(pinned, limits)
     with users_mistakes("The world cannot begin."), deadline(limits.world_timeout_s):
-        Projection("", pinned, rules)
+        beginning = Projection("", pinned, rules)
+        for policy in parts.objects.values():
+            if isinstance(policy, TrainedModel):
+                policy.require_fit(beginning)
     return Pinned(pinned, parts.objects)
 
 
@@ -161,12 +167,12 @@ class _Distinct:
 class _Parts:
     """What the agents have in common. Each object is looked at once, however many agents share it."""
 
-    def __init__(self, rules: Rules, *, portable: bool) -> None:
+    def __init__(self, rules: Rules, data_dir: Path, *, portable: bool) -> None:
         self.objects: dict[bytes, Any] = {}
         self.policies, self.profiles = _Distinct(), _Distinct()
         self.outside: dict[str, PinnedTool] = {}
         self.schemas: dict[str, ToolSchema] = {}
-        self._rules, self._portable = rules, portable
+        self._rules, self._data_dir, self._portable = rules, data_dir, portable
         self._names: dict[int, tuple[Code, object]] = {}
         self._policy_places: dict[object, int] = {}
         self._tool_names: dict[int, str] = {}
@@ -205,6 +211,8 @@ class _Parts:
         key = agent.policy if isinstance(agent.policy, str) else id(agent.policy)
         if key not in self._policy_places:
             policy = policies.resolve(agent.policy) if isinstance(agent.policy, str) else agent.policy
+            if isinstance(policy, TrainedModel):
+                policy = policy.pinned(self._data_dir)
             _require_policy(policy, agent)
             self._policy_places[key] = self.policies.place_of(self.name(policy))
         return self._policy_places[key]

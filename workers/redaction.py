@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 
 _SECRET_NAME = re.compile(
-    r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)(_\d+)?$|(^|_)SECRET_", re.IGNORECASE
+    r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)(_\d+)?$|(^|_)(SECRET|BEARER_TOKEN)_", re.IGNORECASE
 )
 _SECRET_SHAPE = re.compile(
     r"\bsk-[\w-]{16,}|(?<=Bearer )[\w.~+/-]{16,}=*|(?<=://)[^\s/:@]{0,200}:[^\s/@]{1,500}(?=@)"

@@ -1,6 +1,6 @@
 """What a handler may know of the run that it serves. All of it is a cache of what the store has."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeVar
@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from bus import evidence, inputs, runs
 from bus.header import Header
 from bus.store import Store
-from contracts.envelopes import Answered, Input, Record, record_key
+from contracts.envelopes import Answered, Input, Observed, Record, record_key
 from contracts.pinned import Code, PinnedSpec
 from workers.code import Loader
 from workers.engine.projection import Diverged, Projection
@@ -57,6 +57,11 @@ class ServedRun:
         by_answer = {record_key(Answered, call.turn.request_id): call for call in calls}
         answered = evidence.find(self.store, self.uid, by_answer)
         return [call for key, call in by_answer.items() if key not in answered]
+
+    def begun(self, request_ids: Iterable[str]) -> set[str]:
+        """Those of the turns that have an Observation already."""
+        found = evidence.find(self.store, self.uid, (record_key(Observed, each) for each in request_ids))
+        return {record.turn.request_id for record in found.values()}
 
     def loaded(self, code: Code) -> Any:
         """What `code`, a part of this run's spec, names. It is built once."""

@@ -41,9 +41,9 @@ def play(
     workers: int,
 ) -> int:
     limits = pinning.checked_limits(limits)
-    pinned = pinning.pin(spec, limits)
-    name = made_up_name(label) if name is None else name
     location, serving = Location(data_dir, redis_url), Serving(workers, pool, detach)
+    pinned = pinning.pin(spec, limits, data_dir=location.data_dir)
+    name = made_up_name(label) if name is None else name
     return start(name, pinned.spec, limits, location, serving, load=pinned.load, as_json=as_json)
 
 
@@ -73,8 +73,9 @@ def serve(
     go: Callable[[Serving], object],
     *,
     as_json: bool,
+    account: Callable[[Run], Report | None] = lambda run: None,
 ) -> int:
-    """Let `go` serve the run, and report however that ends."""
+    """Let `go` serve the run, and report however that ends. `account` speaks for a run with no driver."""
     stopped: BaseException | None = None
     try:
         with watching(load, shown=True) as watcher:
@@ -102,7 +103,7 @@ def serve(
             else replace(summary, status="failed", failure=stopped.message)
         )
     driver = run._driver()
-    own = driver.report(run) if driver and not summary.failure else None
+    own = None if summary.failure else driver.report(run) if driver else account(run)
     report(run, summary, own, as_json=as_json)
     interrupted = isinstance(stopped, KeyboardInterrupt) and summary.status != "finished"
     if interrupted:

@@ -60,6 +60,10 @@ class Projection:
         wakings = {profile.wake for profile in spec.profiles}
         self.all_always_due = wakings == {"tick"} and not rules.overrides("active")
         self._all_can_sleep = wakings == {"message"}
+        self._outside_kinds = {
+            log.TOOL_RESULT,
+            *(name.upper() + log.REJECTED_SUFFIX for name in spec.outside),
+        }
         self._input_prefix = ids.input_id(uid, 0)[:-1]
         self.ledger = (
             saved[0] if saved else Ledger({id: Mind(spec.profile(id).history) for id in self.agents})
@@ -175,10 +179,11 @@ class Projection:
             self.ledger.minds[said.to].inbox.add(letter, keep=keep)
 
     def _is_awake(self, actor_id: str) -> bool:
-        ledger = self.ledger
-        return (
-            self.spec.profile(actor_id).wake == "tick" or ledger.minds[actor_id].unread(ledger.broadcasts) > 0
-        )
+        mind = self.ledger.minds[actor_id]
+        if self.spec.profile(actor_id).wake == "tick" or mind.unread(self.ledger.broadcasts) > 0:
+            return True
+        # What came of an outside tool is news from outside, as a message is.
+        return mind.last_turn is not None and mind.last_turn.kind in self._outside_kinds
 
     def _initial_state(self) -> Any:
         # By way of a snapshot, so that the state shares nothing with the world's config or with itself.

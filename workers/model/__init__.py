@@ -21,7 +21,9 @@ async def decide(errand: Errand[Observed]) -> Commit:
     policy = run.loaded(run.spec.policies[profile.policy])
     observation = completed(errand.message.observation, run.spec)
     if hasattr(policy, "decide"):
-        return Commit([Decided(turn=turn, decision=await _ask(policy, observation))])
+        # A learned policy sees through the world's `encode`.
+        world = [run.rules.world] if getattr(policy, "needs_world", False) else []
+        return Commit([Decided(turn=turn, decision=await _ask(policy, observation, *world))])
     return await converse(errand, policy, observation, run.loaded(profile.prompt) if profile.prompt else None)
 
 
@@ -29,8 +31,8 @@ def timeout_s(errand: Errand[Observed]) -> float:
     return errand.run.header.limits.call_timeout_s
 
 
-async def _ask(policy: Model, observation: Observation) -> Decision:
-    reply = await policy.decide(observation)
+async def _ask(policy: Model, observation: Observation, *world: object) -> Decision:
+    reply = await policy.decide(observation, *world)
     try:
         if not isinstance(reply, Decision):
             raise InvalidInput("invalid_reply", f"It is {reply!r:.80}. Return a hortus.Decision.")
