@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from hortus import mcp, testing
     from hortus.api import arun, open, run
     from hortus.handle import Run
+    from hortus.optimize.solving.api import Solution, solve
     from hortus.policies import FakeModel
 
 __all__ = [
@@ -59,6 +60,7 @@ __all__ = [
     "Rejected",
     "Run",
     "RunSpec",
+    "Solution",
     "ToolCall",
     "ToolContext",
     "ToolResult",
@@ -68,6 +70,7 @@ __all__ = [
     "mcp",
     "open",
     "run",
+    "solve",
     "testing",
     "tool",
 ]
@@ -80,6 +83,7 @@ _HOMES = (  # Lightest first: a name is sought in each until it is found.
     "contracts.spec",
     "hortus.policies",
     "hortus.api",
+    "hortus.optimize.solving.api",
 )
 
 if not TYPE_CHECKING:  # With this in sight, a type checker would accept any misspelt name.

@@ -153,7 +153,7 @@ class Run:
         return trace(self._store, self._header(), request_id)
 
     def table(self, name: tables.Name) -> Iterator[dict[str, Any]]:
-        """The rows of `events`, `decisions` or `metrics`, one at a time."""
+        """The rows of `events`, `decisions`, `metrics` or a solve's `points`, one at a time."""
         columns = tables.columns(name)
         return (dict(zip(columns, row, strict=True)) for row in self._rows(name))
 
@@ -357,6 +357,8 @@ class Run:
             yield from tables.event_rows(self._store, run)
         elif name == "decisions":
             yield from tables.decision_rows(self._store, run, spec)
+        elif name == "points":
+            yield from tables.point_rows(self._store, run)
         else:
             with pinning.users_mistakes("The metrics cannot be worked out."):
                 yield from tables.metric_rows(self._store, run, Projection(self.uid, spec, self._rules(spec)))

@@ -15,7 +15,7 @@ from contracts.messages import Decision, ToolResult
 from contracts.pinned import Code, PinnedSpec
 from workers.engine.projection import Projection
 
-Name = Literal["events", "decisions", "metrics"]
+Name = Literal["events", "decisions", "metrics", "points"]
 Row = tuple[Any, ...]
 
 _TEXT, _WHOLE, _REAL = "string", "int64", "float64"
@@ -48,6 +48,19 @@ _COLUMNS = {
         "cost_usd": _REAL,
     },
     "metrics": {"tick": _WHOLE, "name": _TEXT, "value": _REAL},
+    "points": {
+        "request_id": _TEXT,
+        "point": _WHOLE,
+        "evaluator": _TEXT,
+        "x": _TEXT,
+        "status": _TEXT,
+        "value": _REAL,
+        "outputs": _TEXT,
+        "gradient": _TEXT,
+        "failure": _TEXT,
+        "generation": _WHOLE,
+        "duration_ms": _REAL,
+    },
 }
 
 
@@ -124,3 +137,23 @@ def metric_rows(store: Store, run: Header, projection: Projection) -> Iterator[R
         if event.kind == TICK_ENDED:
             for name, value in projection.world.metrics(projection.state).items():
                 yield event.tick, str(name), float(value)
+
+
+def point_rows(store: Store, run: Header) -> Iterator[Row]:
+    """A row for each evaluation. Those at one x share the number of their point."""
+    from hortus.optimize.solving.history import evaluations
+
+    numbers: dict[tuple[float, ...], int] = {}
+    for each in evaluations(store, run.uid) if run.driver == "solve" else ():
+        (evaluator, x), (value, gradient, failure) = each.call, each.result
+        is_number = isinstance(value, int | float)
+        yield (
+            *(each.request_id, numbers.setdefault(x, len(numbers) + 1), evaluator, _json_cell(x)),
+            "failed" if failure else "reused" if each.is_reused else "ok",
+            *((float(value), None) if is_number else (None, _json_cell(value))),
+            *(_json_cell(gradient), failure, each.generation, each.duration_ms),
+        )
+
+
+def _json_cell(value: object) -> str | None:
+    return None if value is None else encode(value).decode()

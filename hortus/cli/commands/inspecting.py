@@ -70,7 +70,7 @@ def trace(request_id: str, as_json: bool, **where: Any) -> None:
 
 @click.command()
 @click.argument("run")
-@click.argument("name", metavar="events|decisions|metrics")
+@click.argument("name", metavar="events|decisions|metrics|points")
 @click.option("--format", "form", type=click.Choice(["csv", "jsonl"]), default="csv", help="[csv]")
 @store_options
 def table(run: str, name: Any, form: str, as_json: bool, **where: Any) -> None:

@@ -1,0 +1,190 @@
+"""A problem as it is stored and solved, and what it makes of its evaluators' results."""
+
+from collections.abc import Mapping
+from math import inf
+from typing import Any, Literal, NamedTuple
+
+from contracts.encoding import Strict
+from contracts.errors import alternatives
+
+FEASIBLE = 1e-6
+"""How far a constraint may be missed, in units of its `scale`."""
+
+Relation = Literal[">=", "<=", "=="]
+X = tuple[float, ...]
+
+
+class Abilities(NamedTuple):
+    gradients: bool
+    bounds: bool
+    constraints: bool
+
+
+METHODS = {
+    "auto": Abilities(gradients=True, bounds=True, constraints=True),
+    "SLSQP": Abilities(gradients=True, bounds=True, constraints=True),
+    "trust-constr": Abilities(gradients=True, bounds=True, constraints=True),
+    "COBYQA": Abilities(gradients=False, bounds=True, constraints=True),
+    "COBYLA": Abilities(gradients=False, bounds=True, constraints=True),
+    "differential_evolution": Abilities(gradients=False, bounds=True, constraints=True),
+    "L-BFGS-B": Abilities(gradients=True, bounds=True, constraints=False),
+    "TNC": Abilities(gradients=True, bounds=True, constraints=False),
+    "Nelder-Mead": Abilities(gradients=False, bounds=True, constraints=False),
+    "Powell": Abilities(gradients=False, bounds=True, constraints=False),
+    "BFGS": Abilities(gradients=True, bounds=False, constraints=False),
+    "CG": Abilities(gradients=True, bounds=False, constraints=False),
+}
+
+
+class Call(NamedTuple):
+    evaluator: str
+    x: X
+
+
+class Result(NamedTuple):
+    """What one call gave: a number, a list or a dict, or else a failure."""
+
+    value: Any = None
+    gradient: Any = None
+    failure: str | None = None
+
+
+class Output(Strict, frozen=True):
+    """One number of an evaluator's result. `part` is a key or an index, if it gives several."""
+
+    evaluator: str
+    part: str | int | None = None
+
+    def __str__(self) -> str:
+        if self.part is None:
+            return self.evaluator
+        return self.evaluator + (f"[{self.part}]" if isinstance(self.part, int) else f".{self.part}")
+
+    def pick(self, whole: Any) -> Any:
+        """This output's share of a value or of a gradient, or None."""
+        if self.part is None:
+            return whole
+        if isinstance(whole, dict):
+            return whole.get(self.part)
+        if isinstance(whole, list) and isinstance(self.part, int):
+            return whole[self.part] if -len(whole) <= self.part < len(whole) else None
+        return whole if self.part == 0 else None  # A list of one is stored as its number.
+
+    def fault(self, value: Any) -> str | None:
+        """Why `value` has no number for this output."""
+        if isinstance(self.pick(value), int | float):
+            return None
+        parts = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else [None]
+        names = [str(Output(self.evaluator, part)) for part in parts]
+        cause = "gives several numbers" if isinstance(self.pick(value), list | dict) else "is no output"
+        return f"{self} {cause}. {alternatives(str(self), names)}"
+
+
+class Constraint(Strict, frozen=True):
+    output: Output
+    relation: Relation
+    value: float
+
+    def __str__(self) -> str:
+        return f"{self.output} {self.relation} {self.value:.12g}"
+
+    @property
+    def scale(self) -> float:
+        return max(1, abs(self.value))
+
+    def violation(self, value: float) -> float:
+        excess = value - self.value
+        return max(0.0, {">=": -excess, "<=": excess, "==": abs(excess)}[self.relation])
+
+
+class Point(NamedTuple):
+    """`values` has the objective's and then each constraint's. `cost` is what is minimised.
+
+    violation: the most by which a constraint is missed. `infeasibility` is that in units of their scales.
+    """
+
+    x: X
+    values: tuple[float, ...] = ()
+    cost: float = inf
+    violation: float = inf
+    infeasibility: float = inf
+    failure: str | None = None
+
+    @property
+    def is_feasible(self) -> bool:
+        return self.infeasibility <= FEASIBLE
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        """Lower is better: feasible points by their cost, then the others by how near they come."""
+        return max(self.infeasibility, FEASIBLE), self.cost
+
+
+class Formulation(Strict, frozen=True, kw_only=True):
+    """All that decides a solve's path. `start` lies within the bounds, in which None is no bound."""
+
+    objective: Output
+    sense: Literal["min", "max"] = "min"
+    constraints: tuple[Constraint, ...] = ()
+    bounds: tuple[tuple[float | None, float | None], ...]
+    start: X
+    method: str = "auto"
+    tol: float | None = None
+    seed: int = 0
+
+    @property
+    def outputs(self) -> list[Output]:
+        return [self.objective, *(constraint.output for constraint in self.constraints)]
+
+    @property
+    def evaluators(self) -> list[str]:
+        return list(dict.fromkeys(output.evaluator for output in self.outputs))
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.sense == "min" else -1
+
+    @property
+    def is_boxed(self) -> bool:
+        return all(None not in bound for bound in self.bounds)
+
+    def point(self, x: X, results: Mapping[str, Result]) -> Point:
+        """`results` has each evaluator's at `x`."""
+        values = []
+        for output in self.outputs:
+            result = results[output.evaluator]
+            if failure := result.failure or output.fault(result.value):
+                return Point(x, failure=failure)
+            values.append(float(output.pick(result.value)))
+        missed = [
+            (each.violation(at), each.scale) for each, at in zip(self.constraints, values[1:], strict=True)
+        ]
+        return Point(
+            x,
+            tuple(values),
+            cost=self.sign * values[0],
+            violation=max((by for by, _ in missed), default=0.0),
+            infeasibility=max((by / scale for by, scale in missed), default=0.0),
+        )
+
+
+class Outcome(Strict, frozen=True):
+    """How a search ended. With no point that could be evaluated, the numbers are None."""
+
+    success: bool
+    message: str
+    x: X | None = None
+    objective: float | None = None
+    max_violation: float | None = None
+    feasible: bool = False
+
+    @classmethod
+    def at(cls, point: Point | None, message: str, *, success: bool = False) -> "Outcome":
+        if point is None or point.failure:
+            return cls(success, message)
+        return cls(success, message, point.x, point.values[0], point.violation, point.is_feasible)
+
+
+def shown(x: X, most: int = 20) -> str:
+    rest = f", and {len(x) - most:,} more" if len(x) > most else ""
+    return f"[{', '.join(f'{each:.8g}' for each in x[:most])}{rest}]"

@@ -1,0 +1,44 @@
+"""The strategy for users who do not tune solvers: descend, look elsewhere, and do without slopes if need be."""
+
+import numpy as np
+
+from hortus.optimize.solving.formulation import Point
+from hortus.optimize.solving.strategies.descending import End, better, descend, improves, run
+from hortus.optimize.solving.strategies.landscape import Landscape
+from hortus.optimize.solving.strategies.views import View
+
+_SCOUTS = 4
+_ROUGHLY = 1e-3
+
+
+def auto(landscape: Landscape) -> End:
+    best = descend(landscape, landscape.point(landscape.problem.start))
+    for origin in _spread(landscape) if landscape.problem.is_boxed else ():
+        scout = run(View(landscape, origin, scaled=True, step=best.step), "SLSQP", _ROUGHLY, maxiter=10)
+        if _is_promising(scout.point, best):
+            best = better(best, descend(landscape, scout.point, best.step))
+    return best if best.succeeded else rescue(landscape, best)
+
+
+def rescue(landscape: Landscape, failed: End) -> End:
+    """From the best point seen, with a method that kinks, noise and wrong gradients do not mislead."""
+    if landscape.best is None:
+        return failed
+    view = View(landscape, landscape.best, scaled=True)
+    end = run(view, "COBYQA", landscape.problem.tol or 1e-8, maxfev=200 * len(view.start))
+    return better(failed, end)
+
+
+def _spread(landscape: Landscape) -> list[Point]:
+    """A Latin hypercube: each variable has one start in each part of its range."""
+    rng, count = np.random.default_rng(landscape.problem.seed), len(landscape.low)
+    parts = rng.permuted(np.tile(np.arange(_SCOUTS), (count, 1)), axis=1).T
+    fractions = (parts + rng.random(parts.shape)) / _SCOUTS
+    return landscape.points(landscape.low * (1 - fractions) + landscape.high * fractions)
+
+
+def _is_promising(point: Point, best: End) -> bool:
+    is_near = point.infeasibility <= _ROUGHLY
+    if not best.succeeded:
+        return is_near or improves(point, best.point, by=0.01)
+    return is_near and point.cost < best.point.cost - _ROUGHLY * abs(best.point.cost)
