@@ -125,7 +125,7 @@ class Child:
             reply = _REPLIES.decode(self._replies.readline())
         except TimeoutError:
             self._interrupt()
-            why = "if it needs longer, raise the timeout."
+            why = "look for an endless loop, or allow it longer with --timeout."
             return self._lost(_Failure("evaluator_timeout", f"timed out after {timeout_s:g} s", why))
         except (OSError, msgspec.DecodeError):
             return self._lost(_Failure("evaluator_crashed", "lost its process"))

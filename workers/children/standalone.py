@@ -5,7 +5,6 @@ This needs only NumPy: a copy of it in `.paola_data/` lets the wrappers there wo
 
 import base64
 import dataclasses
-import functools
 import importlib
 import json
 import math
@@ -45,8 +44,14 @@ class Copy(SourceLoader):
         self._modules: dict[str, ModuleType] = {}
         self._package = ".".join(self.path.parent.relative_to(self.root).parts)
         self._name = self.path.stem.replace(".", "_")
-        # A file called signal.py must not stand in for the library that others import.
-        self._hides_a_library = self._name in sys.modules or _is_elsewhere(self._name, self.path)
+        # As in Python, a module beside the file hides a library of its name. The file itself does not, be it
+        # called signal.py, and nor does a module inside its package.
+        beside = self._names_in(self.path.parent)
+        self._libraries = set(filter(_is_importable, beside if self._package else [self._name]))
+        self._libraries -= {self._package.partition(".")[0]}
+        self._own_names = (
+            (beside | self._names_in(self.root)) - self._libraries - set(sys.builtin_module_names)
+        )
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -74,14 +79,14 @@ class Copy(SourceLoader):
                 return package
             name = f"{self._package}.{self._name}"
         else:
-            name = f"evaluators_in_{self._name}" if self._hides_a_library else self._name
+            name = f"evaluators_in_{self._name}" if self._name in self._libraries else self._name
         if name not in sys.modules:
             sys.modules[name] = module = module_from_spec(self._spec(name, self.path))
             exec(self.source_to_code(self.files[self.path], self.path), vars(module))
         return sys.modules[name]
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        if name == self._name and self._hides_a_library:
+        if name in self._libraries:
             return None
         for folder in sys.path if path is None else path:
             stem = Path(folder, name.rpartition(".")[2]).resolve()
@@ -110,22 +115,15 @@ class Copy(SourceLoader):
         return spec
 
     def _owns(self, name: str) -> bool:
-        return name.partition(".")[0] in self._top_names
+        return name.partition(".")[0] in self._own_names
 
-    @functools.cached_property
-    def _top_names(self) -> set[str]:
-        names = {
-            file.relative_to(folder).parts[0].removesuffix(".py")
-            for file in self.files
-            for folder in (self.root, self.path.parent)
-            if folder in file.parents and file != self.path
-        }
-        return names - set(sys.builtin_module_names)
+    def _names_in(self, folder: Path) -> set[str]:
+        inside = (file.relative_to(folder) for file in self.files if folder in file.parents)
+        return {file.parts[0].removesuffix(".py").replace(".", "_") for file in inside}
 
 
-def _is_elsewhere(name: str, path: Path) -> bool:
-    spec = find_spec(name)
-    return spec is not None and spec.origin != str(path)
+def _is_importable(name: str) -> bool:
+    return name in sys.modules or find_spec(name) is not None
 
 
 def call(function: Callable[..., Any], arguments: str, x: Sequence[float]) -> dict[str, Any]:

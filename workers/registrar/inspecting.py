@@ -89,8 +89,9 @@ def _why_unwanted(name: str, only: Sequence[str], decorators: Container[str]) ->
 
 def _first_guess(blank: Evaluator, name: str, signature: Signature, usage: Usage) -> Evaluator:
     guess = replace(blank, evaluator_id=suggesting.short_id(name), function=name, description=signature.doc)
-    if len(signature.required) > 1 or (signature.takes_float and not usage.length):
-        return replace(guess, arguments="scalars", dimension=len(signature.required) or 1)
+    required = len(signature.required) or usage.required  # A decorator's *args may hide them.
+    if not usage.length and (required > 1 or (signature.takes_float and not usage.is_starred)):
+        return replace(guess, arguments="scalars", dimension=required or 1)
     if usage.is_starred and not signature.required:
         guess = replace(guess, arguments="scalars")
     if usage.is_accessor or not usage.length:

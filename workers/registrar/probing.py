@@ -69,7 +69,8 @@ class Prober:
         return replace(guess, dimension=length, dimension_is_minimum=True)
 
     def _gives(self, result: Result, guess: Evaluator, x: list[float]) -> bool:
-        return (self._try(guess, x) or {}).get("value") == result["value"]
+        other = self._try(guess, x)
+        return other is not None and other["value"] == result["value"]
 
     def _try(self, guess: Evaluator, x: list[float]) -> Result | None:
         """None if another point might do better. Any worse failure is raised, and ends the function's probing."""

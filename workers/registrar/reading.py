@@ -15,6 +15,7 @@ class Usage(NamedTuple):
     length: what its indices, or its unpacking, need. 0 if it has neither.
     is_exact: the parameter is unpacked, so no other length will do.
     is_all: it is used in no other way, so that `length` needs no probing.
+    required: how many positional parameters have no default.
     """
 
     length: int = 0
@@ -23,6 +24,7 @@ class Usage(NamedTuple):
     is_accessor: bool = False
     is_linear: bool = False
     is_starred: bool = False
+    required: int = 0
 
 
 def definitions(node: ast.AST) -> dict[str, Function | None]:
@@ -75,6 +77,7 @@ def usage(function: Function | None) -> Usage:
         is_accessor=_is_element(result, name),
         is_linear=length > 0 and _is_linear(result, name),
         is_starred=not parameters,
+        required=len(parameters) - len(function.args.defaults),
     )
 
 

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from bus import foundry
 from bus.store import Store
-from contracts.envelopes import Returned
-from contracts.errors import InvalidInput
+from contracts.errors import InternalBug, InvalidInput
 from contracts.evaluators import Evaluator
 from contracts.tools import OutsideTool
 from hortus.driving import Request
@@ -41,8 +41,8 @@ def evaluate(
     *,
     timeout_s: float | None = None,
     serving: Serving | None = None,
-) -> Returned:
-    """One evaluation, which is not kept. A failure of the function is a result whose status is `failed`."""
+) -> dict[str, Any]:
+    """One evaluation, which is not kept. It gives what the tool does, or raises its failure."""
     point = [float(number) for number in x]
     if not all(map(math.isfinite, point)):
         raise InvalidInput("invalid_point", f"A point has only finite numbers, unlike {point!r:.200}.")
@@ -51,4 +51,7 @@ def evaluate(
         (result,) = session.call(
             [Request("x", "evaluate", {"evaluator": evaluator.evaluator_id, "x": point})]
         )
-    return result
+    if result.status != "ok":
+        raise InternalBug(result.code or result.status, result.detail)
+    outputs: dict[str, Any] = result.value
+    return outputs
