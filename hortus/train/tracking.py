@@ -6,7 +6,7 @@ The client's own variables say where: WANDB_API_KEY, WANDB_ENTITY, WANDB_PROJECT
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout
 from importlib.util import find_spec
 from netrc import NetrcParseError, netrc
 from pathlib import Path
@@ -78,10 +78,14 @@ def _project() -> str:
 def _has_key() -> bool:
     if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
         return True
-    host = urlsplit(os.environ.get("WANDB_BASE_URL") or "https://api.wandb.ai").netloc
-    with suppress(OSError, NetrcParseError):
-        return host in netrc(os.environ.get("NETRC")).hosts
-    return False
+    try:
+        logins = netrc(os.environ.get("NETRC")).hosts  # Where `wandb login` keeps its key.
+    except (OSError, NetrcParseError):
+        return False
+    import wandb
+
+    server = urlsplit(os.environ.get("WANDB_BASE_URL") or wandb.Settings().base_url).netloc
+    return any(host == server or "wandb" in host for host in logins)
 
 
 @contextmanager

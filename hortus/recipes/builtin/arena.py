@@ -12,9 +12,9 @@ def env() -> ArenaConfig:
 def evals() -> list[SimulationConfig]:
     """Arenas to judge a policy by."""
     return [
-        _simulation("usual", env(), num_episodes=5),
-        _simulation("crowded", ArenaConfig(num_agents=12, width=24, height=14), num_episodes=5),
-        _simulation("drought", ArenaConfig(regrowth=0.03), num_episodes=5),
+        _simulation("usual", env(), num_episodes=10),
+        _simulation("crowded", ArenaConfig(num_agents=12, width=24, height=14), num_episodes=10),
+        _simulation("drought", ArenaConfig(regrowth=0.03), num_episodes=10),
     ]
 
 
@@ -30,7 +30,7 @@ def curricula() -> list[SimulationConfig]:
 def trainer() -> TrainerConfig:
     """The curriculum, followed by the evaluation suite."""
     return TrainerConfig(
-        total_timesteps=150_000, curriculum=curricula(), evaluation=EvaluationConfig(simulations=evals())
+        total_timesteps=120_000, curriculum=curricula(), evaluation=EvaluationConfig(simulations=evals())
     )
 
 

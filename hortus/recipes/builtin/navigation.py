@@ -12,9 +12,9 @@ def env() -> EnvConfig:
 def evals() -> list[SimulationConfig]:
     """Gardens to judge a policy by."""
     return [
-        _simulation("open", EnvConfig(walls=0.05), num_episodes=5),
-        _simulation("walled", EnvConfig(walls=0.25), num_episodes=5),
-        _simulation("dry", EnvConfig(water=0.015), num_episodes=5),
+        _simulation("open", EnvConfig(walls=0.05), num_episodes=10),
+        _simulation("walled", EnvConfig(walls=0.25), num_episodes=10),
+        _simulation("dry", EnvConfig(water=0.015), num_episodes=10),
     ]
 
 
@@ -24,13 +24,15 @@ def curricula() -> list[SimulationConfig]:
     return [
         _simulation("meadow", EnvConfig(walls=0, water=0.08)),
         _simulation("hedges", EnvConfig(walls=0.08, water=0.05)),
-        _simulation("garden", env()),
+        _simulation("wilds", EnvConfig(walls=0.2, water=0.02)),
     ]
 
 
 def trainer() -> TrainerConfig:
     """The curriculum, followed by the evaluation suite."""
-    return TrainerConfig(curriculum=curricula(), evaluation=EvaluationConfig(simulations=evals()))
+    return TrainerConfig(
+        total_timesteps=240_000, curriculum=curricula(), evaluation=EvaluationConfig(simulations=evals())
+    )
 
 
 def _simulation(name: str, garden: EnvConfig, num_episodes: int = 1) -> SimulationConfig:

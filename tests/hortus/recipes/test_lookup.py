@@ -27,7 +27,7 @@ def test_a_recipe_is_found_and_its_prints_leave_the_json_whole(project, file, na
 
 @pytest.mark.parametrize("name", ["", "navigaton", "gone.py", "x" * 5000 + ".py"], ids=lambda name: name[:9])
 def test_a_missing_recipe_lists_those_there_are(project, name):
-    assert "Choose from: navigation" in project.refusal(f"play {name}")
+    assert "Choose from: arena, navigation" in project.refusal(f"play {name}")
 
 
 def test_the_list_shows_which_builders_fit(project):

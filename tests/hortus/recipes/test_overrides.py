@@ -16,7 +16,7 @@ def test_large_numbers_can_be_written_readably(project, show, setting):
 def test_a_key_reaches_every_item_of_a_list_and_a_number_one(project, show):
     show("list[SimulationConfig]")
     suite = project.dry("show navigation suite=eval env.max_ticks=5 1.num_episodes=2")["config"]
-    assert [(one["env"]["max_ticks"], one["num_episodes"]) for one in suite] == [(5, 5), (5, 2), (5, 5)]
+    assert [(one["env"]["max_ticks"], one["num_episodes"]) for one in suite] == [(5, 10), (5, 2), (5, 10)]
     assert "from 0 to 2" in project.refusal("show navigation suite=eval config.3.name=x")
 
 
