@@ -2,13 +2,14 @@
 
 import inspect
 import json
+import os
 import socket
 import sys
 import traceback
 from contextlib import ExitStack
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,19 @@ def serve(channel: socket.socket) -> None:
         channel.sendall(f"{json.dumps(reply)}\n".encode())
 
 
+class _Anchor(NamedTuple):
+    """Before each import, makes entries such as `sys.path.append("..")` mean what they do in the user's folder."""
+
+    scratch: Path
+    working_dir: str
+
+    def find_spec(self, *_: object) -> None:
+        sys.path[:] = [str(Path(self.working_dir, self._relative(Path(entry)))) for entry in sys.path]
+
+    def _relative(self, entry: Path) -> Path:
+        return entry.relative_to(self.scratch) if entry.is_relative_to(self.scratch) else entry
+
+
 class _Host:
     copy: Copy
     module: ModuleType
@@ -35,6 +49,7 @@ class _Host:
         """All that comes before the user's code, and so is not counted against its time."""
         self.copy, self._path_before = Copy(source), list(sys.path)
         furnish(Path.cwd(), [Path(source["working_dir"]), self.copy.path.parent])
+        sys.meta_path.insert(0, _Anchor(Path.cwd(), source["working_dir"]))
         sys.argv = [source["path"]]
         sys.dont_write_bytecode = True
         self._for_good = ExitStack()
@@ -49,9 +64,9 @@ class _Host:
     def survey(self, names: list[str]) -> dict[str, Any]:
         """The fields of `runner.Survey`."""
         things = vars(self.module)
-        added = [Path(folder).resolve() for folder in sys.path if folder not in self._path_before]
+        added = [_plain(folder) for folder in sys.path if folder not in self._path_before]
         files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
-        modules = [Path(file).resolve() for file in files if isinstance(file, str) and file.endswith(".py")]
+        modules = [_plain(file) for file in files if isinstance(file, str) and file.endswith(".py")]
         known = [Path(folder) for folder in self._path_before]
         tables = [thing for thing in things.values() if isinstance(thing, np.ndarray | list | tuple)]
         return {
@@ -109,6 +124,11 @@ def _signature(function: Any) -> dict[str, Any]:
         "is_lazy": inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function),
         "doc": _text(inspect.getdoc(function) or "") if inspect.isroutine(function) else "",
     }
+
+
+def _plain(path: str) -> Path:
+    """Links stay as they are, since a stored module is looked for under the path that leads to it."""
+    return Path(os.path.normpath(path))
 
 
 def _nearest(file: Path, folders: list[Path]) -> Path | None:

@@ -8,6 +8,7 @@ import dataclasses
 import importlib
 import json
 import math
+import os
 import sys
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -89,7 +90,7 @@ class Copy(SourceLoader):
         if name in self._libraries:
             return None
         for folder in sys.path if path is None else path:
-            stem = Path(folder, name.rpartition(".")[2]).resolve()
+            stem = Path(os.path.normpath(Path(folder, name.rpartition(".")[2]).absolute()))
             for file in (stem / "__init__.py", stem.with_name(f"{stem.name}.py")):
                 if file in self.files:
                     return self._spec(name, file)

@@ -95,25 +95,28 @@ def test_calls_at_once_get_a_child_and_a_folder_each_which_last_as_long_as_the_t
 
 
 def test_siblings_are_stored_whatever_their_names_and_wherever_they_are_imported(workshop):
-    for number, name in enumerate(["src/workers", "src/bus", "src/contracts", "src/parts/gear", "lib/far"]):
+    for number, name in enumerate(
+        ["src/workers", "src/bus", "src/contracts", "src/parts/gear", "lib/far", "near/by"]
+    ):
         workshop.write(f"{name}.py", f"N = {10**number}")
     workshop.write(
         "src/random.py",
         """
         import os, random, sys
         sys.path.insert(0, os.path.join(os.path.dirname(__file__), "..", "lib"))
-        import workers, far
+        sys.path.append("near")
+        import workers, far, by
         from bus import N
         def total(x):
             import contracts
             from parts import gear
-            return workers.N + N + contracts.N + gear.N + far.N + random.randint(0, 0)
+            return workers.N + N + contracts.N + gear.N + far.N + by.N + random.randint(0, 0)
         """,
     )
     workshop.register("src/random.py", probe=False)
-    for folder in ("src", "lib"):
+    for folder in ("src", "lib", "near"):
         shutil.rmtree(workshop.root / folder)
-    assert workshop.caller()("total_eval", 0) == {"value": 11111}
+    assert workshop.caller()("total_eval", 0) == {"value": 111111}
 
 
 def test_a_package_finds_its_modules_and_its_data(workshop):
