@@ -117,9 +117,7 @@ def checked(pages: Iterable[Page]) -> Iterator[Page]:
 
 
 def end_of(page: Page) -> Position:
-    digest = bytes.fromhex(page.start.digest)
-    for event in page.events:
-        digest = chain(digest, event)
+    digest = chain(bytes.fromhex(page.start.digest), *page.events)
     return Position(page.start.length + len(page.events), digest.hex())
 
 

@@ -65,5 +65,7 @@ class Page(Versioned, frozen=True, kw_only=True):
     events: list[LoggedEvent]
 
 
-def chain(digest: bytes, event: LoggedEvent) -> bytes:
-    return sha256(digest + encode((event.tick, event.actor_id, event.kind, event.payload))).digest()
+def chain(digest: bytes, *events: LoggedEvent) -> bytes:
+    for event in events:
+        digest = sha256(digest + encode((event.tick, event.actor_id, event.kind, event.payload))).digest()
+    return digest

@@ -36,7 +36,7 @@ from workers import code, forking, settling
 from workers.engine.builtins import SendMessage
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
-from workers.projecting import project, project_until, rules_of
+from workers.projecting import project, project_until, replay, rules_of
 from workers.resuming import Changes
 
 if TYPE_CHECKING:
@@ -122,8 +122,10 @@ class Run:
         if self._state is None or self._state[0] != self._header().position:
             spec = self._spec()
             with pinning.users_mistakes("The log cannot be folded."):
-                unchanged = not code.changed_files(spec)
-                projection = project(self._store, self.uid, spec, self._rules(spec), from_snapshot=unchanged)
+                if code.changed_files(spec):  # Its snapshots are the old code's.
+                    projection = replay(self._store, self._header(), spec, self._rules(spec))
+                else:
+                    projection = project(self._store, self.uid, spec, self._rules(spec))
             self._state = projection.position, projection.state
         return self._state[1]
 
@@ -136,7 +138,7 @@ class Run:
             )
         with pinning.users_mistakes("The log cannot be folded."):
             if at is None or at == run.world_revision:
-                projection = project(self._store, self.uid, spec, self._rules(spec), from_snapshot=False)
+                projection = replay(self._store, run, spec, self._rules(spec))
             else:
                 projection = project_until(self._store, run, spec, self._rules(spec), world_revision=at)
         return Replay.of(self.name, projection)

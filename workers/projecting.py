@@ -27,23 +27,21 @@ def catch_up(store: Store, projection: Projection, head: Position) -> None:
         raise Diverged
 
 
-def project(
-    store: Store, uid: str, spec: PinnedSpec, rules: Rules, *, from_snapshot: bool = True
-) -> Projection:
-    """A new projection of the whole log, checked against its digest."""
-    saved = log.snapshot(store, uid) if from_snapshot else None
+def project(store: Store, uid: str, spec: PinnedSpec, rules: Rules) -> Projection:
+    """A new projection of the whole log, from the latest snapshot that is of use."""
+    saved = log.snapshot(store, uid)
     head = runs.require(store, uid).position  # Read second, so that the snapshot is not ahead of it.
     log.require_whole(store, uid, head)
     if saved and (projection := snapshots.restore(saved, uid, spec, rules, code_hash(spec))):
         with suppress(Diverged):
             catch_up(store, projection, head)
             return projection
-    projection = Projection(uid, spec, rules)
-    try:
-        catch_up(store, projection, head)
-    except Diverged:
-        raise damaged("has a log that does not match its digest") from None
-    return projection
+    return _from_the_start(store, Projection(uid, spec, rules), head)
+
+
+def replay(store: Store, run: Header, spec: PinnedSpec, rules: Rules) -> Projection:
+    """The world's state from the log alone, with every event checked against the digest."""
+    return _from_the_start(store, Projection(run.uid, spec, rules).forget_agents(), run.position)
 
 
 def project_until(
@@ -68,4 +66,12 @@ def project_at(
     )
     for _, event in log.events(store, uid, after=projection.ledger.length, until=length):
         projection.fold(event)
+    return projection
+
+
+def _from_the_start(store: Store, projection: Projection, head: Position) -> Projection:
+    try:
+        catch_up(store, projection, head)
+    except Diverged:
+        raise damaged("has a log that does not match its digest") from None
     return projection

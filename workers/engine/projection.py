@@ -11,7 +11,7 @@ from contracts.errors import InvalidInput
 from contracts.log import LoggedEvent, Page, Position, chain
 from contracts.messages import AgentMessage, MemoryItem
 from contracts.pinned import PinnedSpec
-from contracts.world import Context
+from contracts.world import Context, Event
 from workers.engine.builtins import Remember, SendMessage
 from workers.engine.minds import MESSAGES_SHOWN, Letter, Mailbox, Mind
 from workers.engine.recall import Recall
@@ -70,6 +70,11 @@ class Projection:
         )
         self.state = saved[1] if saved else self._initial_state()
 
+    def forget_agents(self) -> "Projection":
+        """For a fold that is wanted only for the world's state and the digest. It can no longer observe."""
+        self.ledger.minds = {}
+        return self
+
     @property
     def position(self) -> Position:
         return Position(self.ledger.length, self.ledger.digest.hex())
@@ -115,54 +120,60 @@ class Projection:
         return active  # type: ignore[return-value]
 
     def fold_page(self, page: Page) -> None:
-        if page.start != self.position:
+        if page.start != self.position or chain(self.ledger.digest, *page.events).hex() != page.end.digest:
             raise Diverged
-        for event in page.events:
-            self.fold(event)
-        if page.end != self.position:
-            raise Diverged
+        self._apply(page.events)
+        self.ledger.digest = bytes.fromhex(page.end.digest)
 
     def fold(self, event: LoggedEvent) -> None:
-        ledger = self.ledger
-        ledger.length += 1
-        ledger.digest = chain(ledger.digest, event)
-        if event.observed is not None:
-            ledger.decisions += 1
-        elif event.request_id.startswith(self._input_prefix):
-            ledger.inputs = int(event.request_id.rpartition("-")[2])
-        if (mind := ledger.minds.get(event.actor_id)) is not None:
-            mind.note(event, ledger.broadcasts)
+        self.ledger.digest = chain(self.ledger.digest, event)
+        self._apply((event,))
 
-        if event.version:
-            self._evolve(event)
-        elif event.kind == log.TICK_ENDED:
+    def _apply(self, events: Sequence[LoggedEvent]) -> None:
+        """Every event of every run passes here several times, so the common case makes few calls."""
+        ledger, minds, decoded = self.ledger, self.ledger.minds, self.rules.event
+        for event in events:
+            ledger.length += 1
+            if event.observed is not None:
+                ledger.decisions += 1
+            elif event.request_id.startswith(self._input_prefix):
+                ledger.inputs = int(event.request_id.rpartition("-")[2])
+            if (mind := minds.get(event.actor_id)) is not None:
+                mind.note(event, ledger.broadcasts)
+            if not event.version:
+                self._apply_runtime_event(event, mind)
+                continue
+            happened, ledger.world_revision = decoded(event), event.world_revision
+            if self.is_free:
+                self._note_changes(happened, event.actor_id)
+            evolved = self.world.evolve(self.state, happened, event.actor_id)
+            if evolved is None and self.state is not None:
+                raise InvalidInput(
+                    "invalid_world", f"{self.rules.place('evolve')} returned None. Return the state."
+                )
+            self.state = evolved
+
+    def _apply_runtime_event(self, event: LoggedEvent, mind: Mind | None) -> None:
+        ledger = self.ledger
+        if event.kind == log.TICK_ENDED:
             ledger.tick += 1
             self.world = self.rules.world_at(ledger.tick)
             ledger.decisions_before_tick = ledger.decisions
             ledger.done = msgspec.json.decode(event.payload).get("done", False)
         elif event.kind == log.PASSED:
             ledger.passes += 1
-        elif event.kind == log.MESSAGE:
+        elif event.kind == log.MESSAGE and ledger.minds:
             self._deliver(event, mind)
         elif event.kind == log.MEMORY and mind is not None:
             text = _MEMORIES.decode(event.payload).text
             mind.memories.append(MemoryItem(actor_id=event.actor_id, text=text, tick=event.tick))
 
-    def _evolve(self, logged: LoggedEvent) -> None:
-        ledger, event = self.ledger, self.rules.event(logged)
-        ledger.world_revision = logged.world_revision
-        if self.is_free:
-            keys = self.world.touches(self.state, event, logged.actor_id)
-            if keys is None:
-                ledger.all_changed_at = ledger.world_revision
-            else:
-                ledger.changed_at.update(dict.fromkeys(key_names(keys), ledger.world_revision))
-        evolved = self.world.evolve(self.state, event, logged.actor_id)
-        if evolved is None and self.state is not None:
-            raise InvalidInput(
-                "invalid_world", f"{self.rules.place('evolve')} returned None. Return the state."
-            )
-        self.state = evolved
+    def _note_changes(self, event: Event, actor_id: str) -> None:
+        ledger, keys = self.ledger, self.world.touches(self.state, event, actor_id)
+        if keys is None:
+            ledger.all_changed_at = ledger.world_revision
+        else:
+            ledger.changed_at.update(dict.fromkeys(key_names(keys), ledger.world_revision))
 
     def _deliver(self, event: LoggedEvent, sender: Mind | None) -> None:
         said = _MESSAGES.decode(event.payload)

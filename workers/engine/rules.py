@@ -49,6 +49,7 @@ class Rules:
             self._state_decoder = msgspec.msgpack.Decoder(self.state_type)
         except (TypeError, NameError) as error:
             raise _mistake(f"A type in {self.name} cannot be stored: {error}") from None
+        self._readers = {kind: (cls.version, self._decoders[cls].decode) for kind, cls in self.events.items()}
         for path, reason in _unstorable_parts(shapes.type_info(self.state_type), "state", set()):
             raise _mistake(
                 f"{self.name}'s {path} is {reason}. A state must survive a snapshot: give it an exact type, "
@@ -100,15 +101,19 @@ class Rules:
         return sealed
 
     def event(self, logged: LoggedEvent) -> Event:
-        cls = self.events.get(logged.kind)
-        if cls is None:
-            raise _mistake(f"The log has {logged.kind} events. Keep their class in {self.name}.events.")
         try:
-            payload = logged.payload if logged.version == cls.version else _upgraded(cls, logged)
-            event: Event = self._decoders[cls].decode(payload)
+            version, decode = self._readers[logged.kind]
+        except KeyError:
+            raise _mistake(
+                f"The log has {logged.kind} events. Keep their class in {self.name}.events."
+            ) from None
+        try:
+            event: Event = decode(
+                logged.payload if logged.version == version else _upgraded(self.events[logged.kind], logged)
+            )
         except msgspec.ValidationError as error:
             raise _mistake(
-                f"A logged {logged.kind} of version {logged.version} does not fit {cls.__name__}: {error}. "
+                f"A logged {logged.kind} of version {logged.version} does not fit its class: {error}. "
                 "When an event's fields change, raise its `version` and convert old payloads in `upgrade`."
             ) from None
         return event
