@@ -61,7 +61,7 @@ def _import_quietly() -> None:
     os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
     os.environ["LITELLM_MODE"] = "PRODUCTION"
     for limit in ("AIOHTTP_CONNECTOR_LIMIT", "AIOHTTP_CONNECTOR_LIMIT_PER_HOST"):
-        os.environ.setdefault(limit, "0")  # `Limits.concurrency` is the bound.
+        os.environ.setdefault(limit, "100000")  # `Limits.concurrency` is the bound. With 0 it would be 100.
     for logger in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
         logging.getLogger(logger).disabled = True
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings")  # They quote the reply.
