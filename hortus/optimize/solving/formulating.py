@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from itertools import repeat
 
 from contracts.evaluators import Evaluator
 from hortus.optimize.solving.formulation import METHODS, Constraint, Formulation, Output
@@ -38,9 +39,7 @@ def formulate(problem: Problem, find: Callable[[str], Evaluator]) -> tuple[Formu
         sense=problem.sense,
         constraints=tuple(dict.fromkeys(constraints)),
         bounds=bounds,
-        start=tuple(
-            _start(x, *bound) for x, bound in zip(problem.x0 or [None] * length, bounds, strict=True)
-        ),
+        start=tuple(_start(x, *bound) for x, bound in zip(problem.x0 or repeat(None), bounds, strict=False)),
         method=problem.method,
         tol=problem.tol,
         seed=problem.seed,

@@ -98,7 +98,7 @@ def run(view: View, method: str, tol: float | None, **options: Any) -> End:
     solver: Any = minimize  # Its stubs take each method by its literal name.
     try:
         result = solver(
-            view.cost,
+            view.cost_before_slopes if abilities.gradients and method != "SLSQP" else view.cost,
             start,
             method=method,
             jac=view.gradient if abilities.gradients else None,
@@ -137,7 +137,7 @@ def _widening(
         if _is_worth_it(latest.point, end.point, origin):
             end = latest
         elif latest.succeeded and not end.succeeded:  # It looked afresh from there, and found no way down.
-            end = End(better(end._replace(converged=True), latest).point, converged=True, step=end.step)
+            end = better(end._replace(converged=True), latest)
     return end
 
 

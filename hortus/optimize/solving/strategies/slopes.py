@@ -46,6 +46,22 @@ def slopes(landscape: Landscape, point: Point, sizes: Array, step: float) -> Slo
     return Slopes(jacobian, any(blurred))
 
 
+def fetch_with_neighbours(landscape: Landscape, x: Array, sizes: Array, step: float) -> None:
+    """Evaluate a point in one batch with its differences, where its slopes are sure to be asked for."""
+    landscape.points([x, *_one_by_one(x, x + _reach(landscape, x, sizes, step))])
+
+
+def _reach(landscape: Landscape, x: Array, sizes: Array, step: float) -> Array:
+    """Each variable's step: forward, unless a bound is in the way and there is more room behind."""
+    reach = step * np.maximum(sizes, np.abs(x))
+    is_cramped = (x + reach > landscape.high) & (x - landscape.low > landscape.high - x)
+    return np.where(is_cramped, -reach, reach)
+
+
+def _one_by_one(x: Array, moved: Array) -> Array:
+    return np.where(np.eye(len(x), dtype=bool), moved, x)
+
+
 def _neighbours(
     landscape: Landscape, point: Point, rows: list[int], sizes: Array, step: float
 ) -> list[tuple[Array, Array]]:
@@ -55,15 +71,11 @@ def _neighbours(
     """
     x, here = np.array(point.x), np.array(point.values)[rows]
     outputs = [landscape.problem.outputs[row] for row in rows]
-    reach = step * np.maximum(sizes, np.abs(x))
-    reach = np.where((x + reach > landscape.high) & (x - landscape.low > landscape.high - x), -reach, reach)
-    sides, wanted = [], np.ones(len(x), bool)
+    reach, sides, wanted = _reach(landscape, x, sizes, step), [], np.ones(len(x), bool)
     for shift in (reach, -reach):
         moved = np.where(wanted, np.clip(x + shift, landscape.low, landscape.high), x)
-        values = landscape.values(
-            (np.where(np.arange(len(x)) == i, moved, x) for i in range(len(x))), outputs
-        )
-        failed = np.isnan(values).any(axis=1)
+        values = landscape.values(_one_by_one(x, moved), outputs)
+        failed = np.asarray(np.isnan(values).any(axis=1))
         sides.append((np.where(failed, x, moved), np.where(failed[:, None], here, values)))
         wanted = failed | (step != FINE)
     return sides

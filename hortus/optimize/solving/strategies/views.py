@@ -8,7 +8,7 @@ from scipy.optimize import Bounds, NonlinearConstraint
 
 from hortus.optimize.solving.formulation import Point
 from hortus.optimize.solving.strategies.landscape import Array, Landscape
-from hortus.optimize.solving.strategies.slopes import FINE, slopes
+from hortus.optimize.solving.strategies.slopes import FINE, fetch_with_neighbours, slopes
 
 _MANY_TRIALS = 4
 
@@ -51,9 +51,7 @@ class View:
             self._cost_scale *= steepest or 1
 
     def points(self, zs: Sequence[Array] | Array) -> list[Point]:
-        xs = np.tile(self.origin.x, (len(zs), 1))
-        xs[:, self._free] = np.asarray(zs) * self._sizes[self._free]
-        return self.landscape.points(xs)
+        return self.landscape.points(map(self._x, zs))
 
     def point(self, z: Array) -> Point:
         return self.points([z])[0]
@@ -63,6 +61,13 @@ class View:
         if self._trials:
             self._trials[-1] += 1
         return self.point(z).cost / self._cost_scale
+
+    def cost_before_slopes(self, z: Array) -> float:
+        """For a method that asks for slopes wherever it asks for a cost. It saves one wait in each step."""
+        outputs = self.landscape.problem.outputs
+        if all(self.landscape.own_gradient(output, self.origin.x) is None for output in outputs):
+            fetch_with_neighbours(self.landscape, self._x(z), self._sizes, self.step)
+        return self.cost(z)
 
     def margins(self, z: Array) -> Array:
         """Negative where a constraint is missed, and for an equality also positive."""
@@ -92,6 +97,11 @@ class View:
             for rows, most in ((self.is_equality, 0), (~self.is_equality, np.inf))
             if rows.any()
         ]
+
+    def _x(self, z: Array) -> Array:
+        x = np.array(self.origin.x)
+        x[self._free] = z * self._sizes[self._free]
+        return x
 
     def _z(self, x: Array) -> Array:
         return (x / self._sizes)[self._free]
