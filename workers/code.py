@@ -43,6 +43,9 @@ def stop_if_importing() -> None:
     """Called on the way into any run, so that a script which is loaded for its classes ends there."""
     if _importing.get():
         raise _ScriptStarts
+    for finder in sys.meta_path:  # An evaluator's stored copy has a loader that cannot import this module.
+        if stop := getattr(finder, "stop_script", None):
+            stop()
 
 
 def is_runtime(file: str) -> bool:

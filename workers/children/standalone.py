@@ -12,7 +12,7 @@ import os
 import sys
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.abc import SourceLoader
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.readers import FileReader
@@ -32,6 +32,10 @@ class BadResult(ValueError):
         self.code = code
 
 
+class _ScriptStarts(BaseException):
+    """A script with no `__main__` guard has reached the line that starts its solve."""
+
+
 class Copy(SourceLoader):
     """Finds and loads the stored modules. They keep their original paths, and so find their data there."""
 
@@ -43,6 +47,7 @@ class Copy(SourceLoader):
         self.root = next(folder for folder in self.path.parents if folder / "__init__.py" not in self.files)
         self._folders = [str(self.root), str(self.path.parent)]
         self._modules: dict[str, ModuleType] = {}
+        self._is_loading = False
         self._package = ".".join(self.path.parent.relative_to(self.root).parts)
         self._name = self.path.stem.replace(".", "_")
         # As in Python, a module beside the file hides a library of its name. The file itself does not, be it
@@ -83,8 +88,16 @@ class Copy(SourceLoader):
             name = f"evaluators_in_{self._name}" if self._name in self._libraries else self._name
         if name not in sys.modules:
             sys.modules[name] = module = module_from_spec(self._spec(name, self.path))
-            exec(self.source_to_code(self.files[self.path], self.path), vars(module))
+            self._is_loading = True
+            with suppress(_ScriptStarts):
+                exec(self.source_to_code(self.files[self.path], self.path), vars(module))
+            self._is_loading = False
         return sys.modules[name]
+
+    def stop_script(self) -> None:
+        """Hortus calls this on the way into any run, so that a script loaded for its functions ends there."""
+        if self._is_loading:
+            raise _ScriptStarts
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         if name in self._libraries:
