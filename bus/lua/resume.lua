@@ -13,7 +13,12 @@ local reopens = driver and spec ~= "" and status == "finished"
 if ended[status] and not reopens then return "ended" end
 if current_epoch ~= seen_epoch then return "overtaken" end
 
-redis.call("HSET", run, "status", "running", "epoch", epoch, "pause_reason", "", "asleep_at", "-1", "next_slot_ms", "0", unpack(ARGV, 7))
+redis.call("HSET", run, "status", "running", "epoch", epoch, "pause_reason", "", "asleep_at", "-1", unpack(ARGV, 7))
+-- Booked moments went with their calls. Negated, this tells slot.lua by when the last call had begun.
+local next_slot = tonumber(redis.call("HGET", run, "next_slot_ms") or "0")
+if next_slot > 0 then
+  redis.call("HSET", run, "next_slot_ms", string.format("%.3f", -math.min(next_slot, now_ms())))
+end
 if spec ~= "" then redis.call("HSET", specs, redis.call("HINCRBY", run, "generation", 1), spec) end
 in_parts("HDEL", { holds }, released)
 redis.call("DEL", strikes)
