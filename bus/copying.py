@@ -4,34 +4,45 @@ A copy is written under no name, with keys that expire, and checked as it goes. 
 so nobody sees half of one, and one whose writer died removes itself.
 """
 
-from collections.abc import Iterable, Iterator
+import secrets
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain as joined
-from itertools import islice
 from operator import methodcaller
-from typing import Any, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace as changed
 
 from bus import evidence, header, inputs, keys, log, runs
 from bus.header import Header
-from bus.packing import damaged, pack, unpack
+from bus.packing import pack, unpack
 from bus.plan import RECORDS_PER_PAGE
-from bus.store import Argument, Store
+from bus.store import Store
 from contracts import ids
-from contracts.encoding import encode
+from contracts.encoding import SCHEMA_VERSION, encode
 from contracts.envelopes import Input, Record
-from contracts.errors import InvalidInput
+from contracts.errors import DatabaseError, InvalidInput
 from contracts.holds import Hold
-from contracts.log import START, TICK_ENDED, Page, Position, chain
+from contracts.log import PASSED, START, TICK_ENDED, Page, Position, chain
 from contracts.pinned import PinnedSpec
 
 T = TypeVar("T")
 
-_ABANDONED_AFTER_S = 600
+ABANDONED_AFTER_S = 600
+_PARTS_PER_SCRIPT = 100  # Each script costs an fsync, and holds up the other runs while it lasts.
+_BYTES_PER_BATCH = 1 << 18
 # The rest of a header is worked out from the log, or belongs to whoever serves the run.
-_KEPT = ("status", "pause_reason", "failure", "driver", "cost_usd", "tokens", "started_at", "last_event_at")
+_KEPT = (
+    "status",
+    "pause_reason",
+    "failure",
+    "asleep_at",
+    "cost_usd",
+    "tokens",
+    "started_at",
+    "last_event_at",
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,15 @@ class Contents:
     inputs: Iterable[Input]
     records: Iterable[Record]
     texts: Iterable[str]
+
+
+class _Part(NamedTuple):
+    """`words` are a log page's digest, the header's fields and values, or the record keys that lead to the part."""
+
+    kind: Literal["spec", "hold", "log", "input", "evidence", "text", "header"]
+    id: str
+    words: Sequence[str]
+    blob: bytes
 
 
 def read(store: Store, uid: str) -> Contents:
@@ -62,15 +82,24 @@ def read(store: Store, uid: str) -> Contents:
     )
 
 
-def write(store: Store, name: str, contents: Contents) -> Header:
+def write(
+    store: Store, name: str, contents: Contents, *, before_naming: Callable[[], None] = lambda: None
+) -> Header:
     """Store the run under `name`. It keeps its uid, and so all its ids, if this store has no use for that."""
     if runs.find(store, name):
         raise runs.name_in_use(name)
-    limits, uid = contents.header.limits, contents.header.uid
-    while not runs.create_unnamed(store, uid, contents.specs[0], limits, label=name):
+    uid, token = contents.header.uid, secrets.token_hex(8)
+    while not _fill(store, uid, token, []):
         uid = ids.new_uid()
+    if uid != contents.header.uid:
+        contents = renamed(contents, uid)
+    fields = _first_fields(contents, name)
     try:
-        _fill(store, renamed(contents, uid) if uid != contents.header.uid else contents)
+        for batch in _batches(_parts(contents, fields), _PARTS_PER_SCRIPT, lambda part: len(part.blob)):
+            _fill(store, uid, token, batch)
+        before_naming()
+        words = [str(word) for pair in fields.items() for word in pair]
+        _fill(store, uid, token, [_Part("header", "", words, b"")])
         return runs.give_name(store, uid, name)
     except BaseException:
         if runs.find(store, name) != uid:
@@ -121,41 +150,81 @@ def end_of(page: Page) -> Position:
     return Position(page.start.length + len(page.events), digest.hex())
 
 
-def batches(values: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(values)
-    while batch := list(islice(remaining, size)):
-        yield batch
-
-
-def _fill(store: Store, contents: Contents) -> None:
-    run = contents.header
-
-    def add(kind: str, part_id: Argument, blob: bytes, *rest: Argument, last: bool = False) -> None:
-        if not store.script("fill", run.uid, "" if last else _ABANDONED_AFTER_S, kind, part_id, blob, *rest):
-            raise damaged("dropped the run while it was being copied in")
-
-    for generation, spec in enumerate(contents.specs):
-        add("spec", generation, pack(encode(spec)))
-    for hold in contents.holds:
-        add("hold", hold.subject, encode(hold))
-    fields: dict[str, Any] = {field: getattr(run, field) for field in _KEPT if getattr(run, field)}
-    fields |= {"generation": len(contents.specs) - 1, "ticks": 0, "decisions": 0}
-    for page in checked(contents.pages):
-        add("log", f"{page.end.length}-0", pack(encode(page)), page.end.digest)
-        fields |= {"length": page.end.length, "digest": page.end.digest}
-        fields["world_revision"] = page.events[-1].world_revision
-        fields["ticks"] += sum(event.kind == TICK_ENDED for event in page.events)
-        fields["decisions"] += sum(event.observed is not None for event in page.events)
-    for number, given in enumerate(contents.inputs, 1):
-        add("input", number, encode(given), inputs.record_key(given.key))
-        fields["inputs"] = number
-    for number, page_of in enumerate(batches(contents.records, RECORDS_PER_PAGE), 1):
-        add(
-            "evidence", f"{number}-0", pack(b"\n".join(map(encode, page_of))), *(each.key for each in page_of)
+def _fill(store: Store, uid: str, token: str, parts: Sequence[_Part]) -> bool:
+    """With no parts it claims the uid, and gives False if that is taken."""
+    listed, blobs = encode([part[:3] for part in parts]), [part.blob for part in parts]
+    reply: bytes = store.script("fill", uid, token, ABANDONED_AFTER_S, listed, *blobs)
+    if reply == b"lost":
+        raise DatabaseError(
+            "store_damaged",
+            "The store dropped part of the copy while it was being made, so none of it is kept. "
+            "Check that the server has room and `maxmemory-policy noeviction`, and try again.",
         )
+    return reply == b"ok"
+
+
+def _first_fields(contents: Contents, name: str) -> dict[str, Any]:
+    run = contents.header
+    return {
+        **{field: getattr(run, field) for field in _KEPT},
+        **({"driver": run.driver} if run.driver else {}),  # Scripts ask whether this field exists.
+        **header.limit_fields(run.limits),
+        "schema_version": SCHEMA_VERSION,
+        "uid": run.uid,
+        "name": name,
+        "created_at": time.time(),
+        "epoch": "",
+        "pool": "",
+        "generation": len(contents.specs) - 1,
+        "length": START.length,
+        "digest": START.digest,
+        "ticks": 0,
+        "decisions": 0,
+        "judged_passes": 0,
+    }
+
+
+def _parts(contents: Contents, fields: dict[str, Any]) -> Iterator[_Part]:
+    """All but the header, whose `fields` it keeps true of what has gone by."""
+    for generation, spec in enumerate(contents.specs):
+        yield _Part("spec", str(generation), (), pack(encode(spec)))
+    for hold in contents.holds:
+        yield _Part("hold", hold.subject, (), encode(hold))
+    for page in checked(contents.pages):
+        _count(page, fields)
+        yield _Part("log", f"{page.end.length}-0", [page.end.digest], pack(encode(page)))
+    for number, given in enumerate(contents.inputs, 1):
+        fields["inputs"] = number
+        yield _Part("input", str(number), [inputs.record_key(given.key)], encode(given))
+    lines = ((record.key, encode(record)) for record in contents.records)
+    for number, batch in enumerate(_batches(lines, RECORDS_PER_PAGE, lambda pair: len(pair[1])), 1):
+        record_keys, page_lines = zip(*batch, strict=True)
+        yield _Part("evidence", f"{number}-0", record_keys, pack(b"\n".join(page_lines)))
     for text in contents.texts:
-        add("text", evidence.text_key(text), pack(text.encode()))
-    add("header", "", b"", *joined.from_iterable(fields.items()), last=True)
+        yield _Part("text", evidence.text_key(text), (), pack(text.encode()))
+
+
+def _count(page: Page, fields: dict[str, Any]) -> None:
+    kinds = [event.kind for event in page.events]
+    fields |= {"length": page.end.length, "digest": page.end.digest}
+    fields["world_revision"] = page.events[-1].world_revision
+    fields["ticks"] += kinds.count(TICK_ENDED)
+    fields["decisions"] += sum(event.observed is not None for event in page.events)
+    # A fork with a better model must not be held for the passes of the one before.
+    fields["judged_decisions"] = fields["decisions"]
+    fields["judged_passes"] += kinds.count(PASSED)
+
+
+def _batches(values: Iterable[T], most: int, size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    batch, size = [], 0
+    for value in values:
+        batch.append(value)
+        size += size_of(value)
+        if len(batch) == most or size >= _BYTES_PER_BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def _texts(store: Store, uid: str) -> Iterator[str]:
@@ -163,3 +232,4 @@ def _texts(store: Store, uid: str) -> Iterator[str]:
     while cursor != 0:
         cursor, found = store.do(methodcaller("hscan", keys.of(uid).records, cursor or 0, "text:*", 10_000))
         yield from (unpack(blob).decode() for blob in found.values())
+    runs.require(store, uid)  # The evidence of a run that was removed meanwhile just seems to end.

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace as replaced
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,7 +13,7 @@ from bus import archives, copying, runs
 from bus.embedded import unwritable
 from bus.store import Location, Store
 from contracts.errors import InvalidInput
-from contracts.pinned import PinnedSpec, Source
+from contracts.pinned import Code, PinnedSpec, Source
 from hortus.checking import users_mistakes
 from hortus.reports import Replay
 from workers import code
@@ -43,18 +44,19 @@ def import_(location: Location, path: Path, *, name: str | None, accept_code: bo
         folder = location.data_dir / "code" / code.code_hash(contents.specs[-1])[:16]
         placed, files = _placed(contents.specs[-1], sources, folder)
         specs = [replace(spec, needs_consent=not accept_code) for spec in (*contents.specs[:-1], placed)]
-        store = location.open()
-        copying.write(store, name, replaced(contents, specs=specs))
-        try:
-            _write(files)
-        except OSError as error:
-            runs.remove(store, name, runs.names(store)[name])
-            raise unwritable(location.data_dir, error) from None
+
+        def write_files() -> None:
+            try:
+                _write(files)
+            except OSError as error:
+                raise unwritable(location.data_dir, error) from None
+
+        copying.write(location.open(), name, replaced(contents, specs=specs), before_naming=write_files)
     return name
 
 
-def replay(path: Path, *, at: int | None, accept_code: bool) -> Replay:
-    """Fold an archive's log, with no server."""
+def replay(path: Path, *, at: int | None, accept_code: bool) -> tuple[Replay, str | None]:
+    """Fold an archive's log, with no server. Gives the world's drawing of that state too."""
     with archives.opened(path) as (contents, sources), tempfile.TemporaryDirectory() as folder:
         run = contents.header
         if at is not None and not 0 <= at <= run.world_revision:
@@ -70,7 +72,12 @@ def replay(path: Path, *, at: int | None, accept_code: bool) -> Replay:
                 for event in page.events:
                     if at is None or event.world_revision <= at:
                         projection.fold(event)
-    return Replay.of(run.name, projection)
+            return Replay.of(run.name, projection), projection.world.draw(projection.state)
+
+
+def load_with_consent(spec: PinnedSpec, named: Code) -> Any:
+    """The loader of a command that was given --accept-code."""
+    return code.load(replace(spec, needs_consent=False), named)
 
 
 def _content(source: Source) -> bytes | None:
@@ -89,22 +96,29 @@ def _placed(
     """The spec for this machine, and the files to write: those that are not here already."""
     pinned, files = dict(spec.sources), {}
     for module, source in spec.sources.items():
-        parts = module.split(".")
-        if not all(part.isprintable() and 0 < len(part.encode()) < 250 and "/" not in part for part in parts):
-            raise InvalidInput(
-                "archive_damaged", f"The archive names a module {module!r:.60}, which cannot be."
-            )
-        beside = replace(source, file=str(Path.cwd().joinpath(*parts[:-1], f"{parts[-1]}.py")))
+        place = _place_of(module, source)
+        beside = replace(source, file=str(Path.cwd() / place))
         if found := next((each for each in (source, beside) if _content(each) is not None), None):
             pinned[module] = found
         elif module in sources and sha256(sources[module]).hexdigest() == source.sha256:
-            file = folder.joinpath(*parts[:-1], f"{parts[-1]}.py")
-            pinned[module], files[file] = replace(source, file=str(file)), sources[module]
+            pinned[module], files[folder / place] = replace(source, file=str(folder / place)), sources[module]
         else:
             pinned[module] = beside
     if pinned == spec.sources:
         return spec, files
     return replace(spec, sources=pinned, import_path=(str(folder), str(Path.cwd()))), files
+
+
+def _place_of(module: str, source: Source) -> Path:
+    """From the module's name alone, so that an archive cannot choose where its files go."""
+    parts = module.split(".")
+    if not all(part.isprintable() and 0 < len(part.encode()) < 250 and "/" not in part for part in parts):
+        raise InvalidInput(
+            "archive_damaged",
+            f"The archive was altered: no module can be named {module!r:.60}. Export the run again.",
+        )
+    is_package = source.file.endswith("/__init__.py")
+    return Path(*parts, "__init__.py") if is_package else Path(*parts[:-1], f"{parts[-1]}.py")
 
 
 def _write(files: Mapping[Path, bytes]) -> None:

@@ -1,34 +1,53 @@
--- fill.lua: add one part to a run that is being copied in. Safe to send twice.
--- ARGV: the seconds that the run lives if its writer dies ("" once it is whole), the kind of part, its id, its
--- blob, then for a page of the log its digest, and for other parts the record keys that lead to it.
-local seconds, kind, id, blob = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+-- fill.lua: add parts to a run that is being copied in. Safe to send twice.
+-- ARGV: the copier's token, the seconds that the copy outlives a dead copier, the parts as JSON (each its kind,
+-- its id and its words: see `_Part` in copying.py), then a blob for each part.
+-- Reply: "ok"; or, with nothing written, "taken" if the uid is another's, or "lost" if keys expired or were evicted.
+-- A header with no status is no run to any reader, so the copy is unseen until its last part.
+local token, seconds, parts = ARGV[1], ARGV[2], cjson.decode(ARGV[3])
+local kept = { run, specs, log, evidence, records, inputs, holds }
 
-if redis.call("EXISTS", run) == 0 then return 0 end
-redis.call("HINCRBY", run, "commits", 1)
-local function index()
+local copier, key_count, status = unpack(redis.call("HMGET", run, "copier", "copied_keys", "status"))
+local existing = redis.call("EXISTS", unpack(kept))
+if copier == token then
+  if status then return "ok" end
+  if existing < tonumber(key_count) then return "lost" end
+elseif #parts > 0 then
+  return "lost"
+elseif existing > 0 then
+  return "taken"
+end
+redis.call("HSET", run, "copier", token) -- It allocates, so a full server refuses the script here, whole.
+
+local function index(id, record_keys)
   local fields = {}
-  for place = 5, #ARGV do
-    fields[#fields + 1] = ARGV[place]
+  for _, key in ipairs(record_keys) do
+    fields[#fields + 1] = key
     fields[#fields + 1] = id
   end
   in_parts("HSET", { records }, fields)
 end
 
-if kind == "log" then
-  redis.pcall("XADD", log, id, "digest", ARGV[5], "events", blob) -- It fails if the page is there.
-elseif kind == "evidence" then
-  redis.pcall("XADD", evidence, id, "records", blob)
-  index()
-elseif kind == "input" then
-  if redis.call("LLEN", inputs) < tonumber(id) then redis.call("RPUSH", inputs, blob) end
-  index()
-elseif kind == "header" then
-  redis.call("HSET", run, unpack(ARGV, 5))
-else
-  redis.call("HSET", ({ spec = specs, text = records, hold = holds })[kind], id, blob)
+local is_whole = false
+for place, part in ipairs(parts) do
+  local kind, id, words, blob = part[1], part[2], part[3], ARGV[3 + place]
+  if kind == "log" then
+    redis.pcall("XADD", log, id, "digest", words[1], "events", blob) -- It fails if the page is there.
+  elseif kind == "evidence" then
+    redis.pcall("XADD", evidence, id, "records", blob)
+    index(id, words)
+  elseif kind == "input" then
+    if redis.call("LLEN", inputs) < tonumber(id) then redis.call("RPUSH", inputs, blob) end
+    index(id, words)
+  elseif kind == "header" then
+    in_parts("HSET", { run }, words)
+    is_whole = true
+  else
+    redis.call("HSET", ({ spec = specs, text = records, hold = holds })[kind], id, blob)
+  end
 end
 
-for _, key in ipairs({ run, specs, log, evidence, records, inputs, holds }) do
-  if seconds == "" then redis.call("PERSIST", key) else redis.call("EXPIRE", key, seconds) end
+redis.call("HSET", run, "copied_keys", redis.call("EXISTS", unpack(kept)))
+for _, key in ipairs(kept) do
+  if is_whole then redis.call("PERSIST", key) else redis.call("EXPIRE", key, seconds) end
 end
-return 1
+return "ok"
