@@ -12,6 +12,9 @@ from contracts.pinned import PinnedSpec
 from contracts.spec import Agent, Limits, RunSpec
 from hortus import naming, pinning
 from workers.code import Loader, world_of
+from workers.engine.projection import Projection
+from workers.engine.rules import Rules
+from workers.loop.deadline import deadline
 
 
 def forked_spec(
@@ -31,7 +34,8 @@ def forked_spec(
         )
     if not (isinstance(at_tick, int) and 0 <= at_tick <= parent.ticks):
         raise InvalidInput(
-            "unknown_tick", f"{parent.name} has played {parent.ticks} ticks. Fork at 0 to that."
+            "unknown_tick",
+            f"{parent.name} has no tick {at_tick!r:.30} to fork at. Choose from 0 to {parent.ticks}.",
         )
     # One stand-in agent takes the new values through the same checks as those of any run.
     stand_in = RunSpec(
@@ -46,14 +50,33 @@ def forked_spec(
         )
     spec = replace(spec, seed=new.seed, max_ticks=new.max_ticks)
     if policy_uri is not None:
-        spec = replace(
-            spec,
-            policies=new.policies,
-            profiles=tuple(replace(profile, policy=0) for profile in spec.profiles),
-            sources=spec.sources | new.sources,
-            import_path=tuple(dict.fromkeys((*spec.import_path, *new.import_path))),
-        )
-    return _with_world(spec, load, world) if world else spec
+        spec = _with_policy(spec, new)
+    if world:
+        spec = _with_world(spec, load, world)
+    if world and not at_tick:
+        with pinning.users_mistakes("The world cannot begin."), deadline(parent.limits.world_timeout_s):
+            Projection("", spec, Rules(world_of(spec, load)))
+    return spec
+
+
+def _with_policy(spec: PinnedSpec, new: PinnedSpec) -> PinnedSpec:
+    """The old policies' files are let go. The others keep their pins, so a changed world still holds the run."""
+    rest = (spec.world, *(tool.code for tool in spec.outside.values()), *(it.prompt for it in spec.profiles))
+    let_go = {policy.module for policy in spec.policies} - {code.module for code in rest if code}
+    kept = {module: source for module, source in spec.sources.items() if module not in let_go}
+    for module in kept.keys() & new.sources.keys():
+        old, given = kept[module], new.sources[module]
+        if old.file != given.file and old.sha256 != given.sha256:
+            raise InvalidInput(
+                "invalid_spec", f"The run has a module {module} already, in {old.file}. Rename {given.file}."
+            )
+    return replace(
+        spec,
+        policies=new.policies,
+        profiles=tuple(replace(profile, policy=0) for profile in spec.profiles),
+        sources=dict(sorted((new.sources | kept).items())),
+        import_path=tuple(dict.fromkeys((*spec.import_path, *new.import_path))),
+    )
 
 
 def _with_world(spec: PinnedSpec, load: Loader, fields: Mapping[str, Any]) -> PinnedSpec:

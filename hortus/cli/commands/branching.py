@@ -17,6 +17,9 @@ _FORK_KEYS = ("run", "policy_uri", "seed", "max_ticks", "world", "limits")
 @click.argument("settings", nargs=-1, metavar="[KEY=VALUE]...")
 @click.option("--at-tick", type=int, required=True, metavar="T", help="Keep the first T ticks.")
 @click.option("--run", "name", metavar="NEW", help="Name the fork.")
+@click.option(
+    "--accept-code", is_flag=True, help="Play on with code that has changed, or came from an archive."
+)
 @store_options
 @serving_options
 def fork(
@@ -24,6 +27,7 @@ def fork(
     settings: tuple[str, ...],
     at_tick: int,
     name: str | None,
+    accept_code: bool,
     as_json: bool,
     workers: int,
     pool: str | None,
@@ -34,7 +38,7 @@ def fork(
 
     KEY is policy_uri, seed, max_ticks, world.FIELD or limits.KEY.
     """
-    from hortus import api
+    from hortus import api, archiving
     from hortus.cli.playing import serve
     from hortus.cli.settings import read_settings
     from hortus.sites import Server, Serving
@@ -44,6 +48,8 @@ def fork(
         if key.partition(".")[0] not in _FORK_KEYS:
             raise InvalidInput("unknown_key", f"A fork cannot change {key}. {alternatives(key, _FORK_KEYS)}")
     source = api.open(parent, **where)
+    if accept_code:
+        source = api.Run(source._site, source.uid, archiving.load_with_consent)
     branch = source._branch(at_tick, name=given.pop("run", name), **_changes(source, given))
     assert isinstance(source._site, Server)
     return serve(
@@ -51,7 +57,7 @@ def fork(
         branch.name,
         serving,
         source._load,
-        lambda it: branch._resume(it, accept_code=False, limits=None),
+        lambda it: branch._resume(it, accept_code=accept_code, limits=None),
         as_json=as_json,
     )
 
@@ -60,24 +66,16 @@ def _changes(source: Any, given: dict[str, str]) -> dict[str, Any]:
     """The arguments of `Run.fork`, typed as the recipe runner types its keys."""
     import msgspec
 
+    from hortus.checking import users_mistakes
     from hortus.cli.settings import applied
 
-    spec = source._spec()
-    fields = {
-        "policy_uri": str | None,
-        "seed": int,
-        "max_ticks": int | None,
-        "limits": type(source._header().limits),
-    }
-    values = {
-        "policy_uri": None,
-        "seed": spec.seed,
-        "max_ticks": spec.max_ticks,
-        "limits": source._header().limits,
-    }
+    spec, limits = source._spec(), source._header().limits
+    fields = {"policy_uri": str | None, "seed": int, "max_ticks": int | None, "limits": type(limits)}
+    values = {"policy_uri": None, "seed": spec.seed, "max_ticks": spec.max_ticks, "limits": limits}
     world_fields = [key.split(".")[1] for key in given if key.startswith("world.")]
     if world_fields and spec.world:
-        values["world"] = source._rules(spec).world
+        with users_mistakes("The world cannot be changed."):
+            values["world"] = source._load(spec, spec.world)
         fields["world"] = type(values["world"])
     changes = msgspec.structs.asdict(
         applied(msgspec.defstruct("Fork", list(fields.items()))(**values), given)
@@ -136,13 +134,17 @@ def import_(file: Path, name: str | None, accept_code: bool, as_json: bool, **wh
     from hortus import api, archiving
 
     name = archiving.import_(Location(**where), file, name=name, accept_code=accept_code)
-    summary = api.open(name, **where).summary()
+    run = api.open(name, **where)
+    summary = run.summary()
     if as_json:
         print_json(summary)
         return
     say(f"Imported {name}, which is {summary.status} at tick {summary.ticks:,}.")
     if summary.status in ("interrupted", "paused"):
         say(f"Go on with: {command_line('resume', name)}")
+    if run._spec().needs_consent and (files := [each.file for each in run._spec().sources.values()]):
+        say(f"Its code is in {', '.join(files)}, and does not run until you have read it and say:")
+        say(f"  {command_line('resume', name, '--accept-code')}")
 
 
 COMMANDS = (fork, diff, export, import_)
