@@ -22,6 +22,7 @@ from workers.loop.renewing import keep_alive
 from workers.loop.worker import Worker
 from workers.roles import duties
 from workers.supervisor import CAPACITY
+from workers.telemetry import traced
 
 _PATIENCE_WHILE_DRAINING_S = 10
 _exit = os._exit  # Without waiting for threads that users' code has left behind.
@@ -37,14 +38,20 @@ def serve(role: str, pool: str, name: str | None = None) -> None:
     store.patience_s = inf
     store.keep_one_connection()
     member = Member.this_process(role, pool, name)
-    worker = Worker(
-        Consumer(store, member.name, pool, most_calls=int(os.environ.get(CAPACITY) or MOST_CALLS)),
-        duties(role),
-        load=PinnedLoader(),
-        lanes=ThreadLanes(),
-        report=Journal(location.data_dir, role).write,
-        last_words=LastWords(location.data_dir),
-    )
+    with traced(Journal(location.data_dir, role).write, store, role) as report:
+        worker = Worker(
+            Consumer(store, member.name, pool, most_calls=int(os.environ.get(CAPACITY) or MOST_CALLS)),
+            duties(role),
+            load=PinnedLoader(),
+            lanes=ThreadLanes(),
+            report=report,
+            last_words=LastWords(location.data_dir),
+        )
+        _work(worker, member)
+
+
+def _work(worker: Worker, member: Member) -> None:
+    store = worker.consumer.store
 
     def on_signal(number: int, _frame: object) -> None:
         if worker.is_draining and number == signal.SIGINT:
@@ -57,7 +64,7 @@ def serve(role: str, pool: str, name: str | None = None) -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])  # `hortus worker` holds it back until now.
     gc.freeze()  # A batch makes many objects at once, and collections need not visit the modules' too.
     gc.set_threshold(20_000)
-    threading.Thread(target=_listen, args=(worker, role), daemon=True).start()
+    threading.Thread(target=_listen, args=(worker, member.role), daemon=True).start()
     keep_alive(worker, member)
     _loop(worker)
     with suppress(DatabaseError):
