@@ -130,7 +130,9 @@ class Plan(msgspec.Struct, kw_only=True):
             self.spent = str(tokens), f"{sum(exchange.cost_usd for exchange in paid):.15f}"
         stops = (hold.kind for hold in work.holds if hold.stops_run)
         self.pause_reason = "store_full" if self.overflow else next(stops, msgspec.UNSET)
-        if fresh and isinstance(fresh[0], Observed):
+        if fresh and (
+            isinstance(fresh[0], Observed) or not fresh[0].turn.position.length
+        ):  # Or a driver's call.
             self.started_at = str(fresh[0].at - len(fresh) * fresh[0].duration_ms / 1000)
         return [
             *self._record(fresh, lines),

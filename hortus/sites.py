@@ -79,6 +79,15 @@ class Server:
                     return
 
     @contextmanager
+    def lasting_pool(self, roles: Sequence[str]) -> Iterator[str]:
+        """The name of a pool of this process's own, for several runs or resumes in a row."""
+        with (
+            self._pool(Serving(), roles) as (pool, tend),
+            holding(self.store, Member.this_process(DRIVER, pool), tend),
+        ):
+            yield pool
+
+    @contextmanager
     def errand(self, spec: PinnedSpec, roles: Sequence[str], serving: Serving) -> Iterator[Session]:
         """A driven run with no name, for calls that need no keeping. It is removed at the end."""
         runs.remove_errands(self.store, but={member.name for member in members.alive(self.store)})

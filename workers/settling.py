@@ -27,7 +27,7 @@ _RESULTS: dict[str, tuple[Literal["ok", "rejected", "failed"], str | None, str]]
 
 
 def settle(store: Store, hold_id: str, answer: Answer, value: Any = None) -> None:
-    """Giving the same answer again changes nothing."""
+    """`value` is a done call's result, or a note with an approval. The same answer again changes nothing."""
     uid = ids.uid_of(hold_id)
     hold = next((hold for hold in runs.holds(store, uid) if hold.id == hold_id), None)
     if hold:
@@ -64,7 +64,10 @@ def unknown_hold(hold_id: str) -> InvalidInput:
 
 def _record(store: Store, called: Called, hold_id: str, number: int, answer: Answer, value: Any) -> bool:
     turn, at = called.turn, round(time.time(), 4)
-    verdict = Attempted(turn=turn, queue="tools", number=number, token=hold_id, verdict=answer, at=at)
+    note = value if answer == APPROVED and value else ""
+    verdict = Attempted(
+        turn=turn, queue="tools", number=number, token=hold_id, verdict=answer, detail=note, at=at
+    )
     work = Commit([verdict], released=[turn.request_id], stands_on=turn.position)
     if answer in (APPROVED, RETRY):
         work.repeats.append(called)

@@ -2,13 +2,14 @@
 
 import json
 import shlex
+import sys
 from collections.abc import Iterable, Sequence
 
 import click
 
 from hortus.text import printable
 
-__all__ = ["command_line", "print_json", "print_stream", "print_table", "printable", "say", "to_json"]
+__all__ = ["ask", "command_line", "print_json", "print_stream", "print_table", "printable", "say", "to_json"]
 
 
 def to_json(value: object, indent: int | None = None) -> str:
@@ -33,6 +34,17 @@ def print_stream(values: Iterable[object], *, as_list: bool, flush: bool = False
 
 def say(text: str, *, err: bool = False) -> None:
     click.echo(printable(text), err=err)
+
+
+def ask(prompt: str) -> str:
+    """On standard error, which leaves standard output to --json. Raises EOFError if no line comes."""
+    click.echo(printable(prompt), nl=False, err=True)
+    line = sys.stdin.readline() if sys.stdin else ""
+    if not line or not sys.stdin.isatty():
+        say(line.strip(), err=True)
+    if not line:
+        raise EOFError
+    return line
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

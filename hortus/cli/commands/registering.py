@@ -1,14 +1,13 @@
 """Commands for the Foundry: registering functions, listing them, and calling one."""
 
 import re
-import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from contracts.errors import InvalidInput
 from hortus.cli.options import store_options
-from hortus.cli.output import print_json, print_table, printable, say, to_json
+from hortus.cli.output import ask, print_json, print_table, say, to_json
 
 if TYPE_CHECKING:
     from contracts.evaluators import Evaluator
@@ -51,7 +50,7 @@ def register(
     with foundry.registrar(server, _serving(pool)) as registrar:
         names = [name for text in only for name in _items(text)]
         inspection = registrar.inspect(file, only=names, probe=not no_probe, timeout_s=timeout)
-        dialogue = foundry.Dialogue(_ask, _note)
+        dialogue = foundry.Dialogue(ask, _note)
         chosen = None if yes else dialogue.choose(inspection, foundry.evaluators(server.store))
         registration = registrar.confirm(inspection, chosen)
     for warning in registration.warnings if yes else ():
@@ -172,17 +171,6 @@ def _serving(pool: str | None) -> "Serving":
     from workers.code import load
 
     return Serving(pool=pool, watcher=Progress(load))
-
-
-def _ask(prompt: str) -> str:
-    """On standard error, which leaves standard output to --json."""
-    click.echo(printable(prompt), nl=False, err=True)
-    line = sys.stdin.readline() if sys.stdin else ""
-    if not line or not sys.stdin.isatty():
-        _note(line.strip())
-    if not line:
-        raise EOFError
-    return line
 
 
 def _note(text: str) -> None:

@@ -1,0 +1,160 @@
+"""The assistant: one agent that wakes on messages, on workers that last as long as the conversation."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from bus import runs
+from bus.commit import Commit, commit
+from bus.header import Header
+from bus.location import Location
+from bus.store import Store
+from contracts import ids
+from contracts.errors import HortusError, InvalidInput, Rejected
+from contracts.spec import Agent, Limits, RunSpec
+from hortus import pinning
+from hortus.cli.output import say
+from hortus.handle import Run, made_up_name
+from hortus.optimize import foundry
+from hortus.reports import Waiting
+from hortus.shell import tools
+from hortus.shell.transcript import Transcript
+from hortus.sites import Server, Serving
+from workers import settling
+from workers.engine.builtins import MAX_TEXT_CHARS, Remember
+from workers.supervisor import ROLES
+
+AGENT = "assistant"
+MOST_TURNS = 12
+_MOST_CHARS = MAX_TEXT_CHARS - 100
+
+_INSTRUCTIONS = """\
+You help an engineer to register Python functions as evaluators and to solve optimisation problems with them.
+Your newest memory is the user's current request. Your recent events show which of its steps are done.
+To register a file: read_file, then register_evaluators once. To create a problem: create_nlp.
+To solve or optimise: solve. The user sees each tool's result, so never repeat or invent numbers.
+When the request is done, or was refused, use send_message to "outside" with one short sentence."""
+
+
+class _TooManyTurns(Exception):
+    pass
+
+
+class _Limited(Transcript):
+    def update(self, store: Store, run: Header) -> None:
+        super().update(store, run)
+        if self.turns >= MOST_TURNS and not run.is_asleep:
+            raise _TooManyTurns
+
+
+class Assistant:
+    """`ask` reads an answer from the user. Nothing starts before the first request."""
+
+    def __init__(self, location: Location, model: str, ask: Callable[[str], str]) -> None:
+        agent = Agent(AGENT, model, _INSTRUCTIONS, tools.TOOLS, wake="message", memory=3, history=12)
+        self._spec = pinning.pin(RunSpec(agents=[agent]), Limits()).spec
+        self._location, self._ask = location, ask
+        self._workers = ExitStack()
+        self._run: Run | None = None
+        self._said: list[str] = []
+
+    def request(self, text: str) -> dict[str, Any] | None:
+        """Let it work until it has answered. Gives the problem that it made, if it made one."""
+        if len(text) > _MOST_CHARS:
+            raise InvalidInput(
+                "too_long", f"A request has at most {_MOST_CHARS:,} characters. Name a file instead."
+            )
+        run = self._run or self._begin()
+        self._said.append(text)
+        self._transcript.heard(text)
+        self._transcript.problem = None
+        # A message is shown for one turn, and a request can take several.
+        run.inject(Remember(f"The user's request number {len(self._said)}: {text}"), actor_id=AGENT)
+        run.send(AGENT, text)
+        try:
+            self._work(run)
+        except _TooManyTurns:
+            self.close(abruptly=True)
+            say(
+                f"The model took {MOST_TURNS} turns without finishing, and was stopped. /help has commands for this."
+            )
+        except BaseException:
+            self.close(abruptly=True)
+            raise
+        return self._transcript.problem
+
+    def close(self, *, abruptly: bool = False) -> None:
+        """End the conversation. The next request begins another."""
+        run, self._run = self._run, None
+        with self._workers, suppress(HortusError):
+            if run and abruptly:
+                run.cancel()
+                self._pause_solves(run)
+            elif run:
+                commit(run._store, run.uid, Commit(ends_as="finished"), "executor")
+
+    def _begin(self) -> Run:
+        self._server = Server(self._location)
+        self._transcript, self._said = _Limited(), []
+        self._pool = self._workers.enter_context(self._server.lasting_pool([*ROLES, "registrar"]))
+        header = runs.create(self._server.store, made_up_name("shell"), self._spec, Limits())
+        self._run = Run(self._server, header.uid)
+        return self._run
+
+    def _work(self, run: Run) -> None:
+        while True:
+            run._resume(Serving(pool=self._pool, watcher=self._transcript), accept_code=False, limits=None)
+            holds = run.waiting
+            if not holds:
+                break
+            if holds[0].kind != "approval":
+                raise InvalidInput(holds[0].code, holds[0].message)
+            self._confirm(run, holds[0])
+        if not self._transcript.has_answered:
+            say("The model gave no answer. /help has commands that need none.")
+
+    def _confirm(self, run: Run, hold: Waiting) -> None:
+        try:
+            confirmed = self._confirmed(hold.arguments or {})
+        except (InvalidInput, Rejected) as error:
+            say(f"Error: {error}", err=True)
+            confirmed = None
+        if confirmed and confirmed.chosen:
+            settling.settle(run._store, hold.id, "approved", msgspec.json.encode(confirmed).decode())
+        else:
+            say("Nothing was registered.")
+            self._transcript.has_answered = True
+            run.deny(hold.id)
+
+    def _confirmed(self, arguments: dict[str, Any]) -> tools.Confirmed | None:
+        path = arguments["file_path"]
+        file = tools.permitted_file(path, self._said)
+        # Inspecting a file runs it, so one that only the model chose needs a word from the user first.
+        if not tools.is_named(path, self._said) and not self._agrees(
+            f"Run {file} to find its functions? (yes/no) "
+        ):
+            return None
+        say("Each function is called a few times, in a scratch directory, to learn its dimension.", err=True)
+        with foundry.registrar(self._server, Serving(pool=self._pool, watcher=self._transcript)) as registrar:
+            inspection = registrar.inspect(file)
+        suggestions = msgspec.convert(arguments["functions"], list[tools.Suggestion])
+        candidates = tools.proposed(inspection, suggestions) or inspection.candidates
+        registered = foundry.evaluators(self._server.store)
+        shown = replace(inspection, candidates=tuple(candidates))
+        chosen = foundry.Dialogue(self._ask, say).choose(shown, registered)
+        # A suggested id that is taken gives way, as a detected one does. Only a person's edit replaces another.
+        return tools.Confirmed(shown, chosen)
+
+    def _agrees(self, question: str) -> bool:
+        with suppress(EOFError):
+            return self._ask(question).strip().lower() in ("y", "yes")
+        return False
+
+    def _pause_solves(self, run: Run) -> None:
+        request_id = ids.turn_id(run.uid, seat=0, turn=run.decisions)
+        if uid := runs.find(run._store, name := tools.solve_name(request_id)):
+            runs.stop(run._store, uid, "paused", "requested")
+            say(f"Go on with that solve with: /resume {name}")

@@ -1,0 +1,194 @@
+"""What the assistant can do. These run in the executor, so no prompt can talk its way round their checks."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from hashlib import sha256
+from importlib.util import decode_source
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from bus import evidence, inputs, runs
+from bus.location import Location
+from contracts import ids
+from contracts.encoding import Strict
+from contracts.envelopes import APPROVED, Returned
+from contracts.errors import Rejected
+from contracts.evaluators import Evaluator, Inspection, Purpose
+from contracts.tools import ToolContext, tool
+from hortus.optimize import foundry
+from hortus.sites import Server, Serving
+
+MAX_READ_BYTES = 100_000
+
+
+class Suggestion(Strict, frozen=True):
+    """For one function. What is left out is detected."""
+
+    function: str
+    evaluator_id: str | None = None
+    purpose: Purpose | None = None
+    dimension: int | None = None
+
+
+class Confirmed(Strict, frozen=True):
+    """What the user agreed to, which the shell records with its approval: the file as they were shown it."""
+
+    inspection: Inspection
+    chosen: list[Evaluator]
+
+
+@tool(effect="pure")
+def read_file(path: str, context: ToolContext) -> str:
+    """Read a Python file under the working directory, or a file that the user named."""
+    with _serving(context) as (server, _):
+        file = permitted_file(path, _said(server, context))
+    if file.stat().st_size > MAX_READ_BYTES:
+        raise Rejected("too_large", f"{path} has more than {MAX_READ_BYTES:,} bytes. Register it unread.")
+    return decode_source(file.read_bytes())
+
+
+@tool(effect="idempotent", approval=True, timeout=600)
+def register_evaluators(file_path: str, functions: list[Suggestion], context: ToolContext) -> dict[str, Any]:
+    """Propose functions of a file as evaluators; an empty list proposes all. The user confirms each."""
+    with _serving(context) as (server, serving), foundry.registrar(server, serving) as registrar:
+        attempts = evidence.attempts(
+            server.store, ids.uid_of(context.request_id), "tools", context.request_id
+        )
+        if note := next(attempt.detail for attempt in attempts if attempt.verdict == APPROVED):
+            confirmed = msgspec.json.decode(note, type=Confirmed)
+        else:  # Approved outside the shell, so the arguments are what the person saw.
+            inspection = registrar.inspect(permitted_file(file_path, _said(server, context)))
+            confirmed = Confirmed(inspection, proposed(inspection, functions))
+        registration = registrar.confirm(confirmed.inspection, confirmed.chosen)
+    return {"registered": list(map(_described, registration.registered))}
+
+
+@tool(effect="pure")
+def list_evaluators(context: ToolContext) -> list[dict[str, Any]]:
+    """List the registered evaluators."""
+    with _serving(context) as (server, _):
+        return list(map(_described, foundry.evaluators(server.store)))
+
+
+@tool(effect="pure")
+def create_nlp(
+    objective: str,
+    constraints: list[str] | None = None,
+    sense: Literal["min", "max"] = "min",
+    bounds: list[list[float | None]] | None = None,
+    x0: list[float] | None = None,
+) -> dict[str, Any]:
+    """Make a problem the current one. objective is an evaluator's id, and a constraint reads "id >= 1.5"."""
+    keys = {"objective": objective, "sense": sense, "constraints": constraints, "bounds": bounds, "x0": x0}
+    return checked_problem(keys, Location())
+
+
+@tool(effect="idempotent", timeout=1e8)
+def solve(
+    context: ToolContext,
+    method: str = "auto",
+    objective: str | None = None,
+    constraints: list[str] | None = None,
+    sense: Literal["min", "max"] | None = None,
+) -> dict[str, Any]:
+    """Solve the current problem, or the one given here. method is auto, SLSQP, trust-constr or COBYQA."""
+    from hortus.optimize.solving import api
+
+    with _serving(context) as (server, serving):
+        current = _current_problem(server, context)
+    keys = current if objective in (None, current.get("objective")) else {"objective": objective}
+    keys |= {
+        key: value for key, value in {"constraints": constraints, "sense": sense}.items() if value is not None
+    }
+    if not keys.get("objective"):
+        raise Rejected("no_problem", "There is no problem yet. Give an objective, or use create_nlp.")
+    # Named after its request, so that a repeat after a crash resumes it.
+    name = solve_name(context.request_id)
+    found = api.solve(name=name, if_exists="resume", pool=serving.pool, progress=False, method=method, **keys)
+    return {"success": found.success, "x": found.x, "objective": found.objective, "report": str(found)}
+
+
+TOOLS = (read_file, register_evaluators, list_evaluators, create_nlp, solve)
+
+
+def solve_name(request_id: str) -> str:
+    return f"solve-{sha256(request_id.encode()).hexdigest()[:6]}"
+
+
+def checked_problem(keys: dict[str, Any], location: Location) -> dict[str, Any]:
+    """The keys that were given, once their names and lengths are known to agree with the Foundry."""
+    from hortus.optimize.solving.planning import plan
+    from hortus.optimize.solving.problem import read_problem
+
+    plan(read_problem(None, keys), location, name=None, jobs=1, from_run=None)
+    return {key: value for key, value in keys.items() if value}
+
+
+def proposed(inspection: Inspection, suggestions: Iterable[Suggestion]) -> list[Evaluator]:
+    """The candidates that the model named, with its suggestions in place of what was detected."""
+    wanted = {each.function: each for each in suggestions}
+    return [
+        replace(
+            each,
+            **{field: value for field, value in msgspec.structs.asdict(given).items() if value is not None},
+        )
+        for each in inspection.candidates
+        if (given := wanted.get(each.function) if wanted else Suggestion(each.function))
+    ]
+
+
+def is_named(path: str, said: Iterable[str]) -> bool:
+    """Whether the user typed this very path, and not a longer one that contains it."""
+    whole = re.compile(rf"""(?<![^\s"'`(]){re.escape(path)}(?=[.,;:!?]*(?:[\s"'`)]|$))""")
+    return bool(path) and any(map(whole.search, said))
+
+
+def permitted_file(path: str, said: Iterable[str]) -> Path:
+    try:
+        file = Path(path).expanduser().resolve()  # A link counts as what it leads to.
+    except (ValueError, RuntimeError, OSError):
+        raise Rejected("not_a_file", "That is no path.") from None
+    if not (is_named(path, said) or (file.suffix == ".py" and file.is_relative_to(Path.cwd()))):
+        raise Rejected(
+            "not_permitted", "Only Python files under the working directory, and files that the user named."
+        )
+    if not file.is_file():
+        raise Rejected("not_a_file", f"There is no file {path}.")
+    return file
+
+
+@contextmanager
+def _serving(context: ToolContext) -> Iterator[tuple[Server, Serving]]:
+    """The store of the assistant's run, and that run's workers."""
+    server = Server(Location())
+    with closing(server.store):
+        yield server, Serving(pool=runs.require(server.store, ids.uid_of(context.request_id)).pool)
+
+
+def _said(server: Server, context: ToolContext) -> list[str]:
+    """All that the user has typed to the assistant, which no agent can add to."""
+    run = runs.require(server.store, ids.uid_of(context.request_id))
+    given = inputs.read(server.store, run.uid, after=0, until=run.inputs)
+    return [
+        each.arguments["text"]
+        for each in given
+        if (each.actor_id, each.action) == (ids.OUTSIDE, "send_message")
+    ]
+
+
+def _current_problem(server: Server, context: ToolContext) -> dict[str, Any]:
+    problem: dict[str, Any] = {}
+    for record in evidence.scan(server.store, ids.uid_of(context.request_id)):
+        if isinstance(record, Returned) and (record.call.action, record.status) == ("create_nlp", "ok"):
+            problem = record.value
+    return problem
+
+
+def _described(evaluator: Evaluator) -> dict[str, Any]:
+    return {
+        field: getattr(evaluator, field) for field in ("evaluator_id", "function", "purpose", "dimension")
+    }

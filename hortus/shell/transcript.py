@@ -1,0 +1,90 @@
+"""What the user is shown of the assistant's run. Numbers come from tools' results, never from the model."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from bus import log
+from bus.header import Header
+from bus.store import Store
+from contracts.log import MESSAGE, PASSED, REJECTED_SUFFIX, TOOL_RESULT, LoggedEvent
+from hortus.cli.output import say
+from hortus.watching import Watcher
+
+_FRACTION = re.compile(r"(?<![\w.])\d+(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]?\d+)")
+
+
+class Transcript(Watcher):
+    """`problem` is the last one that the assistant made. `turns` counts its turns since the user spoke."""
+
+    def __init__(self) -> None:
+        self.problem: dict[str, Any] | None = None
+        self.turns = 0
+        self.has_answered = False
+        self._length = 0
+        self._warned: set[str] = set()
+        self._has_solved = False
+        self._vouched: set[float] = set()
+
+    def heard(self, text: str) -> None:
+        self.turns, self.has_answered, self._has_solved = 0, False, False
+        self._vouch_for(text)
+
+    def update(self, store: Store, run: Header) -> None:
+        for length, event in log.events(store, run.uid, after=self._length, until=run.length):
+            self._length = length
+            if event.observed is not None:
+                self.turns += 1
+                self._show(event, msgspec.json.decode(event.payload))
+
+    def warn(self, text: str) -> None:
+        if text not in self._warned:  # Each request is a resume, which repeats them.
+            self._warned.add(text)
+            say(f"Warning: {text}", err=True)
+
+    def _show(self, event: LoggedEvent, payload: dict[str, Any]) -> None:
+        if event.kind == TOOL_RESULT and payload["status"] == "ok":
+            self._vouch_for(bytes(event.payload).decode() if payload["action"] != "solve" else "")
+            self._show_result(payload["action"], payload["arguments"], payload["value"])
+        elif event.kind == TOOL_RESULT or event.kind.endswith(REJECTED_SUFFIX):
+            say(f"({payload['action']}: {payload['detail']})")
+        elif event.kind == PASSED:
+            say("(The model's replies could not be read.)")
+        elif event.kind == MESSAGE and payload["to"] != event.actor_id and not self._has_solved:
+            self.has_answered = (
+                True  # After a solve its report is the answer, and the model could only garble it.
+            )
+            say(_FRACTION.sub(self._if_vouched, payload["text"]))
+
+    def _show_result(self, action: str, arguments: dict[str, Any], value: Any) -> None:
+        if action == "read_file":
+            say(f"(Read {arguments['path']}.)")
+            return
+        self.has_answered = True
+        if action == "solve":
+            self._has_solved = True
+            self._vouch_for(value["report"])
+            say(value["report"])
+        elif action == "create_nlp":
+            self.problem = value
+            say(problem_text(value))
+        else:
+            verb, evaluators = (
+                ("Registered ", value["registered"]) if isinstance(value, dict) else ("", value)
+            )
+            for each in evaluators:
+                kind = f"{each['purpose']}, dimension {each['dimension'] or 'any'}"
+                say(f"{verb}{each['function']} as {each['evaluator_id']} ({kind}).")
+
+    def _vouch_for(self, text: str) -> None:
+        self._vouched.update(map(float, _FRACTION.findall(text)))
+
+    def _if_vouched(self, number: re.Match[str]) -> str:
+        return number[0] if float(number[0]) in self._vouched else "[a number that no tool gave]"
+
+
+def problem_text(problem: dict[str, Any]) -> str:
+    verb = "maximise" if problem.get("sense") == "max" else "minimise"
+    constraints = " and ".join(problem.get("constraints", ()))
+    return f"Problem: {verb} {problem['objective']}{f', subject to {constraints}' if constraints else ''}"
