@@ -17,7 +17,17 @@ MAX_NESTING = 64
 
 T = TypeVar("T")
 
+
+def _from_numpy(value: Any) -> Any:
+    """NumPy's numbers and arrays are Python's numbers and lists. Known by name, so that it is not imported."""
+    kind = type(value)
+    if kind.__module__ != "numpy" or not hasattr(value, "tolist"):
+        raise TypeError(f"it holds a {kind.__module__}.{kind.__name__}")
+    return value.tolist()
+
+
 encode = msgspec.json.Encoder().encode
+_encode_users = msgspec.json.Encoder(enc_hook=_from_numpy).encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -64,14 +74,16 @@ def storable(value: object, what: str, *, canonical: bool = False) -> bytes:
     """`value` as JSON, or an error that starts with `what`. Canonical JSON has its keys sorted."""
     try:
         if canonical:
-            data = _encode_sorted(msgspec.to_builtins(value, str_keys=True, order="deterministic"))
+            data = _encode_sorted(
+                msgspec.to_builtins(value, str_keys=True, order="deterministic", enc_hook=_from_numpy)
+            )
         else:
-            data = encode(value)
+            data = _encode_users(value)
         if len(data) > MAX_PAYLOAD_BYTES:
             raise ValueError(f"it takes {len(data):,} bytes, and the limit is {MAX_PAYLOAD_BYTES:,}")
         # Most values show in their bytes that they need no walk.
         if b"null" in data or data.count(b"[") + data.count(b"{") > MAX_NESTING:
-            _require_plain(msgspec.to_builtins(value), MAX_NESTING)
+            _require_plain(msgspec.to_builtins(value, enc_hook=_from_numpy), MAX_NESTING)
     except (TypeError, ValueError, OverflowError, RecursionError, msgspec.EncodeError) as error:
         raise InvalidInput(
             "unstorable",

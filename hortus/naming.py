@@ -14,6 +14,7 @@ from contracts.encoding import storable
 from contracts.errors import InvalidInput
 from contracts.pinned import Code, Source
 from workers.code import file_hash, is_runtime, is_users
+from workers.redaction import redacted
 
 T = TypeVar("T")
 
@@ -28,6 +29,8 @@ def code_of(thing: Any, *, portable: bool) -> Code:
         _require_loadable(cls, file)
     try:
         config = None if thing is cls else _config_of(thing)
+        if not built_in:
+            _refuse_secrets(cls.__name__, config)
     except InvalidInput:
         if portable:
             raise
@@ -99,6 +102,16 @@ def _require_loadable(cls: Any, file: Path | None) -> None:
         ".py file and import it from there. In a notebook, `%%writefile my_world.py` does that. "
         "`hortus.testing.run` takes it as it is.",
     )
+
+
+def _refuse_secrets(name: str, config: Any) -> None:
+    for field, value in config.items() if isinstance(config, dict) else ():
+        if redacted(text := msgspec.json.encode(value).decode()) != text:
+            raise InvalidInput(
+                "secret_in_spec",
+                f"{name}.{field} holds a key or a password, and a run's spec is stored with these fields. "
+                "Take it out, and read it from an environment variable where it is used.",
+            )
 
 
 def _is_guarded(name: str, script: Path) -> bool:

@@ -7,13 +7,15 @@ import sysconfig
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import reduce
 from hashlib import sha256
 from importlib import import_module, invalidate_caches
 from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec, module_from_spec, spec_from_loader
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -31,6 +33,7 @@ _OURS = tuple(f"{_HOME / package}/" for package in ("bus", "contracts", "hortus"
 _STANDARD = tuple(f"{sysconfig.get_path(name)}/" for name in ("stdlib", "platstdlib"))
 _SITES = tuple(f"{folder}/" for folder in (*site.getsitepackages(), site.getusersitepackages()))
 _HARMLESS = re.compile(r"hortus\.(worlds\.[a-z]+|policies\.(fake|chance)):[A-Z]\w*")
+_RELATIVE_IMPORT = re.compile(rb"^\s*from \.[\w.]* import ", re.MULTILINE)
 _importing = ContextVar("importing", default=False)
 spec_being_loaded = ContextVar[PinnedSpec | None]("spec_being_loaded", default=None)
 
@@ -93,6 +96,11 @@ def import_file(path: Path, name: str | None = None) -> ModuleType:
     path = path.resolve()
     if loaded := _already_imported(path):
         return loaded
+    packages = list(takewhile(lambda folder: (folder / "__init__.py").exists(), path.parents))
+    if packages and _RELATIVE_IMPORT.search(path.read_bytes()):  # It works only as a part of its package.
+        root = packages[-1].parent
+        with _first_on_path([str(root)]):
+            return import_module(".".join(path.relative_to(root).with_suffix("").parts))
     name = name or path.stem.replace(".", "_")
     with _first_on_path([str(path.parent)]):
         if name in sys.modules or name in sys.stdlib_module_names:
@@ -139,6 +147,7 @@ class PinnedLoader:
     def __init__(self) -> None:
         self._modules: dict[str, dict[str, ModuleType]] = {}
         self._current: dict[str, ModuleType] = {}
+        self._helpers: dict[str, dict[str, int | None]] = {}  # When each file that is not pinned was written.
         self._turns = threading.Lock()
 
     def __call__(self, spec: PinnedSpec, code: Code) -> Any:
@@ -151,6 +160,10 @@ class PinnedLoader:
     def _load_apart(self, spec: PinnedSpec, code: Code) -> Any:
         with self._turns:
             key = code_hash(spec)
+            helpers = self._helpers.setdefault(key, {})
+            if any(_written_at(file) != then for file, then in helpers.items()):
+                helpers.clear()  # The hash does not show it, and a worker that starts now would load the new one.
+                del self._modules[key]
             if code.module not in self._modules.get(key, ()) and (changed := changed_files(spec)):
                 raise code_changed(changed)
             for name in self._current:
@@ -166,6 +179,14 @@ class PinnedLoader:
                     file = getattr(sys.modules[name], "__file__", None) or ""
                     if name in spec.sources or (file.endswith(".py") and is_users(file)):
                         own[name] = sys.modules[name]
+                        if name not in spec.sources:
+                            helpers[file] = _written_at(file)
+
+
+def _written_at(file: str) -> int | None:
+    with suppress(OSError):
+        return Path(file).stat().st_mtime_ns
+    return None
 
 
 def code_changed(files: Sequence[str]) -> InvalidInput:
@@ -186,7 +207,11 @@ def _require_consent(spec: PinnedSpec, code: Code) -> None:
 
 def _import(module: str, file: str | None) -> ModuleType:
     if file and Path(file).exists() and not Path(file).with_name("__init__.py").exists():
-        return import_file(Path(file), module)
+        if threading.current_thread() is threading.main_thread():
+            return import_file(Path(file), module)
+        # A lane has an event loop running, under which a script's own `asyncio.run` would fail.
+        with ThreadPoolExecutor(1) as apart:
+            return apart.submit(copy_context().run, import_file, Path(file), module).result()
     try:
         return (file and _already_imported(Path(file))) or import_module(module)
     except _ScriptStarts:

@@ -1,6 +1,7 @@
 """Printing. Text from users and models stays text: it can neither drive a terminal nor act as markup."""
 
 import json
+import math
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
@@ -15,7 +16,22 @@ __all__ = ["ask", "command_line", "print_json", "print_stream", "print_table", "
 def to_json(value: object, indent: int | None = None) -> str:
     import msgspec
 
-    return json.dumps(msgspec.to_builtins(value), indent=indent)  # All ASCII, so with no control characters.
+    plain = msgspec.to_builtins(value)
+    try:
+        return json.dumps(plain, indent=indent, allow_nan=False)  # All ASCII, so with no control characters.
+    except (TypeError, ValueError):
+        return json.dumps(_within_json(plain), indent=indent)
+
+
+def _within_json(value: object) -> object:
+    """A state or a metric may hold what JSON cannot: a tuple as a key becomes text, and inf or nan null."""
+    if isinstance(value, dict):
+        return {
+            to_json(key) if isinstance(key, tuple) else key: _within_json(item) for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return list(map(_within_json, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def print_json(value: object) -> None:

@@ -2,6 +2,7 @@ import json
 from functools import reduce
 
 import msgspec
+import numpy
 import pytest
 
 from contracts.encoding import MAX_NESTING, MAX_PAYLOAD_BYTES, decode, storable
@@ -28,6 +29,7 @@ UNSTORABLE = {
     "nan": float("nan"),
     "infinity within": {"a": [1, float("-inf")]},
     "nan in a struct": Point(float("nan"), 0),
+    "nan in an array": numpy.array([1, numpy.nan]),
     "too large": "x" * (MAX_PAYLOAD_BYTES - 1),
     "too deep": nested(MAX_NESTING + 1),
     "circular": circular(),
@@ -60,6 +62,14 @@ def test_canonical_bytes_do_not_depend_on_order_or_class():
     )
     expected = b'{"a":{"10":0,"2":0},"b":{"x":2,"y":1.5}}'
     assert storable(one, "It", canonical=True) == storable(other, "It", canonical=True) == expected
+
+
+@pytest.mark.parametrize("canonical", [False, True])
+def test_numpys_numbers_and_arrays_are_stored_as_pythons_are(canonical):
+    """A `once` tool that has taken effect must not count as failed because it returned a mean."""
+    theirs = {"a": numpy.mean([1, 2]), "b": numpy.arange(2), "c": {numpy.int64(3): numpy.True_}}
+    plain = {"a": 1.5, "b": [0, 1], "c": {3: True}}
+    assert storable(theirs, "It", canonical=canonical) == storable(plain, "It", canonical=canonical)
 
 
 def test_plain_bytes_keep_the_authors_order():

@@ -66,7 +66,7 @@ class Rules:
         return place_of(self.world, method)
 
     def schemas(self) -> dict[str, ToolSchema]:
-        return {name: schema_of(name, action.__doc__, action) for name, action in self.actions.items()}
+        return {name: _schema(name, action) for name, action in self.actions.items()}
 
     def action(self, name: str, arguments: dict[str, Any]) -> Action:
         if name not in self.actions:
@@ -161,6 +161,16 @@ class Rules:
 
 def _mistake(message: str) -> InvalidInput:
     return InvalidInput("invalid_world", message)
+
+
+def _schema(name: str, action: type[Action]) -> ToolSchema:
+    try:
+        return schema_of(name, action.__doc__, action)
+    except TypeError as error:
+        raise _mistake(
+            f"A model cannot give the fields of {action.__name__}: {str(error).splitlines()[-1]}. "
+            "Use numbers, text, enums, lists, dicts, Structs or dataclasses."
+        ) from None
 
 
 def _refuse(value: object) -> None:

@@ -27,6 +27,14 @@ class Renewing(Market):
     events = (Bought, Renewed)
 
 
+class Turn(hortus.Action):
+    by: complex
+
+
+class Turning(Market):
+    actions = (Turn,)
+
+
 class Loose(Struct):
     anything: Any = None
 
@@ -51,6 +59,13 @@ class Plain:
         return do("wait")
 
 
+class Remote(Struct):
+    api_key: str
+
+    async def decide(self, observation):
+        return do("wait")
+
+
 def with_agents(*agents):
     return hortus.RunSpec(world=Market(), agents=list(agents), max_ticks=1)
 
@@ -64,6 +79,7 @@ def with_agents(*agents):
         (lambda: market(world=Market), r"such as Market\(\)"),
         (lambda: market(world=Market(starting_cash="lots")), "starting_cash"),
         (lambda: market(world=Renewing()), "without an annotation"),
+        (lambda: market(world=Turning()), "fields of Turn: .*complex"),
         (lambda: market(max_ticks=0), "max_ticks"),
         (lambda: market(mode="fast"), "mode"),
         (lambda: market(wake="never"), "wake"),
@@ -87,6 +103,15 @@ def test_a_class_in_a_function_is_refused_before_anything_is_stored(tmp_path):
 
     with pytest.raises(hortus.InvalidInput, match="Workers cannot load Local"):
         hortus.run(market(world=Local()), data_dir=tmp_path / "data")
+    assert not (tmp_path / "data").exists()
+
+
+def test_a_key_in_a_policys_field_is_refused_before_anything_is_stored(tmp_path, monkeypatch):
+    """Promise 6: the fields are part of the spec, which is stored and exported."""
+    monkeypatch.setenv("REMOTE_API_KEY", "made-up-0123456789")
+    with pytest.raises(hortus.InvalidInput, match=r"Remote\.api_key .* environment variable") as raised:
+        hortus.run(market(Remote("made-up-0123456789")), data_dir=tmp_path / "data")
+    assert "made-up" not in str(raised.value)
     assert not (tmp_path / "data").exists()
 
 

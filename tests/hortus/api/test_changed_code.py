@@ -59,3 +59,23 @@ def test_a_bug_holds_the_run_at_its_line_and_the_mended_script_goes_on(project):
 
     project.write("script.py", source)
     assert project.python("script.py").stdout == "finished\n"
+
+
+def test_standing_workers_see_an_edit_to_a_module_that_is_not_pinned(project, pool):
+    """Otherwise a mended helper stays broken, and a new run is played by rules that no file has."""
+    project.write("fees.py", "def fee(): return 1 // 0")
+    project.write("shop.py", "import fees\n" + SHOP.replace("cost=cost", "cost=cost + fees.fee()"))
+    project.write(
+        "script.py",
+        """
+        import sys, hortus, shop
+        run = hortus.run(shop.market(traders=1, max_ticks=1), name=sys.argv[1], if_exists="resume", pool="standing")
+        print(run.status, run.state.cash["t0"])
+        """,
+    )
+    pool.start()
+    assert project.python("script.py", "m1").stdout == "paused 1000\n"
+    project.write("fees.py", "def fee(): return 5")
+    assert project.python("script.py", "m1").stdout == "finished 895\n"
+    project.write("fees.py", "def fee(): return 50")
+    assert project.python("script.py", "m2").stdout == "finished 850\n"

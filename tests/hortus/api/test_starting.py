@@ -146,3 +146,21 @@ def test_a_name_in_use_is_refused_and_a_differing_spec_is_named(project):
     expected = ["resume", "max_ticks was 12 and is 13", "starting_cash=5", "agents", "instructions", "policy"]
     for words, line in zip(expected, project.python("script.py").stdout.splitlines(), strict=True):
         assert words in line
+
+
+def test_a_script_with_no_guard_may_start_its_run_with_asyncio_run(project):
+    project.write(
+        "script.py",
+        """
+        import asyncio, hortus
+
+        class Idle:
+            async def decide(self, observation):
+                return hortus.Decision(action="wait")
+
+        spec = hortus.RunSpec(agents=[hortus.Agent("a", policy=Idle)], max_ticks=1)
+        print(asyncio.run(hortus.arun(spec)).status)
+        """,
+    )
+    assert project.python("script.py").stdout == "finished\n"
+    assert len(project.json("runs")) == 1

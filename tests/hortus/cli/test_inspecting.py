@@ -97,3 +97,26 @@ def test_looking_at_an_empty_directory_creates_nothing(project):
     assert project.json("runs") == []
     assert project.json("status").items() >= {"workers": [], "waiting": []}.items()
     assert list(project.root.iterdir()) == []
+
+
+def test_a_state_or_a_metric_that_json_cannot_hold_is_still_printed_as_json(project):
+    project.write(
+        "grid.py",
+        """
+        import math, msgspec, hortus
+
+        class State(msgspec.Struct):
+            cells: dict[tuple[int, int], str]
+            best: float = math.inf
+
+        class Grid(hortus.World[State]):
+            def initial(self, context): return State({(0, 1): "wall"})
+            def observe(self, state, actor_id): return {}
+            def metrics(self, state): return {"mean": math.nan}
+
+        hortus.run(hortus.RunSpec(world=Grid(), agents=[hortus.Agent("a")], max_ticks=1), name="grid")
+        """,
+    )
+    project.python("grid.py")
+    assert project.json("replay --run grid")["state"] == {"cells": {"[0, 1]": "wall"}, "best": None}
+    assert project.json("table grid metrics") == [{"tick": 0, "name": "mean", "value": None}]

@@ -84,3 +84,21 @@ def test_what_a_policy_prints_stays_out_of_the_json(project, policy):
     assert play.json["status"] == "finished"
     assert str(output) in play.stderr
     assert "thinking" in output.read_text()
+
+
+def test_a_policys_file_may_be_part_of_a_package_with_relative_imports(project):
+    project.write("lab/__init__.py", "")
+    project.write("lab/habits.py", "ACTION = 'wait'")
+    project.write(
+        "lab/idle.py",
+        """
+        import hortus
+        from .habits import ACTION
+
+        class Idle:
+            async def decide(self, observation):
+                return hortus.Decision(action=ACTION)
+        """,
+    )
+    played = project.json("play navigation env.max_ticks=1 policy_uri=python://lab/idle.py:Idle")
+    assert played["status"] == "finished"
