@@ -43,6 +43,8 @@ TEMPLATE """{{range .Messages}}<|im_start|>{{.Role}}
 {{end}}<|im_start|>assistant
 """
 PARAMETER stop <|im_end|>
+# Its threads spin while they wait for each other, which stalls it on a busy machine.
+PARAMETER num_thread 1
 MODELFILE
         "${run[@]}" create $model --file "$home/Modelfile" >"$home/create.log" 2>&1 || {
             cat "$home/create.log" >&2

@@ -35,7 +35,9 @@ def survey(spot: Spot, depths: tuple[int, float], labels: dict[str, int] | None 
 
 def test_a_real_model_plays_the_garden(uri, project):
     play = project.start(
-        "play navigation run=live env.num_agents=2 env.max_ticks=2 --json", f"policy_uri={uri}"
+        "play navigation run=live env.num_agents=2 env.max_ticks=2 --json",
+        f"policy_uri={uri}",
+        "limits.call_timeout_s=400",
     )
     play.process.wait()  # On a busy machine, for longer than other commands may take.
     assert (play.wait(0).json["status"], play.json["decisions"], play.json["cost_usd"]) == ("finished", 4, 0)

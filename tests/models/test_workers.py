@@ -161,7 +161,8 @@ def test_the_market_example_runs_as_written(project, server, ollama):
     ollama.script(decision("news", topic="Wheat"), decision("buy", shares=1))
     ollama.hold(lambda request: request.turn[1] == 1)
     script = project.start_python("market.py")
-    wait_until(lambda: len(ollama.requests) == 208 or script.code is not None, "the second tick has begun")
+    for count in (1, 208):
+        wait_until(lambda count=count: len(ollama.requests) >= count, f"{count} calls have been made")
     pause = project.start("pause m1")
     wait_until(lambda: project.summary("m1")["status"] == "paused", "the run is paused")
     ollama.release()
