@@ -123,7 +123,14 @@ def load(spec: PinnedSpec, code: Code) -> Any:
     _require_consent(spec, code)
     source = spec.sources.get(code.module)
     with _first_on_path(spec.import_path if source else ()), _loading(spec):
-        module = _import(code.module, source.file if source else None)
+        try:
+            module = _import(code.module, source.file if source else None)
+        except SystemExit as error:
+            raise InvalidInput(
+                "unloadable",
+                f"{where(error)}. Workers import this file without your command line. Read that under "
+                "`if __name__ == '__main__':`, and hand its values to the world or the policy as fields.",
+            ) from None
         try:
             cls = reduce(getattr, code.name.split("."), module)
         except AttributeError:

@@ -49,6 +49,13 @@ def test_changed_code_holds_the_run_until_accepted_and_its_old_events_are_upgrad
     assert project.json("replay --run m1")["state"] == {"cash": {"t0": 799}, "price": 102}
 
 
+def test_a_script_that_reads_its_command_line_with_no_guard_is_told_where_to_read_it(project):
+    parsing = "import argparse\nargparse.ArgumentParser().parse_args()\n"
+    project.write("script.py", f"{parsing}{SHOP}\nhortus.run(market())\n")
+    said = project.python("script.py").stderr
+    assert "script.py, line 2: SystemExit: 2. Workers import this file without your command line" in said
+
+
 def test_a_bug_holds_the_run_at_its_line_and_the_mended_script_goes_on(project):
     line = "        cost = action.shares * state.price"
     source = SHOP + "\nprint(hortus.run(market(), name='m1', if_exists='resume', accept_code=True).status)\n"
