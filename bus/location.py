@@ -1,12 +1,16 @@
 """Where a command's state lives, and connecting to it."""
 
 import os
+import re
+import ssl
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
+from redis.cluster import ClusterNode
 from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
@@ -17,6 +21,8 @@ from contracts.errors import DatabaseError, InvalidInput
 
 ACL_RULES = "~hortus:* &hortus:* +@all -@dangerous +info"
 
+_NEEDS = f"Hortus needs Redis 7.0 or Valkey, and a user with the rules: {ACL_RULES}"
+_MISREAD = re.compile(r"rediss?(\+cluster)?://.*[/?#\[\]].*@")
 _OPTIONS: dict[str, Any] = {
     "protocol": 2,
     "retry": Retry(NoBackoff(), 0),  # `Store.do` retries, and needs to know that it did.
@@ -52,10 +58,11 @@ class Location:
 
 
 def _open_url(url: str) -> Store:
-    remedy = (
-        "Check the URL and that the server is running, or leave out --redis-url and HORTUS_REDIS_URL to let "
-        "Hortus start its own."
-    )
+    if _MISREAD.match(url):  # Part of the password would be taken for the address, and shown as that.
+        raise InvalidInput(
+            "redis_unreachable",
+            "The Redis URL is ambiguous. In a password or an option, write / ? # [ ] @ as %2F %3F %23 %5B %5D %40.",
+        )
     try:
         store = Store(_client(url), may_have_replicas=True)
         patience_s, store.patience_s = store.patience_s, 0
@@ -63,26 +70,59 @@ def _open_url(url: str) -> Store:
         store.patience_s = patience_s
         if lack is None:
             return store
-        cause, remedy = (
-            lack.decode(),
-            f"Hortus needs Redis 7.0 or Valkey, and a user with the rules: {ACL_RULES}",
-        )
-    except redis.exceptions.NoPermissionError as error:
-        cause, remedy = str(error), f"Hortus needs a user with the rules: {ACL_RULES}"
-    except (redis.exceptions.ClusterCrossSlotError, redis.exceptions.MovedError):
-        cause, remedy = "it is a node of a cluster", "Begin the URL with redis+cluster://."
+        cause, remedy = lack.decode(), _NEEDS
     except (ValueError, TypeError, OSError, redis.RedisError, RedisClusterException, DatabaseError) as error:
-        cause = str(error)
+        cause, remedy = _explained(error)
     raise InvalidInput(
         "redis_unreachable", f"Cannot use the Redis at {without_secrets(url)}: {cause.rstrip('.')}. {remedy}"
+    )
+
+
+def _explained(error: BaseException) -> tuple[str, str]:
+    """The cause and the remedy. redis-py wraps what went wrong, for a cluster more than once."""
+    inner: BaseException | None = error
+    while inner:
+        match inner:
+            case redis.AuthenticationError():
+                return str(inner), "Check the user and the password, as in redis://USER:PASSWORD@HOST:PORT."
+            case redis.exceptions.NoPermissionError():
+                return str(inner), _NEEDS
+            case redis.exceptions.ClusterCrossSlotError() | redis.exceptions.MovedError():
+                return "it is a node of a cluster", "Begin the URL with redis+cluster://."
+            case ssl.SSLCertVerificationError():
+                return (
+                    f"its certificate is not trusted: {inner.verify_message}",
+                    "Use a host name that it bears, and name its authority with ?ssl_ca_certs=FILE.",
+                )
+            case ssl.SSLError():
+                return str(
+                    inner
+                ), "If it wants a client's certificate, add ?ssl_certfile=FILE&ssl_keyfile=FILE."
+        inner = inner.__cause__ or inner.__context__
+    return str(error), (
+        "Check the URL (rediss:// for TLS) and that the server is running, or leave out --redis-url and "
+        "HORTUS_REDIS_URL to let Hortus start its own."
     )
 
 
 def _client(url: str) -> Any:
     scheme, separator, rest = url.partition("+cluster://")
     if separator:
-        return redis.RedisCluster.from_url(f"{scheme}://{rest}", **_OPTIONS)
+        return _cluster_client(f"{scheme}://{rest}")
     client = redis.Redis.from_url(url, **_OPTIONS)
     with suppress(redis.BusyLoadingError):
         client.exists("hortus:{a}", "hortus:{b}")  # Any node of a cluster refuses keys of two slots.
     return client
+
+
+def _cluster_client(url: str) -> Any:
+    """The URL may list nodes, with commas between, so that a process can start while one of them is down."""
+    parts = urlsplit(url)
+    credentials, at, addresses = parts.netloc.rpartition("@")
+    first, *others = addresses.split(",")
+    nodes = [urlsplit(f"//{address}") for address in others]
+    return redis.RedisCluster.from_url(
+        parts._replace(netloc=credentials + at + first).geturl(),
+        startup_nodes=[ClusterNode(node.hostname, node.port or 6379) for node in nodes],  # type: ignore[no-untyped-call]
+        **_OPTIONS,
+    )
