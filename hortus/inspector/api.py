@@ -1,0 +1,200 @@
+"""What the pages ask for: each a function from a query to JSON. They are internal, and may change."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
+from bus import runs
+from bus.header import Header
+from bus.store import Store
+from contracts.errors import HortusError, InvalidInput
+from contracts.holds import Hold
+from hortus import reports
+from hortus.handle import Run
+from hortus.inspector import events
+from hortus.inspector.bench import WorldUnavailable
+from hortus.inspector.library import Library
+from hortus.inspector.timeline import Timeline
+from hortus.reports import Summary
+from hortus.simulating.episodes import name_prefix
+from hortus.tracing import no_such_request
+from workers.settling import Answer, unknown_hold
+
+T = TypeVar("T")
+Count = Annotated[int, Meta(ge=0)]
+
+_MOST_AGENTS_SUGGESTED = 1_000
+_NO_CONSENT = (
+    "This run came from an archive, and nobody here has agreed to run its code. "
+    "If you trust it, say so with `hortus resume RUN --accept-code`."
+)
+
+
+class Nothing(Struct): ...
+
+
+class OfRun(Struct):
+    run: str
+
+
+class AtTick(OfRun):
+    tick: Count = 0
+
+
+class Search(AtTick):
+    after: Count | None = None
+    agent: str = ""
+    kind: str = ""
+
+
+class OfRequest(Struct):
+    id: str
+
+
+class OfTwo(Struct):
+    a: str
+    b: str
+
+
+class Settlement(Struct, forbid_unknown_fields=True):
+    """`result` is JSON text, since a browser would round a long number."""
+
+    id: str
+    answer: Answer
+    result: str = ""
+
+
+def overview(library: Library, query: Nothing) -> object:
+    if (server := library.server()) is None:
+        return {"runs": [], "workers": [], "queues": []}
+    store = server.store
+    headers = {name: run for name, uid in runs.names(store).items() if (run := runs.read(store, uid))}
+    prefixes = tuple(name_prefix(run) for run in headers.values() if run.driver)
+
+    def listed(each: Summary) -> dict[str, Any]:
+        return asdict(each) | {
+            "waiting": len(each.waiting),
+            "max_ticks": _max_ticks(library, store, headers.get(each.run)),
+            "is_episode": each.run.startswith(prefixes),
+        }
+
+    now, newest_first = reports.overview(store), reversed(reports.summaries(store))
+    return {"runs": list(map(listed, newest_first)), "workers": now.workers, "queues": now.queues}
+
+
+def _max_ticks(library: Library, store: Store, run: Header | None) -> int | None:
+    with suppress(HortusError):  # A damaged run is still listed, and its own page says what is wrong.
+        return library.max_ticks(store, run) if run else None
+    return None
+
+
+def summary(library: Library, query: OfRun) -> object:
+    run = library.named(query.run)
+    spec = library.timeline(run._store, run._header()).spec
+    return asdict(run.summary()) | {
+        "world": spec.world and spec.world.name,
+        "mode": spec.mode,
+        "seed": str(spec.seed),
+        "max_ticks": spec.max_ticks,
+        "agent_count": len(spec.agents),
+        "agents": list(islice(spec.agents, _MOST_AGENTS_SUGGESTED)),
+        "store_options": library.store_options,
+    }
+
+
+def frame(library: Library, query: AtTick) -> object:
+    run = library.named(query.run)
+    _require_tick(run, query.tick)
+    return _of_world(library, run, lambda timeline, header: timeline.frame(header, query.tick))
+
+
+def metrics(library: Library, query: OfRun) -> object:
+    return _of_world(library, library.named(query.run), Timeline.samples)
+
+
+def _of_world(library: Library, run: Run, job: Callable[[Timeline, Header], T]) -> T | dict[str, str]:
+    header = run._header()
+    timeline = library.timeline(run._store, header)
+    try:
+        return library.bench.do(lambda: job(timeline, header), timeout_s=header.limits.world_timeout_s)
+    except WorldUnavailable as error:
+        return {"note": _NO_CONSENT if timeline.spec.needs_consent else str(error)}
+
+
+def event_page(library: Library, query: Search) -> object:
+    run = library.named(query.run)
+    _require_tick(run, query.tick)
+    return events.page(
+        run._store, run._header(), tick=query.tick, after=query.after, agent=query.agent, kind=query.kind
+    )
+
+
+def _require_tick(run: Run, tick: int) -> None:
+    if tick > run.ticks:
+        raise InvalidInput("unknown_tick", f"{run.name} has played {run.ticks} ticks. Choose 0 to that.")
+
+
+def decision(library: Library, query: OfRequest) -> object:
+    run = library.owning(query.id, no_such_request(query.id))
+    facts = {"is_driven": bool(run._header().driver), "store_options": library.store_options}
+    return asdict(run.trace(query.id)) | facts
+
+
+def difference(library: Library, query: OfTwo) -> object:
+    return {"difference": library.named(query.a).diff(library.named(query.b))}
+
+
+def report(library: Library, query: OfRun) -> object:
+    """How a driven run stands."""
+    run = library.named(query.run)
+    if not run._header().driver:
+        raise InvalidInput("not_driven", f"{run.name} is a run of agents, and has no report.")
+    driver: Any = run._driver()
+    if driver is None:
+        return {"note": _NO_CONSENT}
+    fields, text, _ = driver.report(run)
+    if driver.kind == "solve":
+        from hortus.inspector.convergence import convergence
+
+        fields |= {"steps": convergence(run, driver.problem), "constraints": len(driver.problem.constraints)}
+    return {"fields": fields, "text": text}
+
+
+def holds(library: Library, query: Nothing) -> object:
+    found = []
+    if server := library.server():
+        for name, uid in sorted(runs.names(server.store).items()):
+            for hold in runs.holds(server.store, uid):
+                letter = hold.letter.decode(errors="replace")
+                found.append(asdict(hold) | {"run": name, "letter": letter, "answers": _answers(hold)})
+    return {"holds": found, "store_options": library.store_options}
+
+
+def _answers(hold: Hold) -> list[Answer]:
+    if hold.kind == "approval":
+        return ["approved", "denied"]
+    if hold.tool:
+        return ["done", "failed", "retry"]
+    return ["retry"] if hold.stops_run else ["failed", "retry"]
+
+
+def settle(library: Library, query: Settlement) -> object:
+    run = library.owning(query.id, unknown_hold(query.id))
+    try:
+        result = msgspec.json.decode(query.result) if query.result.strip() else None
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InvalidInput(
+            "invalid_answer", f'The result must be JSON, as in "text" or {{"id": 7}}: {error}'
+        ) from None
+    if query.answer == "approved":
+        run.approve(query.id)
+    elif query.answer == "denied":
+        run.deny(query.id)
+    else:
+        run.resolve(query.id, query.answer, result)
+    return run.summary()

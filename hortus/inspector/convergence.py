@@ -1,0 +1,43 @@
+"""How a solve came to its best point."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+
+from hortus.handle import Run
+from hortus.optimize.solving.formulation import Formulation, Point, Result
+
+MOST_STEPS = 1_000
+
+
+class Step(Struct, frozen=True):
+    """One point. `best` is the objective of the best feasible one so far. A failed point has no numbers."""
+
+    point: int
+    objective: float | None
+    violation: float | None
+    best: float | None
+
+
+def convergence(run: Run, problem: Formulation) -> list[Step]:
+    """Of a long solve an even sample, in which `best` has taken every point into account."""
+    steps, best = [], None
+    for number, point in _points(run, problem):
+        if point.is_feasible and (best is None or point.cost < best.cost):
+            best = point
+        numbers = (None, None) if point.failure else (point.values[0], point.violation)
+        steps.append(Step(number, *numbers, best.values[0] if best else None))
+    return steps[:-1][:: len(steps) // MOST_STEPS + 1] + steps[-1:]
+
+
+def _points(run: Run, problem: Formulation) -> Iterator[tuple[int, Point]]:
+    """Those at which every function has answered. Their x is not needed here."""
+    results: dict[int, dict[str, Result]] = defaultdict(dict)
+    for row in run.table("points"):
+        value = msgspec.json.decode(row["outputs"]) if row["outputs"] else row["value"]
+        results[row["point"]][row["evaluator"]] = Result(value, failure=row["failure"])
+    for number, answers in results.items():
+        if answers.keys() >= set(problem.evaluators):
+            yield number, problem.point((), answers)

@@ -1,0 +1,70 @@
+"""The runs that an inspector shows, and what it keeps of them between requests."""
+
+import threading
+from functools import lru_cache
+
+from bus import runs
+from bus.header import Header
+from bus.store import Location, Store
+from contracts import ids
+from contracts.errors import InvalidInput
+from hortus.handle import Run
+from hortus.inspector.bench import Bench
+from hortus.inspector.timeline import Timeline
+from hortus.sites import Server
+from workers.code import PinnedLoader
+
+_PATIENCE_S = 3  # A page says that the server is away, and asks again.
+
+
+class Library:
+    """`store_options` ends a command that is to reach the same store."""
+
+    def __init__(self, location: Location, *, store_options: str) -> None:
+        self.store_options = store_options
+        self.bench = Bench()
+        self._location, self._load = location, PinnedLoader()
+        self._server: Server | None = None
+        self._opening = threading.Lock()
+        self._timeline = lru_cache(maxsize=8)(self._new_timeline)
+        self._max_ticks = lru_cache(maxsize=100_000)(self._read_max_ticks)
+        self.server()  # A wrong URL is told at once.
+
+    def server(self) -> Server | None:
+        """None until there is a first run, since looking must create nothing."""
+        with self._opening:
+            if self._server:
+                try:
+                    self._server.store.require_in_place()
+                except InvalidInput:  # The user started afresh.
+                    self._server.store.close()
+                    self._server = None
+            if self._server is None and not self._location.is_unused:
+                self._server = Server(self._location)
+                self._server.store.patience_s = _PATIENCE_S
+            return self._server
+
+    def named(self, name: str) -> Run:
+        server = self.server()
+        if server and (uid := runs.find(server.store, name)):
+            return Run(server, uid)
+        raise runs.no_such_run(name, runs.names(server.store) if server else ())
+
+    def owning(self, any_id: str, missing: InvalidInput) -> Run:
+        """The run that a request's, an event's or a hold's id leads to."""
+        server, uid = self.server(), ids.uid_of(any_id)
+        if server and uid.isalnum() and uid.isascii() and runs.read(server.store, uid):
+            return Run(server, uid)
+        raise missing
+
+    def timeline(self, store: Store, run: Header) -> Timeline:
+        return self._timeline(store, run.uid, run.generation)
+
+    def max_ticks(self, store: Store, run: Header) -> int | None:
+        return self._max_ticks(store, run.uid, run.generation)
+
+    def _new_timeline(self, store: Store, uid: str, generation: int) -> Timeline:
+        return Timeline(store, uid, runs.read_spec(store, uid, generation), self._load)
+
+    def _read_max_ticks(self, store: Store, uid: str, generation: int) -> int | None:
+        return runs.read_spec(store, uid, generation).max_ticks

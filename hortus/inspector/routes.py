@@ -1,0 +1,57 @@
+"""Which URL leads where. Every view is the one page, whose script looks at the path."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from contracts.errors import DatabaseError, HortusError
+from hortus.inspector import api
+from hortus.inspector.library import Library
+from hortus.inspector.messages import query_of, refusal, reply
+
+_STATIC = Path(__file__).with_name("static")
+_VIEWS = ("/", "/run", "/decision", "/compare", "/holds")
+
+
+def application(library: Library) -> Starlette:
+    def route(name: str, answer: Callable[[Library, Any], object], method: str = "GET") -> Route:
+        shape = get_type_hints(answer)["query"]
+
+        async def respond(request: Request) -> Response:
+            try:
+                query = await query_of(request, shape)
+                return await run_in_threadpool(lambda: reply(answer(library, query)))
+            except HortusError as error:
+                return refusal(_status_of(error), error.code, str(error))
+
+        return Route(f"/api/{name}", respond, methods=[method])
+
+    return Starlette(
+        routes=[
+            *(Route(path, lambda _: FileResponse(_STATIC / "index.html")) for path in _VIEWS),
+            route("runs", api.overview),
+            route("run", api.summary),
+            route("frame", api.frame),
+            route("metrics", api.metrics),
+            route("events", api.event_page),
+            route("decision", api.decision),
+            route("difference", api.difference),
+            route("report", api.report),
+            route("holds", api.holds),
+            route("settle", api.settle, "POST"),
+            Mount("/static", StaticFiles(directory=_STATIC)),
+        ]
+    )
+
+
+def _status_of(error: HortusError) -> int:
+    if isinstance(error, DatabaseError):
+        return 503
+    return 404 if error.code.startswith("unknown_") else 400

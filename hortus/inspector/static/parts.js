@@ -1,0 +1,87 @@
+// The pieces that several views are made of.
+import { h, link } from "./dom.js";
+import { commandLine, words } from "./format.js";
+
+const TONES = {
+  good: ["finished", "ok", "approved", "done"],
+  busy: ["running", "started", "retry"],
+  warn: ["paused", "interrupted", "passed", "rejected", "denied", "approval", "in_doubt", "budget"],
+  plain: ["cancelled", "asleep", "pending"],
+};
+
+/** A word that is not listed above is an error's. */
+export function badge(word) {
+  const tone = Object.keys(TONES).find((each) => TONES[each].includes(word)) ?? "bad";
+  return h(`span.badge.${tone}`, words(word));
+}
+
+export const status = (run) => badge(run.asleep ? "asleep" : run.status);
+
+export const runLink = (run, tick) => link("/run", { name: run, tick }, run);
+
+export function heading(title, ...beside) {
+  document.title = `${title} · Hortus`;
+  return h("div.heading", h("h1", title), beside);
+}
+
+export const card = (title, ...content) => h("section.card", h("h2", title), content);
+
+export const empty = (title, ...content) => h("div.card.empty", h("h2", title), content);
+
+export const note = (...content) => h("p.note", content);
+
+export const muted = (...content) => h("p.muted", content);
+
+export const facts = (values) =>
+  h(
+    "dl.facts",
+    Object.entries(values).map(([name, value]) => (value ? h("div", h("dt", name), h("dd", value)) : null)),
+  );
+
+/** A column whose name starts with # holds numbers. */
+export function table(columns, rows) {
+  const cell = (tag, i, content) => h(columns[i].startsWith("#") ? `${tag}.number` : tag, [content]);
+  const head = h(
+    "tr",
+    columns.map((name, i) => cell("th", i, name.replace("#", ""))),
+  );
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      row.map((content, i) => cell("td", i, content)),
+    ),
+  );
+  return h("div.scrolls", h("table", h("thead", head), h("tbody", body)));
+}
+
+/** Text as it is, and any other value as JSON. */
+export function block(value) {
+  const line = typeof value === "string" ? value : JSON.stringify(value);
+  return h("pre.block", line.length <= 70 || line === value ? line : JSON.stringify(value, null, 2));
+}
+
+export const folded = (summary, ...content) => h("details", h("summary", summary), content);
+
+export function command(parts, storeOptions = "") {
+  const line = h("code", commandLine(parts, storeOptions));
+  const copy = async () => {
+    getSelection().selectAllChildren(line);
+    // Over plain HTTP beyond loopback a browser has no clipboard API.
+    await (navigator.clipboard?.writeText(line.textContent) ?? document.execCommand("copy"));
+    button.textContent = "Copied";
+  };
+  const button = h("button", { type: "button", onclick: copy, "aria-live": "polite" }, "Copy");
+  return h("div.command", line, button);
+}
+
+export const forking = (run, tick, storeOptions) => [
+  command(["fork", run, "--at-tick", tick], storeOptions),
+  muted(
+    "Add what should differ: ",
+    h("code", "policy_uri=…"),
+    ", ",
+    h("code", "seed=…"),
+    " or ",
+    h("code", "world.FIELD=…"),
+  ),
+];
