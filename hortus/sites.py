@@ -17,7 +17,7 @@ from contracts.pinned import PinnedSpec
 from contracts.spec import Limits
 from hortus.driving import Driver, Session, Stopped, holding
 from hortus.watching import Serving, Watcher
-from workers import code, resuming
+from workers import code, resuming, telemetry
 from workers.resuming import Changes
 from workers.supervisor import ROLES, Supervisor, is_served
 
@@ -122,6 +122,8 @@ class Server:
     def _warn(self, serving: Serving) -> None:
         for risk in self.store.risks() if self.location.redis_url else ():
             serving.watcher.warn(risk)
+        if serving.pool is None and (obstacle := telemetry.obstacle()):
+            serving.watcher.warn(obstacle)
 
     @contextmanager
     def _pool(self, serving: Serving, roles: Sequence[str]) -> Iterator[tuple[str, Tend]]:

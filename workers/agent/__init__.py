@@ -45,7 +45,7 @@ def _observations(run: ServedRun, wakes: Sequence[Wake]) -> Sequence[Envelope]:
         due = (
             list(named) if projection.all_always_due else [actor_id for actor_id in due if actor_id in named]
         )
-    elif projection.is_free and projection.all_always_due:
+    elif projection.is_free:
         due = _with_room_before_the_end(run, due)
     return [
         Observed(
@@ -59,8 +59,10 @@ def _observations(run: ServedRun, wakes: Sequence[Wake]) -> Sequence[Envelope]:
 
 def _with_room_before_the_end(run: ServedRun, due: Sequence[str]) -> Sequence[str]:
     """A free run's last turns belong to those who have begun them: one may be a call that a person approves."""
-    projection, max_ticks = run.projection(), run.spec.max_ticks
-    if max_ticks is None or (room := max_ticks * len(due) - projection.ledger.decisions) >= len(due):
+    projection = run.projection()
+    if projection.turns_left >= len(due):
         return due
     begun = run.begun(map(projection.request_id, due))
-    return sorted(due, key=lambda actor_id: projection.request_id(actor_id) not in begun)[:room]
+    return sorted(due, key=lambda actor_id: projection.request_id(actor_id) not in begun)[
+        : int(projection.turns_left)
+    ]

@@ -94,20 +94,18 @@ def _play_free(step: Advance, calls: list[Called | Returned], inputs: Iterator[I
                 return
     answered = [called.turn.actor_id for called in calls]
     if projection.all_always_due:
-        step.woken = tuple(answered[: _turns_to_start(projection, len(answered))])
+        step.woken = _with_room(projection, answered, busy=len(projection.agents) - len(answered))
     elif due := projection.due():
         thinking.difference_update(answered)
-        step.woken = tuple(actor_id for actor_id in due if actor_id not in thinking)
+        idle = [actor_id for actor_id in due if actor_id not in thinking]
+        step.woken = _with_room(projection, idle, busy=len(due) - len(idle))
     elif not projection.is_asleep:
         _end_tick(step, waiting)
 
 
-def _turns_to_start(projection: Projection, idle: int) -> int:
+def _with_room(projection: Projection, idle: Sequence[str], *, busy: int) -> tuple[str, ...]:
     """Near the end no more turns start than the run has room for, since each may be a paid call."""
-    if projection.spec.max_ticks is None:
-        return idle
-    turns_left = projection.spec.max_ticks * len(projection.agents) - projection.ledger.decisions
-    return max(0, turns_left - (len(projection.agents) - idle))
+    return tuple(idle[: int(max(0, min(len(idle), projection.turns_left - busy)))])
 
 
 def _admit(step: Advance, inputs: Iterator[Input]) -> Iterator[Input]:

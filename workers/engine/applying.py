@@ -86,11 +86,7 @@ class Draft:
         if name not in permitted:
             code = "not_permitted" if name in projection.rules.actions else "unknown_action"
             raise Rejected(code, f"You have no such action. {alternatives(name[:80], permitted)}")
-        if (
-            projection.is_free
-            and projection.rules.overrides("active")
-            and actor_id not in projection.active()
-        ):
+        if projection.is_free and projection.rules.overrides("active") and not projection.is_active(actor_id):
             raise Rejected("not_active", "It is no longer your turn.")
 
     def _require_fresh(self, action: Action, turn: Turn) -> None:

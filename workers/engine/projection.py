@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from math import inf
 from typing import Any
 
 import msgspec
@@ -92,6 +93,18 @@ class Projection:
             self._all_can_sleep and self.spec.max_ticks is None and not any(map(self._is_awake, self.agents))
         )
 
+    @property
+    def turns_left(self) -> float:
+        """In free mode, how many more turns the run has room for."""
+        if self.spec.max_ticks is None:
+            return inf
+        ledger = self.ledger
+        return (
+            (self.spec.max_ticks - ledger.tick) * len(self.agents)
+            - ledger.decisions
+            + ledger.decisions_before_tick
+        )
+
     def context(self, actor_id: str, method: str) -> Context:
         return Context(
             self.agents, actor_id, self.ledger.tick, f"{self.spec.seed}:{method}:{self.ledger.length}"
@@ -108,6 +121,10 @@ class Projection:
         if self.all_always_due:
             return self.agents
         return list(filter(self._is_awake, sorted(self.active(), key=self.seats.__getitem__)))
+
+    def is_active(self, actor_id: str) -> bool:
+        """Asked for each call of a free run, so it leaves the checking of the world's answer to `active`."""
+        return actor_id in self.world.active(self.state, self.context(ids.WORLD, "active"))
 
     def active(self) -> set[str]:
         chosen = self.world.active(self.state, self.context(ids.WORLD, "active"))
