@@ -19,6 +19,8 @@ def response_format(form: ResponseFormat, schema: Schema, *, for_ollama: bool) -
 
 def _for_a_grammar(part: Schema) -> Schema:
     """A long bound is dropped, not lowered, which would cut a text short. Patterns have another syntax."""
+    if "prefixItems" in part:  # It would read `items` first, and fail on a tuple's `false`.
+        part.pop("items", None)
     return {
         keyword: value
         for keyword, value in part.items()

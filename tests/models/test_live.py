@@ -19,7 +19,7 @@ def uri(no_keys_or_hosts, monkeypatch):
     require(host and name, "It needs an Ollama: set TEST_OLLAMA_HOST and TEST_OLLAMA_MODEL, or use .ci/run.")
     require_litellm()
     monkeypatch.setenv("OLLAMA_HOST", host)
-    return f"ollama://{name}?max_tokens=200"
+    return f"ollama://{name}?max_tokens=300"
 
 
 class Spot(msgspec.Struct):
