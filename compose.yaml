@@ -1,56 +1,145 @@
-# Redis, and standing workers of the pool `default`.
+# Redis, standing workers of the pool `default`, and the inspector. docs/operations.md has the rest.
 #
+#   export HORTUS_REDIS_PASSWORD=$(openssl rand -hex 32) HORTUS_UI_TOKEN=$(openssl rand -hex 32)
 #   docker compose up --detach --scale model=3
-#   hortus play navigation --redis-url redis://127.0.0.1:6379 --pool default
-#
-# Workers load a world or policy of your own from its path, so mount its folder at that same path.
+#   HORTUS_REDIS_URL=redis://:$HORTUS_REDIS_PASSWORD@127.0.0.1:6379 hortus play navigation --pool default
 name: hortus
 
-x-worker: &worker
-  build: .
+x-service: &service
   init: true # Reaps the children that users' code leaves.
   restart: unless-stopped
-  stop_grace_period: 1m # On SIGTERM a worker first commits the replies in flight.
-  environment:
-    HORTUS_REDIS_URL: redis://redis:6379
-    HORTUS_DATA_DIR: /data
+  cap_drop: [ALL]
+  security_opt: [no-new-privileges:true]
+  logging:
+    driver: local # It rotates its files, which the default does not.
+
+x-environment: &environment
+  HORTUS_REDIS_URL: redis://:${HORTUS_REDIS_PASSWORD:?make one with `openssl rand -hex 32`}@redis:6379
+  HORTUS_DATA_DIR: /data
+
+x-hortus: &hortus
+  <<: *service
+  build:
+    context: .
+    args:
+      EXTRAS: ${HORTUS_EXTRAS:-litellm,mcp}
+  user: hortus
+  environment: *environment
+  stop_grace_period: 150s # On SIGTERM a worker waits for its calls in flight, and a model has 120 s.
   volumes:
     - worker-logs:/data
+    # A run names its code by absolute path, so the folder keeps the path that it has outside.
+    - ${HORTUS_CODE_DIR:-./examples}:${HORTUS_CODE_DIR:-/examples}:ro
   depends_on:
     redis:
       condition: service_healthy
 
+x-health: &health
+  interval: 30s
+  timeout: 10s
+  start_period: 30s
+
 services:
   redis:
+    <<: *service
     image: redis:8
+    user: redis
+    environment:
+      REDISCLI_AUTH: ${HORTUS_REDIS_PASSWORD:?make one with `openssl rand -hex 32`}
+    # The settings come on standard input, since `ps` would show a password among the arguments.
     # Nothing acknowledged is lost in a crash, and a full server refuses writes rather than drop a log.
-    command: redis-server --appendonly yes --appendfsync always --maxmemory-policy noeviction --save ""
-    restart: unless-stopped
+    command:
+      - sh
+      - -c
+      - |
+        case "$$REDISCLI_AUTH" in *[!A-Za-z0-9._~-]*)
+          echo "HORTUS_REDIS_PASSWORD goes into a URL. Use only letters, digits and . _ ~ -" >&2
+          exit 2
+        esac
+        exec redis-server - <<END
+        bind 0.0.0.0
+        port 6379
+        requirepass $$REDISCLI_AUTH
+        appendonly yes
+        appendfsync always
+        save ""
+        maxmemory ${HORTUS_REDIS_MAXMEMORY:-2gb}
+        maxmemory-policy noeviction
+        END
+    stop_grace_period: 1m
     ports:
-      - 127.0.0.1:${HORTUS_REDIS_PORT:-6379}:6379 # It has no password, so loopback only.
+      - 127.0.0.1:${HORTUS_REDIS_PORT:-6379}:6379
     volumes:
       - redis-data:/data
     healthcheck:
-      test: redis-cli ping | grep -q PONG # It answers LOADING until it has read its log.
+      test: redis-cli -p 6379 ping | grep -q PONG # It answers LOADING until it has read its log.
       interval: 2s
       start_period: 5m
 
   agent:
-    <<: *worker
+    <<: *hortus
     command: worker agent
+    healthcheck:
+      <<: *health
+      test: hortus worker agent --check
 
   model:
-    <<: *worker
+    <<: *hortus
     command: worker model
+    environment:
+      <<: *environment
+      OLLAMA_HOST: ${HORTUS_OLLAMA_HOST:-ollama:11434}
+    env_file:
+      - path: .env.model # Providers' keys, which no other service sees.
+        required: false
+    healthcheck:
+      <<: *health
+      test: hortus worker model --check
 
   executor:
-    <<: *worker
+    <<: *hortus
     command: worker executor
+    env_file:
+      - path: .env.executor # The secrets of outside tools.
+        required: false
+    healthcheck:
+      <<: *health
+      test: hortus worker executor --check
 
   registrar:
-    <<: *worker
+    <<: *hortus
     command: worker registrar
+    healthcheck:
+      <<: *health
+      test: hortus worker registrar --check
+
+  inspector:
+    <<: *hortus
+    command: ui --host 0.0.0.0 --port 7340
+    environment:
+      <<: *environment
+      HORTUS_UI_TOKEN: ${HORTUS_UI_TOKEN:?make one with `openssl rand -hex 32`}
+    stop_grace_period: 10s
+    ports:
+      - 127.0.0.1:${HORTUS_UI_PORT:-7340}:7340
+    healthcheck:
+      <<: *health
+      test: python -c "import socket; socket.create_connection(('127.0.0.1', 7340))"
+
+  ollama:
+    <<: *service
+    profiles: [ollama]
+    image: ollama/ollama:0.24.0
+    user: "1000:1000"
+    environment:
+      HOME: /var/tmp # A new volume takes the mode of the folder that it covers, and anyone may write to this one.
+    volumes:
+      - ollama-models:/var/tmp
+    healthcheck:
+      <<: *health
+      test: ollama list
 
 volumes:
   redis-data:
   worker-logs:
+  ollama-models:

@@ -1,0 +1,149 @@
+"""compose.yaml, as Docker Compose reads it. Its services run here as plain processes, with no image."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
+
+import pytest
+
+from bus.embedded import find_program
+from tests.fleet.nodes import LOOPBACK, PASSWORD, free_port
+from tests.support.gardens import PLAY
+from tests.support.processes import kill
+from tests.support.waiting import wait_until
+
+ROOT = Path(__file__).parents[2]
+WORKERS = ("agent", "model", "executor", "registrar")
+SECRETS = {"HORTUS_REDIS_PASSWORD": PASSWORD, "HORTUS_UI_TOKEN": "a-token-for-the-inspector"}
+
+
+@pytest.fixture(scope="module")
+def config(tmp_path_factory):
+    """`docker compose config` on a copy, which keeps the tester's own `.env` files out of it."""
+    folder = tmp_path_factory.mktemp("compose")
+    shutil.copy(ROOT / "compose.yaml", folder)
+    for program in (["docker", "compose"], ["docker-compose"]):
+        if (
+            shutil.which(program[0])
+            and not subprocess.run([*program, "version"], capture_output=True).returncode
+        ):
+            break
+    else:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Docker Compose is not installed.")
+    plain = {
+        name: value for name, value in os.environ.items() if not name.startswith(("HORTUS_", "COMPOSE_"))
+    }
+    words = [*program, "--profile", "ollama", "config", "--format", "json"]
+    return lambda env: subprocess.run(words, cwd=folder, env=plain | env, capture_output=True, text=True)
+
+
+def services_of(result):
+    assert (result.returncode, result.stderr) == (0, "")
+    return json.loads(result.stdout.replace("$$", "$"))["services"]
+
+
+class Stack:
+    """Each service's own command and environment. Only addresses and /data are changed, to ones of the test's."""
+
+    def __init__(self, project, services):
+        self._project = project
+        self.redis_port, self.ui_port = free_port(), free_port()
+        text = json.dumps(services).replace("@redis:", f"@{LOOPBACK}:").replace("0.0.0.0", LOOPBACK)
+        text = text.replace('"/data"', json.dumps(str(project.root / "data")))
+        ports = {"6379": str(self.redis_port), "7340": str(self.ui_port)}
+        self.services = json.loads(re.sub(r"\b(6379|7340)\b", lambda match: ports[match[0]], text))
+        programs = project.root / "bin"
+        programs.mkdir()
+        server = Path(find_program())
+        (programs / "redis-server").symlink_to(server)
+        (programs / "redis-cli").symlink_to(server.with_name(server.name.replace("server", "cli")))
+        self._path = os.pathsep.join(map(str, [programs, Path(sys.executable).parent, os.defpath]))
+
+    def start(self, name):
+        service = self.services[name]
+        return self._spawn(name, *(["hortus"] if "build" in service else []), *service["command"])
+
+    def is_healthy(self, name):
+        kind, line = self.services[name]["healthcheck"]["test"]
+        assert kind == "CMD-SHELL"
+        return self._spawn(name, "sh", "-c", line).wait().code == 0
+
+    def wait_for(self, *names):
+        for name in names:
+            wait_until(partial(self.is_healthy, name), f"{name} is healthy")
+
+    def _spawn(self, name, *words):
+        return self._project.spawn(*words, env=self.services[name]["environment"] | {"PATH": self._path})
+
+
+@pytest.mark.parametrize("missing", SECRETS)
+def test_no_secret_has_a_default(config, missing):
+    refused = config(SECRETS | {missing: ""})
+    assert refused.returncode != 0
+    assert missing in refused.stderr
+
+
+def test_every_service_is_fit_to_deploy(config):
+    services = services_of(config(SECRETS))
+    assert services.keys() == {"redis", "inspector", "ollama", *WORKERS}
+    assert [name for name, service in services.items() if "profiles" in service] == ["ollama"]
+    for service in services.values():
+        assert service["user"].split(":")[0] not in ("root", "0")
+        assert service["restart"] == "unless-stopped"
+        assert all(port["host_ip"] == LOOPBACK for port in service.get("ports", ()))
+        assert PASSWORD not in str([service.get("command"), service["healthcheck"]])
+    for role in WORKERS:
+        assert not services[role].keys() & {"ports", "container_name"}, "It could not be scaled."
+        assert "stop_grace_period" in services[role]
+    assert [(each["type"], each["target"]) for each in services["redis"]["volumes"]] == [("volume", "/data")]
+
+
+def test_users_code_is_mounted_read_only_at_its_own_path(config):
+    services = services_of(config(SECRETS | {"HORTUS_CODE_DIR": "/srv/lab"}))
+    for name in ("inspector", *WORKERS):
+        (mount,) = (each for each in services[name]["volumes"] if each["type"] == "bind")
+        assert (mount["source"], mount["target"], mount["read_only"]) == ("/srv/lab", "/srv/lab", True)
+
+
+def test_a_password_that_would_break_the_url_is_refused(config, project):
+    stack = Stack(project, services_of(config(SECRETS | {"HORTUS_REDIS_PASSWORD": "open/sesame"})))
+    assert "only letters, digits" in stack.start("redis").wait(2).stderr
+
+
+def test_the_services_play_a_run_keep_it_through_a_crash_and_stop_cleanly(config, project, calm_digest):
+    stack = Stack(project, services_of(config(SECRETS)))
+    redis = stack.start("redis")
+    stack.wait_for("redis")
+    assert "password" in project.run(f"runs --redis-url redis://{LOOPBACK}:{stack.redis_port}", code=2).stderr
+    assert not stack.is_healthy("agent")
+    workers = [stack.start(role) for role in WORKERS]
+    stack.start("inspector")
+    stack.wait_for("inspector", *WORKERS)
+    assert not any(PASSWORD in word for process in project.processes() for word in process.words)
+    assert not any("Warning" in worker.stderr for worker in workers)
+
+    user = {"HORTUS_REDIS_URL": f"redis://:{PASSWORD}@{LOOPBACK}:{stack.redis_port}"}
+    assert project.json(PLAY, "run=demo", "--pool=default", env=user)["digest"] == calm_digest
+    kill(redis.pid)
+    stack.start("redis")
+    stack.wait_for("redis")
+
+    inspector, browser = (
+        f"http://{LOOPBACK}:{stack.ui_port}",
+        build_opener(ProxyHandler({}), HTTPCookieProcessor()),
+    )
+    with pytest.raises(HTTPError, match="401"):
+        browser.open(f"{inspector}/api/runs")
+    browser.open(Request(inspector, f"token={SECRETS['HORTUS_UI_TOKEN']}".encode(), {"Origin": inspector}))
+    assert b"demo" in browser.open(f"{inspector}/api/runs").read()
+    for worker in workers:
+        worker.signal(signal.SIGTERM)
+        worker.wait(0)
