@@ -74,13 +74,16 @@ def overview(library: Library, query: Nothing) -> object:
         return {"runs": [], "workers": [], "queues": []}
     store = server.store
     headers = {name: run for name, uid in runs.names(store).items() if (run := runs.read(store, uid))}
-    prefixes = tuple(name_prefix(run) for run in headers.values() if run.driver)
+    prefixes = {name: name_prefix(run) for name, run in headers.items() if run.driver}
 
     def listed(each: Summary) -> dict[str, Any]:
+        prefix = prefixes.get(each.run)
+        episodes = [run for name, run in headers.items() if name.startswith(prefix)] if prefix else []
         return asdict(each) | {
+            "cost_usd": each.cost_usd + sum(episode.cost_usd for episode in episodes),
             "waiting": len(each.waiting),
             "max_ticks": _max_ticks(library, store, headers.get(each.run)),
-            "is_episode": each.run.startswith(prefixes),
+            "is_episode": each.run.startswith(tuple(prefixes.values())),
         }
 
     now, newest_first = reports.overview(store), reversed(reports.summaries(store))

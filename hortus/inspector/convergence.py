@@ -27,8 +27,8 @@ def convergence(run: Run, problem: Formulation) -> list[Step]:
     for number, point in _points(run, problem):
         if point.is_feasible and (best is None or point.cost < best.cost):
             best = point
-        numbers = (None, None) if point.failure else (point.values[0], point.violation)
-        steps.append(Step(number, *numbers, best.values[0] if best else None))
+        objective, violation = (None, None) if point.failure else (point.values[0], point.violation)
+        steps.append(Step(number, objective, violation, best.values[0] if best else None))
     return steps[:-1][:: len(steps) // MOST_STEPS + 1] + steps[-1:]
 
 
