@@ -35,7 +35,10 @@ class Completion(Strict, frozen=True, kw_only=True):
 
 @runtime_checkable
 class LanguageModel(Protocol):
-    """One request to a model. Prompts, reading and repair are the model worker's, the same for all."""
+    """One request to a model. Prompts, reading and repair are the model worker's, the same for all.
+
+    If it has `async def warm_up()`, that is awaited first, and is no part of a call's time.
+    """
 
     def check(self, *, needs_price: bool) -> None:
         """Raise `InvalidInput` for what is known to be wrong before a run starts. It calls nothing."""

@@ -27,8 +27,7 @@ _opened = Future[_Gateway | str]()  # Text says why it could not be opened.
 _first_caller = threading.Lock()
 
 
-async def complete(model: LiteLLMModel, chat: Chat, *, schema: dict[str, Any], seed: int) -> Completion:
-    """Cancelling it closes the request."""
+async def opened() -> _Gateway:
     if _first_caller.acquire(blocking=False):
         _opened.set_running_or_notify_cancel()  # A caller that gives up must not cancel it for the others.
         threading.Thread(target=_serve, name="hortus-litellm", daemon=True).start()
@@ -39,6 +38,12 @@ async def complete(model: LiteLLMModel, chat: Chat, *, schema: dict[str, Any], s
             f"The model worker cannot import LiteLLM ({gateway}). Install it where the worker runs, with "
             "pip install 'hortus[litellm]', and start the worker again.",
         )
+    return gateway
+
+
+async def complete(model: LiteLLMModel, chat: Chat, *, schema: dict[str, Any], seed: int) -> Completion:
+    """Cancelling it closes the request."""
+    gateway = await opened()
     asking = gateway.ask(model, chat, schema, seed)
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asking, gateway.loop))
 

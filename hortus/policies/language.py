@@ -95,6 +95,11 @@ class LiteLLMModel(Strict, frozen=True, omit_defaults=True):
                 f"{self}?input_cost_per_token=2e-6&output_cost_per_token=8e-6, or use limits.tokens instead.",
             )
 
+    async def warm_up(self) -> None:
+        from hortus.policies import gateway
+
+        await gateway.opened()
+
     async def complete(self, chat: Chat, *, schema: dict[str, Any], seed: int) -> Completion:
         from hortus.policies import gateway
 

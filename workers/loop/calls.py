@@ -22,7 +22,7 @@ from bus.queues import SETTLED_BY, Consumer, Entry
 from contracts.envelopes import STARTED, Attempted, Queue, Record, record_key
 from contracts.errors import ModelTimeout
 from workers.loop.committing import Committer
-from workers.loop.duties import Duty, Errand
+from workers.loop.duties import Duty, Errand, untimed
 from workers.loop.failures import RETRIED, blocked, classified, failed
 from workers.loop.lanes import Lanes
 from workers.loop.pacing import Setbacks, Throttle, spent_budget
@@ -43,6 +43,7 @@ class Call:
     start_at: float = -inf
     has_slot: bool = False
     began: float | None = None
+    allowed_s: float = inf
     setbacks: Setbacks = field(default_factory=Setbacks)
 
     @property
@@ -210,20 +211,31 @@ class Calls:
         began = self._clock()
         outcome: Commit | BaseException | None = None
         if self._is_wanted(call):  # It may have waited long, behind calls that block.
-            call.began, timeout_s = began, call.duty.timeout_s(call.errand)
-            try:
-                async with asyncio.timeout(timeout_s) as timer:
-                    outcome = await call.duty.handler(call.errand)
-            except BaseException as error:
-                outcome = error
-                if timer.expired():
-                    late = ModelTimeout(
-                        "call_timeout", f"No reply came in {timeout_s:g} s, the limit `call_timeout_s`."
-                    )
-                    outcome = late.with_traceback((error.__cause__ or error).__traceback__)
-            call.began = None
+            outcome = await self._within_its_time(call)
         self._ended.append(_Ended(call, outcome, began, self._clock()))
         self._ring()
+
+    async def _within_its_time(self, call: Call) -> Commit | BaseException:
+        def allow(seconds: float) -> None:
+            call.allowed_s, call.began = seconds, self._clock()
+            timer.reschedule(asyncio.get_running_loop().time() + seconds)
+
+        call.errand.allow = allow
+        try:
+            async with asyncio.timeout(None) as timer:
+                allow(call.duty.timeout_s(call.errand))
+                work: Commit = await call.duty.handler(call.errand)
+                return work
+        except BaseException as error:
+            if not timer.expired():
+                return error
+            late = ModelTimeout(
+                "call_timeout", f"No reply came in {call.allowed_s:g} s, the limit `call_timeout_s`."
+            )
+            return late.with_traceback((error.__cause__ or error).__traceback__)
+        finally:
+            call.began = None
+            call.errand.allow = untimed  # No cycle is left for the garbage collector.
 
     def _deliver_late(self, run: ServedRun, queue: Queue, result: Record) -> None:
         self._late.append((run, queue, result))
@@ -284,7 +296,7 @@ class Calls:
             return
         self._next_inspection = now + 1
         for call in [call for calls in self._in_hand.values() for call in calls.values()]:
-            run, queue, timeout_s = call.errand.run, call.errand.queue, call.duty.timeout_s(call.errand)
+            run, queue, timeout_s = call.errand.run, call.errand.queue, call.allowed_s
             if now - (call.began or now) > timeout_s + _GRACE_S and self._is_in_hand(call):
                 hold = blocked(
                     run.header, call.errand.message.turn.request_id, timeout_s, self._lanes.stack(run.uid)

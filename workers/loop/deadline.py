@@ -5,6 +5,7 @@ up, the error is raised inside it, so that the traceback shows the line that han
 """
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,6 @@ from types import FrameType
 from workers.code import is_runtime
 
 _LOOKS = 4
-_CALLERS_OF_USERS_CODE = ("workers.engine.", "workers.code")
 
 
 class Overdue(BaseException):
@@ -25,12 +25,13 @@ def deadline(seconds: float) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():  # Only the main thread gets signals.
         yield
         return
+    guarded = sys._getframe(2)  # The one with the `with`.
     last_seen: FrameType | None = None
     looks = 0
 
     def look(_signal: int, frame: FrameType | None) -> None:
         nonlocal last_seen, looks
-        call = _users_call(frame)
+        call = _users_call(frame, guarded)
         last_seen, looks = call, (looks + 1 if call is last_seen else 0)
         if call and looks >= _LOOKS:
             raise Overdue(
@@ -46,13 +47,13 @@ def deadline(seconds: float) -> Iterator[None]:
         signal.signal(signal.SIGALRM, handler)
 
 
-def _users_call(frame: FrameType | None) -> FrameType | None:
-    """The outermost frame of the code that the engine or the loader is waiting for."""
-    call = candidate = None
-    while frame:
-        if frame.f_globals.get("__name__", "").startswith(_CALLERS_OF_USERS_CODE):
-            call = candidate
+def _users_call(frame: FrameType | None, guarded: FrameType) -> FrameType | None:
+    """The outermost frame of others' code that `guarded` is waiting for. Waiting for the server is no hang."""
+    call = None
+    while frame and frame is not guarded:
+        if frame.f_globals.get("__name__", "").startswith("bus."):
+            call = None
         elif not is_runtime(frame.f_code.co_filename):
-            candidate = frame
+            call = frame
         frame = frame.f_back
     return call

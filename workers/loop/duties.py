@@ -9,6 +9,10 @@ from workers.redaction import stored_text
 from workers.served import Asked, ServedRun
 
 
+def untimed(_seconds: float) -> None:
+    """`Errand.allow` while no attempt runs."""
+
+
 @dataclass(eq=False)
 class Errand(Generic[Asked]):
     """One slow call, in one worker's hands.
@@ -17,6 +21,7 @@ class Errand(Generic[Asked]):
         a hold, it is called again.
     token: marks the attempts that were made in these hands.
     deliver_late: records a result that came after the handler had given up on it. Any thread may call it.
+    allow: gives the running attempt that many seconds from now, in place of what it had left.
     """
 
     run: ServedRun
@@ -25,6 +30,7 @@ class Errand(Generic[Asked]):
     attempts: list[Attempted]
     token: str
     deliver_late: Callable[[Record], None]
+    allow: Callable[[float], None] = untimed
 
     def attempt(
         self, verdict: str, code: str | None, detail: str = "", *, exchange: Exchange | None = None

@@ -14,11 +14,17 @@ from workers.model.replies import read_decision, shown
 from workers.redaction import redacted
 
 MOST_REPLIES = 3
+_WARMING_UP_S = 300
 
 
 async def converse(
     errand: Errand[Observed], model: LanguageModel, observation: Observation, prompt: Prompt | None
 ) -> Commit:
+    if warm_up := getattr(model, "warm_up", None):
+        errand.allow(_WARMING_UP_S)
+        await warm_up()
+        errand.allow(errand.run.header.limits.call_timeout_s)
+
     mistakes = [(attempt.exchange.reply, attempt.detail) for attempt in errand.attempts if attempt.exchange]
     chat = opening(observation, prompt)
     for reply, mistake in mistakes:
