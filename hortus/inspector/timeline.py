@@ -52,7 +52,9 @@ class Timeline:
     def frame(self, run: Header, tick: int) -> Frame:
         projection = self._at(run, rules_of(self.spec, self._load), max(tick - 1, 0))
         before = picture_of(projection.world, projection.state) if tick else None
-        self._fold(projection, until=log.length_after(self._store, run, ticks=tick))
+        events = log.events(self._store, self._uid, after=projection.ledger.length, until=run.length)
+        while projection.ledger.tick < tick:
+            projection.fold(next(events)[1])
         return Frame(tick, picture_of(projection.world, projection.state), before, _metrics(projection))
 
     def samples(self, run: Header) -> Samples:
