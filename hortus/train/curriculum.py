@@ -82,7 +82,7 @@ def _curves(training: "Training", session: Session, timesteps: int) -> Iterator[
     folder, run = Path(training.folder), session.run
     with ExitStack() as stack:
         # The purge hides what a killed training logged after its last checkpoint.
-        board = SummaryWriter(str(folder / "tensorboard"), purge_step=timesteps + 1, flush_secs=5)  # type: ignore[no-untyped-call]
+        board = SummaryWriter(str(folder / "tensorboard"), purge_step=timesteps + 1, flush_secs=5)
         stack.callback(board.close)
         config = msgspec.to_builtins(training.ppo) | {"seed": training.seed}
         tracker = (
@@ -93,7 +93,7 @@ def _curves(training: "Training", session: Session, timesteps: int) -> Iterator[
 
         def record(figures: dict[str, float], step: int) -> None:
             for name, value in figures.items():
-                board.add_scalar(name, value, step)  # type: ignore[no-untyped-call]
+                board.add_scalar(name, value, step)
             if tracker:
                 tracker.log(figures, step)
 

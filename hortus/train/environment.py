@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from random import Random
 from typing import Any
 
@@ -32,7 +33,9 @@ class Environment(VecEnv):
         )
         self.rewards: deque[float] = deque(maxlen=100)
         self.seconds = 0.0
-        self._begin = lambda: Episode(spec, rules, spaces, rng.randrange(*_TRAINING_SEEDS))
+        self._begin: Callable[[], Episode] = lambda: Episode(
+            spec, rules, spaces, rng.randrange(*_TRAINING_SEEDS)
+        )
         self._copies = copies
         self._episodes: list[Episode] = []
         self._picks: list[list[int]] = []

@@ -49,7 +49,7 @@ class WorldEnv(ParallelEnv[str, NDArray[np.float32], int]):
         self.observation_spaces = {
             each: Box(-np.inf, np.inf, (inputs,), np.float32) for each in self.possible_agents
         }
-        self.action_spaces = {each: Discrete(choices) for each in self.possible_agents}
+        self.action_spaces: dict[str, Any] = {each: Discrete(choices) for each in self.possible_agents}
 
     def observation_space(self, agent: str) -> Any:
         return self.observation_spaces[agent]

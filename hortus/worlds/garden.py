@@ -125,7 +125,7 @@ class Garden(World[GardenState]):
 
     rules_version: ClassVar[int] = 1
     actions = (Move, Drink)
-    events = (MoveOk, Drank, TimePassed)
+    events: ClassVar[Sequence[type[Event]]] = (MoveOk, Drank, TimePassed)
 
     def __post_init__(self) -> None:
         for name, side in (("width", self.width), ("height", self.height)):
