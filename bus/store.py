@@ -31,7 +31,7 @@ _AWAY = (
     redis.exceptions.TryAgainError,
 )
 _PASSING = ("BUSY ", "NOREPLICAS", "UNBLOCKED")
-_REPLICATION_MS = 2_000
+_REPLICATION_MS = 100
 
 
 class Store:
@@ -121,7 +121,7 @@ class Store:
             except redis.exceptions.AskError:  # The slot has moved, which the next command will find out.
                 return False
 
-        return self.do(wait)
+        return not self.may_have_replicas or self.do(wait)
 
     def is_disk_full(self) -> bool:
         return self.server is not None and self.server.is_disk_full()

@@ -29,6 +29,7 @@ from workers.loop.pacing import Setbacks, Throttle, spent_budget
 from workers.served import ServedRun
 
 _GRACE_S = 2
+_REPLICA_RETRY_S = 0.5
 
 Place = tuple[str, Queue]
 
@@ -149,12 +150,21 @@ class Calls:
     def _start(self, calls: Sequence[Call], *, just_taken: bool) -> None:
         """Start those of the calls that may start now. One that is dropped stays pending, for the next take."""
         now, jobs = self._clock(), defaultdict(list)
+        lagging: set[str] = set()
         for call in calls:
             run = call.errand.run
             if not self._is_wanted(call):
                 self._drop(call)
             elif self._start_time(call) > now or not self._has_slot(call):
                 self._waiting.append(call)
+            elif call.has_promised and (run.uid in lagging or not self._consumer.store.replicate(run.uid)):
+                # A failover that forgot the intent would let the tool run twice.
+                lagging.add(run.uid)
+                call.start_at = now + _REPLICA_RETRY_S
+                if self.is_draining:
+                    self._drop(call)
+                else:
+                    self._waiting.append(call)
             elif not (just_taken or self._is_still_ours(call)):
                 self._drop(call)
             elif call.errand.queue == "model" and (hold := spent_budget(run.header)):
@@ -196,13 +206,10 @@ class Calls:
         return is_ours and (not call.has_promised or self._intent_is_safe(call))
 
     def _intent_is_safe(self, call: Call) -> bool:
-        """A failover that forgot the intent would let the tool run twice, so it must be on the replicas first."""
+        """Whether it is still on record, now that the replicas have all that the primary has."""
         store, uid, intent = self._consumer.store, call.errand.run.uid, call.errand.attempts[-1]
         if not store.may_have_replicas:
             return True
-        while not store.replicate(uid):
-            if self.is_draining:
-                return False
         found = evidence.find(store, uid, [intent.key]).get(intent.key)
         return isinstance(found, Attempted) and found.token == intent.token
 

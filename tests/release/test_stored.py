@@ -1,0 +1,78 @@
+"""What users stored with any release opens, whole, in this one. The files in `stored/` are never changed."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(params=sorted((HERE / "stored").iterdir()), ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def expected(release):
+    return json.loads((release / "runs.json").read_text())
+
+
+@pytest.fixture
+def kept(project, release):
+    """A project with the release's data directory."""
+    with tarfile.open(release / "data-dir.tar.gz") as packed:
+        packed.extractall(project.root, filter="data")
+    return project
+
+
+def test_its_runs_are_listed_replayed_and_traced(kept, expected):
+    listed = {run["run"]: {key: run[key] for key in expected[run["run"]]} for run in kept.json("runs")}
+    assert listed == expected
+
+    assert kept.json("replay --run branch")["digest"] == expected["branch"]["digest"]
+    first = kept.json("events garden")[0]
+    trace = kept.json("trace", first["request_id"])
+    assert trace["events"][0] == first
+    assert trace["tool_call"]["action"] == trace["decision"]["action"]
+    assert trace["observation"]["tools"]
+    assert kept.json("fork garden --at-tick 2")["digest"] == expected["garden"]["digest"]
+
+
+def test_its_paused_run_goes_on(kept):
+    shutil.copy(HERE / "sources/desk.py", kept.root)
+    (hold,) = kept.json("status")["waiting"]
+    assert (hold["tool"], hold["arguments"]) == ("refund", {"amount": 30})
+
+    kept.run("export desk moved.hortus")  # That finds the pinned file where it is now.
+    kept.run("import moved.hortus --run moved --accept-code")
+    (moved,) = [each for each in kept.json("status")["waiting"] if each["run"] == "moved"]
+    kept.run("approve", moved["id"])
+    assert kept.json("resume moved")["status"] == "finished"
+
+
+def test_its_foundry_evaluates_and_its_solve_goes_on(kept):
+    stored = json.loads((kept.root / ".paola_data/foundry/evaluators.json").read_text())
+    assert [each["evaluator_id"] for each in kept.json("evaluators")] == [stored["evaluators"][0]["evaluator_id"]]
+    assert kept.json("evaluate bowl --x=0,0")["value"] == 5
+
+    assert kept.json("resume solve max_evals=200")["x"] == pytest.approx([1, -2], abs=1e-4)
+
+
+def test_its_archives_are_replayed_and_imported(project, release, expected):
+    assert project.json("replay --archive", str(release / "garden.hortus"))["digest"] == expected["garden"]["digest"]
+
+    project.run("import --accept-code", str(release / "desk.hortus"))
+    (hold,) = project.json("status")["waiting"]
+    project.run("approve", hold["id"])
+    assert project.json("resume desk")["status"] == "finished"
+    payloads = [event["payload"] for event in project.json("events desk")]
+    assert "Refunded 30" in [payload.get("value") for payload in payloads]
+    assert {"to": "clerk", "text": "Hurry"} in payloads
+
+
+def test_its_checkpoint_plays(project, release):
+    played = project.json("play navigation env.max_ticks=5", f"policy_uri=file://{release}/checkpoint.safetensors")
+    assert (played["status"], played["decisions"]) == ("finished", 20)
