@@ -14,15 +14,13 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from bus import evidence
-from bus.plan import Append, Commit, Plan
+from bus.plan import Commit, Plan
 from bus.queues import SETTLED_BY, Entry
 from bus.store import Store
 from contracts.encoding import encode
 from contracts.envelopes import Queue, Record
 from contracts.errors import DatabaseError
 from contracts.log import Position
-
-__all__ = ["Append", "Commit", "Receipt", "commit"]
 
 
 class Receipt(NamedTuple):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import msgspec
 
 from bus import evidence, log, runs
-from bus.commit import Append, Commit, commit
+from bus.commit import commit
+from bus.plan import Append, Commit
 from bus.store import Store
 from contracts.encoding import decode, encode, storable
 from contracts.evaluators import Evaluator, StoredSource

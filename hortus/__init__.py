@@ -82,6 +82,7 @@ _HOMES = (  # Lightest first: a name is sought in each until it is found.
     "contracts.tools",
     "contracts.spec",
     "hortus.policies",
+    "hortus.handle",
     "hortus.api",
     "hortus.optimize.solving.api",
 )

@@ -6,16 +6,16 @@ from shlex import quote
 from typing import Literal, Unpack
 
 from bus import runs
-from bus.store import Location
+from bus.location import Location
 from contracts.errors import InvalidInput
 from contracts.spec import Limits, RunSpec
 from hortus import comparing, pinning
+from hortus.checking import checked_limits
 from hortus.handle import Run, ServingOptions, made_up_name
 from hortus.progress import watching
-from hortus.sites import Server, Serving
+from hortus.sites import Server
+from hortus.watching import Serving
 from workers import code
-
-__all__ = ["Run", "arun", "made_up_name", "open", "run"]
 
 
 class RunOptions(ServingOptions, total=False):
@@ -97,7 +97,7 @@ def _run(
     if if_exists not in ("error", "resume"):
         raise InvalidInput("invalid_option", f'if_exists must be "error" or "resume", not {if_exists!r}.')
     location = Location(data_dir, redis_url)
-    pinned = pinning.pin(spec, pinning.checked_limits(limits), data_dir=location.data_dir)
+    pinned = pinning.pin(spec, checked_limits(limits), data_dir=location.data_dir)
     if name is None:
         name = made_up_name(type(spec.world).__name__.lower() if spec.world else "run")
     runs.require_run_name(name)
@@ -109,7 +109,7 @@ def _run(
                 handle = Run(server, uid, pinned.load)
                 _continue(handle, pinned, serving, accept_code=accept_code, limits=limits)
             else:
-                uid = server.start(name, pinned.spec, pinning.checked_limits(limits), serving)
+                uid = server.start(name, pinned.spec, checked_limits(limits), serving)
                 handle = Run(server, uid, pinned.load)
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(f'Go on with if_exists="resume", or with: hortus resume {quote(name)}')

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from bus import archives, copying, runs
 from bus.embedded import unwritable
-from bus.store import Location, Store
+from bus.location import Location
+from bus.store import Store
 from contracts.errors import InvalidInput
 from contracts.pinned import Code, PinnedSpec, Source
 from hortus.checking import users_mistakes

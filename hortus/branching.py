@@ -11,6 +11,7 @@ from contracts.errors import InvalidInput, alternatives
 from contracts.pinned import PinnedSpec
 from contracts.spec import Agent, Limits, RunSpec
 from hortus import naming, pinning
+from hortus.checking import users_mistakes
 from workers.code import Loader, world_of
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
@@ -54,7 +55,7 @@ def forked_spec(
     if world:
         spec = _with_world(spec, load, world)
     if world and not at_tick:
-        with pinning.users_mistakes("The world cannot begin."), deadline(parent.limits.world_timeout_s):
+        with users_mistakes("The world cannot begin."), deadline(parent.limits.world_timeout_s):
             Projection("", spec, Rules(world_of(spec, load)))
     return spec
 
@@ -80,7 +81,7 @@ def _with_policy(spec: PinnedSpec, new: PinnedSpec) -> PinnedSpec:
 
 
 def _with_world(spec: PinnedSpec, load: Loader, fields: Mapping[str, Any]) -> PinnedSpec:
-    with pinning.users_mistakes("The world cannot be changed."):
+    with users_mistakes("The world cannot be changed."):
         current = world_of(spec, load)
         known = getattr(current, "__struct_fields__", ())
         for field in fields.keys() - set(known):

@@ -13,8 +13,8 @@ from contracts.errors import HortusError, InvalidInput
 from contracts.ids import RESERVED_ACTORS
 from contracts.spec import MAX_AGENTS, Agent, Limits, Mode, RunSpec, Waking
 from contracts.world import World
-from workers.code import where
 from workers.loop.deadline import Overdue
+from workers.places import where
 
 _Shown = Annotated[int, Meta(ge=0, le=1_000)]
 _AGENT_FIELDS: dict[str, Any] = {

@@ -14,10 +14,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
 import msgspec
 
 from bus import evidence, members, queues, runs
-from bus.commit import Commit, commit
+from bus.commit import commit
 from bus.header import ENDED, Header
+from bus.location import Location
 from bus.members import Member
-from bus.store import Location, Store
+from bus.plan import Commit
+from bus.store import Store
 from contracts.encoding import storable
 from contracts.envelopes import Answered, Called, Record, Returned, Turn, record_key
 from contracts.errors import DatabaseError, HortusError

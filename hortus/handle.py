@@ -26,12 +26,14 @@ from contracts.spec import Limits
 from contracts.world import Action, action_name
 from hortus import pinning, reports, tables
 from hortus.branching import forked_spec
+from hortus.checking import checked_limits, users_mistakes
 from hortus.diffing import Difference, first_difference
 from hortus.driving import Driver
 from hortus.progress import watching
 from hortus.reports import Replay, Status, Summary, Waiting
-from hortus.sites import Serving, Site
+from hortus.sites import Site
 from hortus.tracing import Trace, trace
+from hortus.watching import Serving
 from workers import code, forking, settling
 from workers.engine.builtins import SendMessage
 from workers.engine.projection import Projection
@@ -121,7 +123,7 @@ class Run:
         """The world's state at the end of the log."""
         if self._state is None or self._state[0] != self._header().position:
             spec = self._spec()
-            with pinning.users_mistakes("The log cannot be folded."):
+            with users_mistakes("The log cannot be folded."):
                 if code.changed_files(spec):  # Its snapshots are the old code's.
                     projection = replay(self._store, self._header(), spec, self._rules(spec))
                 else:
@@ -136,7 +138,7 @@ class Run:
             raise InvalidInput(
                 "unknown_revision", f"{self.name} has the revisions 0 to {run.world_revision}, not {at}."
             )
-        with pinning.users_mistakes("The log cannot be folded."):
+        with users_mistakes("The log cannot be folded."):
             if at is None or at == run.world_revision:
                 projection = replay(self._store, run, spec, self._rules(spec))
             else:
@@ -277,7 +279,7 @@ class Run:
     def _branch(self, at_tick: int, *, name: str | None, limits: Limits | None, **changes: Any) -> "Run":
         parent, name = self._header(), made_up_name(self.name) if name is None else name
         runs.require_run_name(name)
-        limits = pinning.checked_limits(limits or parent.limits)
+        limits = checked_limits(limits or parent.limits)
         spec = forked_spec(parent, self._spec(), self._load, at_tick=at_tick, **changes)
         pinning.check_models(spec, limits)
         fork = forking.fork(self._store, parent, name, at_tick=at_tick, spec=spec, limits=limits)
@@ -295,7 +297,7 @@ class Run:
         run, stored = self._header(), self._spec()
         trusted = replace(stored, needs_consent=False) if accept_code else stored
         driver = code.load(trusted, stored.driver) if stored.driver else None
-        limits = limits and pinning.checked_limits(limits)
+        limits = limits and checked_limits(limits)
         if driver:
             settings = {**(settings or {}), **({"accept_code": "true"} if accept_code else {})}
             spec = pinning.with_driver(trusted, driver.changed(settings, self)) if settings else spec
@@ -362,5 +364,5 @@ class Run:
         elif name == "points":
             yield from tables.point_rows(self._store, run)
         else:
-            with pinning.users_mistakes("The metrics cannot be worked out."):
+            with users_mistakes("The metrics cannot be worked out."):
                 yield from tables.metric_rows(self._store, run, Projection(self.uid, spec, self._rules(spec)))

@@ -16,9 +16,10 @@ from bus.store import Store
 from contracts.log import TICK_ENDED
 from contracts.pinned import PinnedSpec
 from hortus.text import printable
-from workers.code import Loader, changed_files, where
+from workers.code import Loader, changed_files
 from workers.engine.projection import Projection
 from workers.loop.deadline import Overdue, deadline
+from workers.places import where
 from workers.projecting import project, rules_of
 
 _FRAME_S = 0.05

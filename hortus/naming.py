@@ -13,7 +13,8 @@ import msgspec
 from contracts.encoding import storable
 from contracts.errors import InvalidInput
 from contracts.pinned import Code, Source
-from workers.code import file_hash, is_runtime, is_users
+from workers.code import file_hash
+from workers.places import is_runtime, is_users
 from workers.redaction import redacted
 
 T = TypeVar("T")

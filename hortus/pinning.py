@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from bus.store import Location
+from bus.location import Location
 from contracts.encoding import encode
 from contracts.errors import InvalidInput
 from contracts.messages import ToolSchema
@@ -17,24 +17,13 @@ from contracts.spec import Agent, Limits, RunSpec
 from contracts.tools import OutsideTool, as_tool
 from contracts.world import Action, World, action_name
 from hortus import naming, policies
-from hortus.checking import check_spec, checked_limits, mistake, users_mistakes
+from hortus.checking import check_spec, mistake, users_mistakes
 from hortus.policies.trained import TrainedModel
 from workers import code
 from workers.engine.builtins import BUILT_IN_ACTIONS
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
 from workers.loop.deadline import deadline
-
-__all__ = [
-    "Pinned",
-    "check_models",
-    "checked_limits",
-    "pin",
-    "pin_driven",
-    "repin",
-    "users_mistakes",
-    "with_driver",
-]
 
 
 class Pinned(NamedTuple):

@@ -10,8 +10,9 @@ from typing import Protocol
 
 from bus import members, runs
 from bus.header import Header
+from bus.location import Location
 from bus.members import DRIVER, Member
-from bus.store import Location, Store, store_full
+from bus.store import Store, store_full
 from contracts.errors import DatabaseError, InternalBug, InvalidInput
 from contracts.pinned import PinnedSpec
 from contracts.spec import Limits
@@ -20,8 +21,6 @@ from hortus.watching import Serving, Watcher
 from workers import code, resuming, telemetry
 from workers.resuming import Changes
 from workers.supervisor import ROLES, Supervisor, is_served
-
-__all__ = ["Server", "Serving", "Site", "Watcher"]
 
 _POLL_S = 0.03
 _CHECK_POOL_S = 0.5

@@ -10,11 +10,11 @@ from contextlib import suppress
 from math import inf
 
 from bus import hints, members
+from bus.location import Location
 from bus.members import Member
 from bus.queues import MOST_CALLS, Consumer
-from bus.store import Location
 from contracts.errors import DatabaseError, HortusError
-from workers.code import PinnedLoader
+from workers.isolating import PinnedLoader
 from workers.journal import Journal
 from workers.loop.lanes import ThreadLanes
 from workers.loop.quarantine import LastWords

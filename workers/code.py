@@ -1,18 +1,15 @@
 """Loading the code that a spec names. Built-in code loads exactly as a user's does."""
 
 import re
-import site
 import sys
-import sysconfig
 import threading
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import reduce
 from hashlib import sha256
-from importlib import import_module, invalidate_caches
+from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec, module_from_spec, spec_from_loader
 from itertools import takewhile
@@ -25,13 +22,10 @@ import msgspec
 from contracts.encoding import encode
 from contracts.errors import InvalidInput
 from contracts.pinned import Code, PinnedSpec
+from workers.places import where
 
 Loader = Callable[[PinnedSpec, Code], Any]
 
-_HOME = Path(__file__).resolve().parent.parent
-_OURS = tuple(f"{_HOME / package}/" for package in ("bus", "contracts", "hortus", "workers"))
-_STANDARD = tuple(f"{sysconfig.get_path(name)}/" for name in ("stdlib", "platstdlib"))
-_SITES = tuple(f"{folder}/" for folder in (*site.getsitepackages(), site.getusersitepackages()))
 _HARMLESS = re.compile(r"hortus\.(worlds\.[a-z]+|policies\.(fake|chance)):[A-Z]\w*")
 _RELATIVE_IMPORT = re.compile(rb"^\s*from \.[\w.]* import ", re.MULTILINE)
 _importing = ContextVar("importing", default=False)
@@ -49,27 +43,6 @@ def stop_if_importing() -> None:
     for finder in sys.meta_path:  # An evaluator's stored copy has a loader that cannot import this module.
         if stop := getattr(finder, "stop_script", None):
             stop()
-
-
-def is_runtime(file: str) -> bool:
-    """Whether `file` is part of Hortus or of Python."""
-    return file.startswith((*_OURS, "<frozen")) or (
-        file.startswith(_STANDARD) and not file.startswith(_SITES)
-    )
-
-
-def is_users(file: str) -> bool:
-    """Whether `file` is neither part of the runtime nor of an installed package."""
-    return not is_runtime(file) and not file.startswith(_SITES)
-
-
-def where(error: BaseException) -> str:
-    """An error in one line, with the innermost place in the user's own code."""
-    if isinstance(error, SyntaxError) and error.filename:
-        return f"{error.filename}, line {error.lineno}: SyntaxError: {error.msg}"
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
-    place = f"{frames[-1].filename}, line {frames[-1].lineno}: " if frames else ""
-    return f"{place}{type(error).__name__}: {error}"
 
 
 def file_hash(file: str | Path) -> str:
@@ -120,7 +93,7 @@ def import_file(path: Path, name: str | None = None) -> ModuleType:
 
 def load(spec: PinnedSpec, code: Code) -> Any:
     """Build what `code` names from the files as they are now."""
-    _require_consent(spec, code)
+    require_consent(spec, code)
     source = spec.sources.get(code.module)
     with _first_on_path(spec.import_path if source else ()), _loading(spec):
         try:
@@ -148,59 +121,7 @@ def world_of(spec: PinnedSpec, load: Loader = load) -> Any:
     return load(spec, spec.world) if spec.world else None
 
 
-class PinnedLoader:
-    """A worker's loader: it runs only the pinned code, and keeps each version's modules to themselves."""
-
-    def __init__(self) -> None:
-        self._modules: dict[str, dict[str, ModuleType]] = {}
-        self._current: dict[str, ModuleType] = {}
-        self._helpers: dict[str, dict[str, int | None]] = {}  # When each file that is not pinned was written.
-        self._turns = threading.Lock()
-
-    def __call__(self, spec: PinnedSpec, code: Code) -> Any:
-        _require_consent(spec, code)
-        loaded = self._load_apart(spec, code) if code.module in spec.sources else load(spec, code)
-        if code.rules_version not in (None, getattr(loaded, "rules_version", None)):
-            raise InvalidInput("code_changed", f"The rules of {code.name} have changed since the run began.")
-        return loaded
-
-    def _load_apart(self, spec: PinnedSpec, code: Code) -> Any:
-        with self._turns:
-            key = code_hash(spec)
-            helpers = self._helpers.setdefault(key, {})
-            if any(_written_at(file) != then for file, then in helpers.items()):
-                helpers.clear()  # The hash does not show it, and a worker that starts now would load the new one.
-                del self._modules[key]
-            if code.module not in self._modules.get(key, ()) and (changed := changed_files(spec)):
-                raise code_changed(changed)
-            for name in self._current:
-                sys.modules.pop(name, None)
-            own = self._current = self._modules.setdefault(key, {})
-            sys.modules.update(own)
-            before = set(sys.modules)
-            invalidate_caches()
-            try:
-                return load(spec, code)
-            finally:
-                for name in set(sys.modules) - before:
-                    file = getattr(sys.modules[name], "__file__", None) or ""
-                    if name in spec.sources or (file.endswith(".py") and is_users(file)):
-                        own[name] = sys.modules[name]
-                        if name not in spec.sources:
-                            helpers[file] = _written_at(file)
-
-
-def _written_at(file: str) -> int | None:
-    with suppress(OSError):
-        return Path(file).stat().st_mtime_ns
-    return None
-
-
-def code_changed(files: Sequence[str]) -> InvalidInput:
-    return InvalidInput("code_changed", f"{', '.join(files)} has changed or gone since the run began.")
-
-
-def _require_consent(spec: PinnedSpec, code: Code) -> None:
+def require_consent(spec: PinnedSpec, code: Code) -> None:
     """Only built-in code that reaches nothing outside the run may be loaded on an archive's word."""
     is_harmless = _HARMLESS.fullmatch(f"{code.module}:{code.name}") and code.module not in spec.sources
     if spec.needs_consent and not is_harmless:

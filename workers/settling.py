@@ -8,8 +8,9 @@ import time
 from typing import Any, Literal, cast
 
 from bus import evidence, runs
-from bus.commit import Commit, commit
+from bus.commit import commit
 from bus.header import ENDED
+from bus.plan import Commit
 from bus.store import Store
 from contracts import ids
 from contracts.envelopes import APPROVED, RETRY, Attempted, Called, Returned, record_key

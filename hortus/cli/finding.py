@@ -3,7 +3,7 @@
 from typing import Any
 
 from bus import runs
-from bus.store import Location
+from bus.location import Location
 from contracts import ids
 from contracts.errors import InvalidInput
 from hortus.handle import Run

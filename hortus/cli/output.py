@@ -10,8 +10,6 @@ import click
 
 from hortus.text import printable
 
-__all__ = ["ask", "command_line", "print_json", "print_stream", "print_table", "printable", "say", "to_json"]
-
 
 def to_json(value: object, indent: int | None = None) -> str:
     import msgspec

@@ -7,20 +7,21 @@ import click
 from msgspec.structs import asdict, replace
 
 from bus import runs
-from bus.store import Location
+from bus.location import Location
 from contracts.errors import DatabaseError, HortusError
 from contracts.ids import RESERVED_ACTORS
 from contracts.pinned import PinnedSpec
 from contracts.spec import Limits, RunSpec
 from hortus import pinning
-from hortus.api import made_up_name
+from hortus.checking import checked_limits
 from hortus.cli.output import command_line, print_json, say, to_json
 from hortus.driving import Report
-from hortus.handle import Run
+from hortus.handle import Run, made_up_name
 from hortus.progress import spending, watching
 from hortus.reports import Summary, Waiting
-from hortus.sites import Server, Serving
+from hortus.sites import Server
 from hortus.text import counted
+from hortus.watching import Serving
 from workers import code
 
 _RESOLUTIONS = ("--done", "--failed", "--retry")
@@ -40,7 +41,7 @@ def play(
     detach: bool,
     workers: int,
 ) -> int:
-    limits = pinning.checked_limits(limits)
+    limits = checked_limits(limits)
     location, serving = Location(data_dir, redis_url), Serving(workers, pool, detach)
     pinned = pinning.pin(spec, limits, data_dir=location.data_dir)
     name = made_up_name(label) if name is None else name

@@ -14,7 +14,8 @@ import click
 
 from contracts.errors import InvalidInput, alternatives
 from hortus.cli.options import serving_options, store_options
-from hortus.cli.output import print_json, printable
+from hortus.cli.output import print_json
+from hortus.text import printable
 
 BUILT_IN_HELP = {
     "play": """Play one episode of a recipe.

@@ -10,8 +10,8 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from contracts.errors import DatabaseError, HortusError, InvalidInput
-from workers.code import where
 from workers.loop.deadline import Overdue, deadline
+from workers.places import where
 
 T = TypeVar("T")
 

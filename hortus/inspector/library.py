@@ -5,14 +5,15 @@ from functools import lru_cache
 
 from bus import runs
 from bus.header import Header
-from bus.store import Location, Store
+from bus.location import Location
+from bus.store import Store
 from contracts import ids
 from contracts.errors import InvalidInput
 from hortus.handle import Run
 from hortus.inspector.bench import Bench
 from hortus.inspector.timeline import Timeline
 from hortus.sites import Server
-from workers.code import PinnedLoader
+from workers.isolating import PinnedLoader
 
 _PATIENCE_S = 3  # A page says that the server is away, and asks again.
 

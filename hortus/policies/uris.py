@@ -81,7 +81,8 @@ def _language_model(scheme: str, model: str, query: str, *, without: Collection[
 
 
 def _python(rest: str) -> type:
-    from workers.code import import_file, where
+    from workers.code import import_file
+    from workers.places import where
 
     # The path is not parsed as a URL's would be: %, + and # are ordinary in file names.
     file, _, name = rest.rpartition(":")

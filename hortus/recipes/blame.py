@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
 from contracts.errors import InvalidInput
-from workers.code import where
+from workers.places import where
 
 
 @contextmanager

@@ -8,9 +8,10 @@ import msgspec
 from msgspec.structs import replace
 
 from bus import runs
-from bus.commit import Commit, commit
+from bus.commit import commit
 from bus.header import Header
 from bus.location import Location
+from bus.plan import Commit
 from bus.store import Store
 from contracts import ids
 from contracts.errors import HortusError, InvalidInput, Rejected
@@ -22,7 +23,8 @@ from hortus.optimize import foundry
 from hortus.reports import Waiting
 from hortus.shell import tools
 from hortus.shell.transcript import Transcript
-from hortus.sites import Server, Serving
+from hortus.sites import Server
+from hortus.watching import Serving
 from workers import settling
 from workers.engine.builtins import MAX_TEXT_CHARS, Remember
 from workers.supervisor import ROLES

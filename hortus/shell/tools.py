@@ -20,7 +20,8 @@ from contracts.errors import Rejected
 from contracts.evaluators import Evaluator, Inspection, Purpose
 from contracts.tools import ToolContext, tool
 from hortus.optimize import foundry
-from hortus.sites import Server, Serving
+from hortus.sites import Server
+from hortus.watching import Serving
 
 MAX_READ_BYTES = 100_000
 

@@ -40,16 +40,17 @@ def run(
     # Only now, since the audit's child processes import this package and have no use for Redis.
     from bus import runs
     from hortus import pinning
+    from hortus.checking import checked_limits
     from hortus.handle import Run
-    from hortus.sites import Serving
     from hortus.testing.checked import Checked
     from hortus.testing.fakes import swap_tools
     from hortus.testing.site import InProcess
+    from hortus.watching import Serving
     from workers.resuming import Changes
 
     if not (isinstance(deliveries, int) and 1 <= deliveries <= 10):
         raise InvalidInput("invalid_option", f"deliveries must be from 1 to 10, not {deliveries!r}.")
-    limits = pinning.checked_limits(limits)
+    limits = checked_limits(limits)
     if max_ticks is not None and isinstance(spec, RunSpec):
         spec = replace(spec, max_ticks=max_ticks)
     pinned = pinning.pin(spec, limits, portable=False)

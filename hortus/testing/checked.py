@@ -13,9 +13,10 @@ from contracts import ids
 from contracts.encoding import encode
 from contracts.envelopes import Called, Observed, Record, record_key
 from contracts.pinned import PinnedSpec
-from hortus.sites import Serving, Site
+from hortus.sites import Site
 from hortus.testing.audit import audit
 from hortus.testing.recording import Recording, View
+from hortus.watching import Serving
 from workers.code import Loader, world_of
 from workers.engine.rules import Rules
 from workers.resuming import Changes

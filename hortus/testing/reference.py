@@ -9,9 +9,9 @@ import msgspec
 from contracts.errors import InvalidInput
 from hortus.testing.findings import Finding
 from hortus.testing.recording import Recording
-from workers.code import where
 from workers.engine import snapshots
 from workers.engine.rules import Rules
+from workers.places import where
 
 CHECKS_IN_FOCUS = 64
 

@@ -24,6 +24,7 @@ from hortus.testing.reference import Reference
 from hortus.testing.replay import Replay
 from workers import code
 from workers.engine.rules import Rules
+from workers.places import is_users
 
 _HOOK = "_hortus_reordered"
 _MAKERS = {"set", "frozenset", "union", "intersection", "difference", "symmetric_difference", "copy"}
@@ -110,7 +111,7 @@ def _reorder_users_sets() -> None:
     as_it_is = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
-        if code.is_users(loader.path):
+        if is_users(loader.path):
             return _compiled(Path(loader.path).read_bytes(), loader.path)
         return as_it_is(loader, fullname)
 

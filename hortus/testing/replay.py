@@ -19,10 +19,10 @@ from hortus.testing.findings import Cause, Finding, Found
 from hortus.testing.recording import Recording
 from hortus.testing.reference import CHECKS_IN_FOCUS, Allowance, Reference, fingerprint, packed
 from hortus.testing.spying import spying
-from workers.code import where
 from workers.engine.observing import view_of
 from workers.engine.projection import key_names
 from workers.engine.rules import Rules
+from workers.places import where
 
 # The world is never asked about a call that the runtime refuses.
 _RUNTIME_REJECTIONS = {"not_permitted", "not_active", "invalid_arguments", "stale_decision"}

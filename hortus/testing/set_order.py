@@ -16,7 +16,7 @@ import msgspec
 
 from hortus.testing.findings import Finding
 from hortus.testing.recording import Recording
-from workers.code import is_users
+from workers.places import is_users
 
 _TELLTALE_NAMES = {"set", "frozenset", "hash", "Set", "FrozenSet"}
 _SET_OPERATORS = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Sub)

@@ -5,7 +5,7 @@ import fakeredis
 from bus import keys, queues, runs
 from bus.queues import Consumer
 from bus.store import Store
-from hortus.sites import Serving
+from hortus.watching import Serving
 from workers import resuming
 from workers.code import Loader
 from workers.loop.lanes import ThreadLanes

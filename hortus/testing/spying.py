@@ -9,7 +9,7 @@ from types import FrameType
 from typing import Any
 
 from hortus.testing.findings import Cause
-from workers.code import is_runtime
+from workers.places import is_runtime
 
 _GLOBAL_GENERATOR = getattr(random.random, "__self__", None)
 _NO_CLOCKS = {"sleep", "strptime", "mktime"}

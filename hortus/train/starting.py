@@ -6,22 +6,23 @@ from shlex import quote
 from msgspec.structs import replace
 
 from bus import runs
-from bus.store import Location
+from bus.location import Location
 from contracts.errors import InvalidInput
 from contracts.spec import Limits
 from hortus import pinning
-from hortus.api import made_up_name
+from hortus.checking import users_mistakes
 from hortus.cli import playing
-from hortus.handle import Run
+from hortus.handle import Run, made_up_name
 from hortus.policies import RandomModel
 from hortus.recipes import SimulationConfig, SystemConfig, TrainerConfig
 from hortus.recipes.episodic import series_of, with_policy
 from hortus.recipes.matching import Policy, matchups
 from hortus.simulating.plan import Packed
-from hortus.sites import Server, Serving
+from hortus.sites import Server
 from hortus.train import files
 from hortus.train.driver import Stage, Training
 from hortus.train.spaces import Spaces, spaces_of
+from hortus.watching import Serving
 from workers import code
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
@@ -83,7 +84,7 @@ def _require_one_policy_fits(stages: list[Stage]) -> None:
     spaces: Spaces | None = None
     for stage in stages:
         spec = stage.spec.unpacked()
-        with pinning.users_mistakes(f"{stage.name} cannot be learned."):
+        with users_mistakes(f"{stage.name} cannot be learned."):
             beginning = Projection("", spec, Rules(code.world_of(spec)))
             spaces = spaces or spaces_of(beginning)
             spaces.require_fit(

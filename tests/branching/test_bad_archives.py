@@ -8,7 +8,7 @@ import pytest
 
 import hortus
 from bus import archives, copying, keys
-from bus.store import Location
+from bus.location import Location
 from hortus import archiving
 from hortus.testing.site import fake_store
 from tests.branching.stories import busy_village, in_garden, play, traces

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from bus.store import Location
+from bus.location import Location
 from tests.support.processes import kill
 from tests.support.waiting import wait_until
 

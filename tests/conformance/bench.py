@@ -7,7 +7,8 @@ from typing import get_args
 from unittest.mock import patch
 
 from bus import evidence, keys, log, runs
-from bus.commit import Commit, commit
+from bus.commit import commit
+from bus.plan import Commit
 from bus.queues import SETTLED_BY, Consumer
 from contracts.encoding import decode
 from contracts.envelopes import MESSAGES, Answered, Called, Decided, Observed, Queue

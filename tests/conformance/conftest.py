@@ -2,7 +2,7 @@
 
 import pytest
 
-from bus.store import Location
+from bus.location import Location
 from hortus.testing.site import fake_store
 from tests.conformance.bench import Bench
 

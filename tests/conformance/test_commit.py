@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from bus import runs
-from bus.commit import Commit
+from bus.plan import Commit
 from contracts.envelopes import Answered, Called, Decided, Observed
 from contracts.log import START, Position
 from tests.conformance.bench import STAGES

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bus.commit import Commit
+from bus.plan import Commit
 from contracts.envelopes import MESSAGES, Answered, Decided
 from tests.conformance.bench import STAGES
 

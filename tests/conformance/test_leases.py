@@ -1,6 +1,6 @@
 """Who has an entry in hand, and when another may take it."""
 
-from bus.commit import Commit
+from bus.plan import Commit
 from bus.queues import Consumer
 from contracts.envelopes import Answered, Decided
 from contracts.spec import Limits

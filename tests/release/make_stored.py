@@ -11,13 +11,17 @@ from pathlib import Path
 from bus import keys
 from bus.location import Location
 
-WORK = Path("/tmp/release")  # Specs and the Foundry store their files' paths, so this one says nothing of anybody.
+WORK = Path(
+    "/tmp/release"
+)  # Specs and the Foundry store their files' paths, so this one says nothing of anybody.
 SOURCES = Path(__file__).with_name("sources")
 
 
 def hortus(line, *words, codes=(0,)):
     ended = subprocess.run(
-        [sys.executable, "-P", "-m", "hortus", *line.split(), *words, "--json"], cwd=WORK, stdout=subprocess.PIPE
+        [sys.executable, "-P", "-m", "hortus", *line.split(), *words, "--json"],
+        cwd=WORK,
+        stdout=subprocess.PIPE,
     )
     assert ended.returncode in codes, line
     return json.loads(ended.stdout)
@@ -34,7 +38,9 @@ def make(target):
     hortus("export desk desk.hortus")
     hortus("export garden garden.hortus")
     hortus("register functions.py --yes")
-    expected["solve"] = hortus("solve --objective bowl --x0 0,0 --method SLSQP --max-evals 4 --run solve", codes=[3])
+    expected["solve"] = hortus(
+        "solve --objective bowl --x0 0,0 --method SLSQP --max-evals 4 --run solve", codes=[3]
+    )
     expected["learner"] = hortus("train navigation run=learner trainer.total_timesteps=2048")
     checkpoint = Path(expected["learner"].pop("checkpoint"))
     for run in hortus("runs"):

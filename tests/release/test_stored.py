@@ -55,14 +55,19 @@ def test_its_paused_run_goes_on(kept):
 
 def test_its_foundry_evaluates_and_its_solve_goes_on(kept):
     stored = json.loads((kept.root / ".paola_data/foundry/evaluators.json").read_text())
-    assert [each["evaluator_id"] for each in kept.json("evaluators")] == [stored["evaluators"][0]["evaluator_id"]]
+    assert [each["evaluator_id"] for each in kept.json("evaluators")] == [
+        stored["evaluators"][0]["evaluator_id"]
+    ]
     assert kept.json("evaluate bowl --x=0,0")["value"] == 5
 
     assert kept.json("resume solve max_evals=200")["x"] == pytest.approx([1, -2], abs=1e-4)
 
 
 def test_its_archives_are_replayed_and_imported(project, release, expected):
-    assert project.json("replay --archive", str(release / "garden.hortus"))["digest"] == expected["garden"]["digest"]
+    assert (
+        project.json("replay --archive", str(release / "garden.hortus"))["digest"]
+        == expected["garden"]["digest"]
+    )
 
     project.run("import --accept-code", str(release / "desk.hortus"))
     (hold,) = project.json("status")["waiting"]
@@ -74,5 +79,7 @@ def test_its_archives_are_replayed_and_imported(project, release, expected):
 
 
 def test_its_checkpoint_plays(project, release):
-    played = project.json("play navigation env.max_ticks=5", f"policy_uri=file://{release}/checkpoint.safetensors")
+    played = project.json(
+        "play navigation env.max_ticks=5", f"policy_uri=file://{release}/checkpoint.safetensors"
+    )
     assert (played["status"], played["decisions"]) == ("finished", 20)

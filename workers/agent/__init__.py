@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bus.commit import Commit
+from bus.plan import Commit
 from contracts.envelopes import Called, Close, Decided, Envelope, Observed, Turn, Wake
 from contracts.log import PASSED
 from contracts.messages import Decision, ToolCall

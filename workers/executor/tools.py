@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from bus.commit import Commit
+from bus.plan import Commit
 from contracts.encoding import storable
 from contracts.envelopes import APPROVED, RETRY, STARTED, Attempted, Called, Returned
 from contracts.errors import CutOff, HortusError, InvalidInput, ModelTimeout, Rejected, Unreachable

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bus.commit import Append, Commit
+from bus.plan import Append, Commit
 from contracts.envelopes import Called, Envelope, Returned, Wake
 from contracts.errors import InvalidInput
 from contracts.holds import Hold, hold_id

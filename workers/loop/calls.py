@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from bus import evidence, runs
-from bus.commit import Commit
+from bus.plan import Commit
 from bus.queues import SETTLED_BY, Consumer, Entry
 from contracts.envelopes import STARTED, Attempted, Queue, Record, record_key
 from contracts.errors import ModelTimeout

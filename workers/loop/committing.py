@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from bus.commit import Commit, Receipt, commit
+from bus.commit import Receipt, commit
 from bus.header import Header
+from bus.plan import Commit
 from bus.queues import Entry
 from bus.store import Store
 from contracts.envelopes import Queue, Record

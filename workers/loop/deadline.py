@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from workers.code import is_runtime
+from workers.places import is_runtime
 
 _LOOKS = 4
 

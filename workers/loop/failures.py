@@ -6,8 +6,8 @@ from traceback import FrameSummary
 
 from msgspec.structs import replace
 
-from bus.commit import Commit
 from bus.header import Header
+from bus.plan import Commit
 from bus.queues import Entry
 from contracts.encoding import MAX_PAYLOAD_BYTES
 from contracts.envelopes import Queue
@@ -22,7 +22,7 @@ from contracts.errors import (
     Unreachable,
 )
 from contracts.holds import Hold, HoldKind, hold_id
-from workers.code import is_runtime, is_users, where
+from workers.places import is_runtime, is_users, where
 from workers.redaction import redacted, stored_text
 
 RETRIED = (ModelTimeout, NetworkFailure)

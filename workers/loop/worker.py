@@ -9,8 +9,8 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from bus import runs
-from bus.commit import Commit
 from bus.hints import Hint
+from bus.plan import Commit
 from bus.queues import SETTLED_BY, Consumer, Entry
 from contracts.encoding import decode
 from contracts.envelopes import MESSAGES, Queue

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from bus.commit import Commit
+from bus.plan import Commit
 from contracts.encoding import storable
 from contracts.envelopes import Decided, Observed
 from contracts.errors import InvalidInput, place_of

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from bus.commit import Commit
 from bus.evidence import text_key
+from bus.plan import Commit
 from contracts.envelopes import Decided, Exchange, Observed
 from contracts.errors import InvalidInput
 from contracts.messages import Observation

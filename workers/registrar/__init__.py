@@ -6,7 +6,7 @@ from functools import partial
 import msgspec
 
 from bus import foundry
-from bus.commit import Commit
+from bus.plan import Commit
 from bus.store import Store
 from contracts.envelopes import Called, Returned
 from contracts.errors import InvalidInput, Rejected

@@ -41,7 +41,9 @@ def fork(
     from hortus import api, archiving
     from hortus.cli.playing import serve
     from hortus.cli.settings import read_settings
-    from hortus.sites import Server, Serving
+    from hortus.handle import Run
+    from hortus.sites import Server
+    from hortus.watching import Serving
 
     serving, given = Serving(workers, pool, detach), read_settings(settings)
     for key in given:
@@ -49,7 +51,7 @@ def fork(
             raise InvalidInput("unknown_key", f"A fork cannot change {key}. {alternatives(key, _FORK_KEYS)}")
     source = api.open(parent, **where)
     if accept_code:
-        source = api.Run(source._site, source.uid, archiving.load_with_consent)
+        source = Run(source._site, source.uid, archiving.load_with_consent)
     branch = source._branch(at_tick, name=given.pop("run", name), **_changes(source, given))
     assert isinstance(source._site, Server)
     return serve(
@@ -130,7 +132,7 @@ def export(run: str, file: Path, as_json: bool, **where: Any) -> None:
 @store_options
 def import_(file: Path, name: str | None, accept_code: bool, as_json: bool, **where: Any) -> None:
     """Add a run from an archive. This runs no code."""
-    from bus.store import Location
+    from bus.location import Location
     from hortus import api, archiving
 
     name = archiving.import_(Location(**where), file, name=name, accept_code=accept_code)

@@ -36,7 +36,8 @@ def resume(
     from hortus import api
     from hortus.cli.playing import serve
     from hortus.cli.settings import applied, read_settings
-    from hortus.sites import Server, Serving
+    from hortus.sites import Server
+    from hortus.watching import Serving
     from workers.code import load
 
     serving = Serving(workers, pool, detach)

@@ -14,7 +14,7 @@ from hortus.cli.output import ask, say
 @click.option("--model", envvar="HORTUS_MODEL", metavar="URI", help="The assistant's model [HORTUS_MODEL].")
 @location_options
 @click.pass_context
-def shell(context: click.Context, model: str | None, **where: str | None) -> None:
+def shell(context: click.Context, /, model: str | None, **where: str | None) -> None:
     """Register functions and solve problems at a prompt."""
     from hortus.shell.prompting import line_reader
     from hortus.shell.session import Session

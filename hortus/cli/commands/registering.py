@@ -36,7 +36,7 @@ def register(
     **where: Any,
 ) -> None:
     """Register the functions of a Python file as evaluators."""
-    from bus.store import Location
+    from bus.location import Location
     from hortus.optimize import foundry
     from hortus.optimize.foundry.registering import checked_file
     from hortus.sites import Server

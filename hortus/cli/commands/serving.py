@@ -21,7 +21,7 @@ from hortus.cli.output import command_line, say
 @location_options
 def ui(port: int, host: str, **where: Any) -> None:
     """Look at runs, decisions and holds in a browser."""
-    from bus.store import Location
+    from bus.location import Location
     from hortus.inspector.library import Library
     from hortus.inspector.serving import serve
 

@@ -60,12 +60,12 @@ def solve(
 
     The problem is a TOML or JSON file, or flags, which replace the file's keys.
     """
-    from bus.store import Location
+    from bus.location import Location
     from contracts.spec import Limits
     from hortus.cli.playing import start
     from hortus.optimize.solving.planning import plan
     from hortus.optimize.solving.problem import read_problem
-    from hortus.sites import Serving
+    from hortus.watching import Serving
 
     names = [word.removeprefix("run=") for word in words if word.startswith("run=")]
     files = [Path(word) for word in words if not word.startswith("run=")]

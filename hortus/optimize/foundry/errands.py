@@ -8,7 +8,8 @@ from contracts.errors import InvalidInput
 from contracts.tools import OutsideTool
 from hortus.driving import Session
 from hortus.pinning import pin_driven
-from hortus.sites import Server, Serving
+from hortus.sites import Server
+from hortus.watching import Serving
 
 _LONGEST_TIMEOUT_S = 1e8
 

@@ -11,7 +11,8 @@ from contracts.evaluators import Evaluator
 from contracts.tools import OutsideTool
 from hortus.driving import Request
 from hortus.optimize.foundry.errands import checked_timeout, errand
-from hortus.sites import Server, Serving
+from hortus.sites import Server
+from hortus.watching import Serving
 from workers.executor.evaluating import Evaluate
 
 DEFAULT_TIMEOUT_S = 3600

@@ -13,7 +13,8 @@ from contracts.evaluators import MAX_SOURCE_BYTES, Evaluator, Inspect, Inspectio
 from hortus.driving import Request, Session
 from hortus.optimize.foundry.errands import checked_timeout, errand
 from hortus.optimize.foundry.projecting import project
-from hortus.sites import Server, Serving
+from hortus.sites import Server
+from hortus.watching import Serving
 
 IMPORT_TIMEOUT_S = 30
 

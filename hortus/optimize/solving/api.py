@@ -7,7 +7,7 @@ from shlex import quote
 from typing import Any, Literal, TypedDict, Unpack
 
 from bus import runs
-from bus.store import Location
+from bus.location import Location
 from contracts.errors import InvalidInput
 from contracts.spec import Limits
 from hortus.handle import Run
@@ -16,7 +16,8 @@ from hortus.optimize.solving.problem import read_problem
 from hortus.optimize.solving.reporting import Solution, solution
 from hortus.optimize.solving.spelling import Function, spelt_out
 from hortus.progress import watching
-from hortus.sites import Server, Serving
+from hortus.sites import Server
+from hortus.watching import Serving
 from workers import code
 
 __all__ = ["Solution", "solve"]

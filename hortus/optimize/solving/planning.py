@@ -6,10 +6,11 @@ from importlib.metadata import version
 from typing import NamedTuple
 
 from bus import runs
-from bus.store import Location, Store
+from bus.location import Location
+from bus.store import Store
 from contracts.errors import InvalidInput
 from contracts.pinned import PinnedSpec
-from hortus.api import made_up_name
+from hortus.handle import made_up_name
 from hortus.optimize import foundry
 from hortus.optimize.foundry.listing import no_such_evaluator
 from hortus.optimize.solving.driver import Solve, checked_count

@@ -9,7 +9,8 @@ from typing import Any
 
 from hortus.optimize import foundry
 from hortus.optimize.solving.problem import mistake
-from hortus.sites import Server, Serving
+from hortus.sites import Server
+from hortus.watching import Serving
 
 Function = str | Callable[..., Any]
 

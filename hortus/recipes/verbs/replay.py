@@ -13,15 +13,17 @@ class ReplayTool(PlayTool):
 
     def invoke(self, args: dict[str, str]) -> int:
         from bus import runs  # A dry run needs no Redis client.
-        from bus.store import Location
+        from bus.location import Location
         from hortus import pinning
-        from hortus.api import made_up_name
+        from hortus.checking import checked_limits
         from hortus.cli.playing import serve
+        from hortus.handle import made_up_name
         from hortus.inspector.replay_page import write_page
-        from hortus.sites import Server, Serving
+        from hortus.sites import Server
         from hortus.train.files import file_name
+        from hortus.watching import Serving
 
-        system, limits = self.system, pinning.checked_limits(self.limits)
+        system, limits = self.system, checked_limits(self.limits)
         name = made_up_name(system.recipe) if self.run is None else self.run
         runs.require_valid_name(name)
         location = Location(system.data_dir, system.redis_url)

@@ -41,13 +41,14 @@ class SimTool(EpisodicTool[list[SimulationConfig] | SimulationConfig | RunSpec])
     def invoke(self, args: dict[str, str]) -> int:
         from bus.store import Location  # A dry run needs no Redis client.
         from hortus import pinning
-        from hortus.api import made_up_name
+        from hortus.checking import checked_limits
         from hortus.cli.playing import start
+        from hortus.handle import made_up_name
         from hortus.recipes.matching import matchups, resolved
         from hortus.simulating.driver import Sim
         from hortus.watching import Serving
 
-        system, limits = self.system, pinning.checked_limits(self.limits)
+        system, limits = self.system, checked_limits(self.limits)
         location = Location(system.data_dir, system.redis_url)
         rivals = [resolved(uri, location.data_dir) for uri in dict.fromkeys(self.policy_uris)]
         sim = Sim(matchups(self.suite(), rivals, limits, location.data_dir), self.at_once)

@@ -1,12 +1,13 @@
 import pytest
 
 from bus import keys
-from bus.store import Location
+from bus.location import Location
 from contracts.spec import Limits
 from hortus import pinning
 from hortus.driving import Request
 from hortus.handle import Run
-from hortus.sites import Server, Serving
+from hortus.sites import Server
+from hortus.watching import Serving
 from tests.hortus.driving.squares import Squares, square
 
 

@@ -5,7 +5,7 @@ from textwrap import dedent
 import pytest
 
 from bus import foundry
-from bus.store import Location
+from bus.location import Location
 from contracts.evaluators import Inspect, Register
 from contracts.tools import ToolContext
 from hortus.optimize.foundry import evaluators, tool_for

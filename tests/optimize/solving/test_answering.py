@@ -3,10 +3,11 @@
 from msgspec.structs import replace
 
 from bus import runs
-from bus.store import Location
+from bus.location import Location
 from hortus import pinning
 from hortus.optimize.solving.planning import solve_of
-from hortus.sites import Server, Serving, Watcher
+from hortus.sites import Server
+from hortus.watching import Serving, Watcher
 from workers.resuming import Changes
 
 

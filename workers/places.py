@@ -1,0 +1,32 @@
+"""Whose code a file is, and so which line of an error is worth showing."""
+
+import site
+import sysconfig
+import traceback
+from pathlib import Path
+
+_HOME = Path(__file__).resolve().parent.parent
+_OURS = tuple(f"{_HOME / package}/" for package in ("bus", "contracts", "hortus", "workers"))
+_STANDARD = tuple(f"{sysconfig.get_path(name)}/" for name in ("stdlib", "platstdlib"))
+_SITES = tuple(f"{folder}/" for folder in (*site.getsitepackages(), site.getusersitepackages()))
+
+
+def is_runtime(file: str) -> bool:
+    """Whether `file` is part of Hortus or of Python."""
+    return file.startswith((*_OURS, "<frozen")) or (
+        file.startswith(_STANDARD) and not file.startswith(_SITES)
+    )
+
+
+def is_users(file: str) -> bool:
+    """Whether `file` is neither part of the runtime nor of an installed package."""
+    return not is_runtime(file) and not file.startswith(_SITES)
+
+
+def where(error: BaseException) -> str:
+    """An error in one line, with the innermost place in the user's own code."""
+    if isinstance(error, SyntaxError) and error.filename:
+        return f"{error.filename}, line {error.lineno}: SyntaxError: {error.msg}"
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
+    place = f"{frames[-1].filename}, line {frames[-1].lineno}: " if frames else ""
+    return f"{place}{type(error).__name__}: {error}"
