@@ -166,7 +166,8 @@ def _fill(store: Store, uid: str, token: str, parts: Sequence[_Part]) -> bool:
 def _first_fields(contents: Contents, name: str) -> dict[str, Any]:
     run = contents.header
     return {
-        **{field: getattr(run, field) for field in _KEPT},
+        # A commit sets `started_at` only if the field is absent.
+        **{field: value for field in _KEPT if (value := getattr(run, field)) or field != "started_at"},
         **({"driver": run.driver} if run.driver else {}),  # Scripts ask whether this field exists.
         **header.limit_fields(run.limits),
         "schema_version": SCHEMA_VERSION,
