@@ -22,7 +22,7 @@ class View:
         self._trials = deque[int](maxlen=3)  # How many points were tried along each of the latest slopes.
         constraints, widths = landscape.problem.constraints, landscape.high - landscape.low
         self._free = widths > 0
-        self._sizes = np.ones(len(widths))
+        self._sizes: Array = np.ones(len(widths))
         if scaled:  # Powers of two, so that scaling loses no bits and the origin is met again exactly.
             sizes = np.minimum(np.maximum(np.abs(origin.x), 1), np.where(self._free, widths, 1))
             self._sizes = 2.0 ** np.round(np.log2(sizes))
@@ -72,7 +72,7 @@ class View:
     def margins(self, z: Array) -> Array:
         """Negative where a constraint is missed, and for an equality also positive."""
         point = self.point(z)
-        return self._factors * (0 if point.failure else np.array(point.values[1:]) - self._limits)
+        return np.asarray(self._factors * (0 if point.failure else np.array(point.values[1:]) - self._limits))
 
     def gradient(self, z: Array) -> Array:
         self._trials.append(0)
@@ -104,7 +104,7 @@ class View:
         return x
 
     def _z(self, x: Array) -> Array:
-        return (x / self._sizes)[self._free]
+        return np.asarray((x / self._sizes)[self._free])
 
     def _jacobian(self, z: Array) -> Array:
         jacobian, self.is_blurred = slopes(self.landscape, self.point(z), self._sizes, self.step)
