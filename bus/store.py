@@ -192,9 +192,3 @@ def _script(name: str, *, for_run: bool) -> tuple[str, str]:
 @lru_cache(maxsize=1024)
 def _key_names(uid: str | None) -> tuple[bytes, ...]:
     return tuple(name.encode() for name in ((keys.MEMBERS,) if uid is None else keys.of(uid)))
-
-
-def __getattr__(name: str) -> Any:
-    from bus import location
-
-    return getattr(location, name) if name == "Location" else object.__getattribute__(object, name)

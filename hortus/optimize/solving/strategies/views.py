@@ -25,7 +25,7 @@ class View:
         self._sizes: Array = np.ones(len(widths))
         if scaled:  # Powers of two, so that scaling loses no bits and the origin is met again exactly.
             sizes = np.minimum(np.maximum(np.abs(origin.x), 1), np.where(self._free, widths, 1))
-            self._sizes = 2.0 ** np.round(np.log2(sizes))
+            self._sizes = np.asarray(2.0 ** np.round(np.log2(sizes)))
         self._cost_scale = (abs(origin.cost) or 1.0) if scaled and not origin.failure else 1.0
         self._limits = np.array([each.value for each in constraints])
         self._factors = np.array(
