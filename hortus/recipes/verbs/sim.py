@@ -39,7 +39,7 @@ class SimTool(EpisodicTool[list[SimulationConfig] | SimulationConfig | RunSpec])
         return super().describe() | {"simulations": [series.name for series in self.suite()]}
 
     def invoke(self, args: dict[str, str]) -> int:
-        from bus.store import Location  # A dry run needs no Redis client.
+        from bus.location import Location  # A dry run needs no Redis client.
         from hortus import pinning
         from hortus.checking import checked_limits
         from hortus.cli.playing import start
