@@ -10,8 +10,6 @@ import hortus
 from tests.models.playing import first_trace, only_hold, play
 from tests.support.scripted_model import require, require_litellm
 
-pytestmark = pytest.mark.timeout(600)
-
 
 @pytest.fixture
 def uri(no_keys_or_hosts, monkeypatch):

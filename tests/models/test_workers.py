@@ -100,14 +100,16 @@ def test_one_worker_has_200_calls_in_flight_and_no_other_process_imports_litellm
     assert play.wait(0).json["decisions"] == len(ollama.requests) == 200
 
 
-def test_a_slow_import_is_not_taken_for_a_blocked_call(project, ollama):
-    """This import never ends, so the calls time out until the outage is too long."""
-    slow = project.write("slow/litellm/__init__.py", "import threading; threading.Event().wait()")
+def test_a_slow_import_is_neither_a_timeout_nor_a_blocked_call(project, ollama):
+    """This import outlasts every limit, and what is reported is how it ends."""
+    slow = project.write(
+        "slow/litellm/__init__.py", "import time; time.sleep(4); raise ImportError('at last')"
+    )
     project.env["PYTHONPATH"] = str(slow.parent.parent)
-    play = start(project, ollama.uri(), "limits.call_timeout_s=0.2", "limits.outage_s=4", agents=1, ticks=1)
-    assert [(hold["kind"], hold["code"]) for hold in play.wait(3).json["waiting"]] == [
-        ("model", "call_timeout")
-    ]
+    play = start(project, ollama.uri(), "limits.call_timeout_s=0.2", "limits.outage_s=0.1", agents=1, ticks=1)
+    (hold,) = play.wait(3).json["waiting"]
+    assert (hold["kind"], hold["code"]) == ("model", "missing_extra")
+    assert "at last" in hold["message"]
 
 
 def everything_in(client):

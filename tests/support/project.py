@@ -63,8 +63,8 @@ class Project:
         return self.start_python(*words, **options).wait(code)
 
     def summary(self, run):
-        """What `hortus runs` says of one run."""
-        return next(each for each in self.json("runs") if each["run"] == run)
+        """What `hortus runs` says of one run, less the size, which only it gives."""
+        return next(each for each in self.json("runs") if each["run"] == run) | {"size_bytes": None}
 
     def processes(self):
         if not PROC.exists():

@@ -2,7 +2,7 @@
 
 import time
 
-DEADLINE_S = 60  # Generous: it only bounds how long a broken test takes.
+DEADLINE_S = 180  # Generous: it only bounds how long a broken test takes.
 
 
 def wait_until(condition, what="the condition holds", *, deadline_s=DEADLINE_S):

@@ -18,7 +18,7 @@ def test_runs_lists_each_run(played):
     assert [(each["run"], each["status"], each["ticks"]) for each in played.json("runs")] == [
         ("demo", "finished", 20)
     ]
-    assert played.run("runs").stdout.splitlines()[1].split()[:3] == ["demo", "finished", "20"]
+    assert played.run("runs").stdout.splitlines()[1].split()[:4] == ["demo", "play", "finished", "20"]
 
 
 def test_events_are_json_lines_or_one_list(played, events):
