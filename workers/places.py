@@ -1,6 +1,6 @@
 """Whose code a file is, and so which line of an error is worth showing."""
 
-import site
+import re
 import sysconfig
 import traceback
 from pathlib import Path
@@ -8,19 +8,20 @@ from pathlib import Path
 _HOME = Path(__file__).resolve().parent.parent
 _OURS = tuple(f"{_HOME / package}/" for package in ("bus", "contracts", "hortus", "workers"))
 _STANDARD = tuple(f"{sysconfig.get_path(name)}/" for name in ("stdlib", "platstdlib"))
-_SITES = tuple(f"{folder}/" for folder in (*site.getsitepackages(), site.getusersitepackages()))
+# By name, since tools that layer environments put more of them on the path than `site` knows of.
+_INSTALLED = re.compile(r"/(site|dist)-packages/")
 
 
 def is_runtime(file: str) -> bool:
     """Whether `file` is part of Hortus or of Python."""
     return file.startswith((*_OURS, "<frozen")) or (
-        file.startswith(_STANDARD) and not file.startswith(_SITES)
+        file.startswith(_STANDARD) and not _INSTALLED.search(file)
     )
 
 
 def is_users(file: str) -> bool:
     """Whether `file` is neither part of the runtime nor of an installed package."""
-    return not is_runtime(file) and not file.startswith(_SITES)
+    return not is_runtime(file) and not _INSTALLED.search(file)
 
 
 def where(error: BaseException) -> str:
