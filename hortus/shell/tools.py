@@ -100,8 +100,9 @@ def solve(
     from hortus.optimize.solving import api
 
     with _serving(context) as (server, serving):
-        current = _current_problem(server, context)
-    keys = current if objective in (None, current.get("objective")) else {"objective": objective}
+        keys = _current_problem(server, context)
+        if objective and not (keys and _meaning(server, objective) == _meaning(server, keys["objective"])):
+            keys = {"objective": objective}
     keys |= {
         key: value for key, value in {"constraints": constraints, "sense": sense}.items() if value is not None
     }
@@ -110,7 +111,8 @@ def solve(
     # Named after its request, so that a repeat after a crash resumes it.
     name = solve_name(context.request_id)
     found = api.solve(name=name, if_exists="resume", pool=serving.pool, progress=False, method=method, **keys)
-    return {"success": found.success, "x": found.x, "objective": found.objective, "report": str(found)}
+    outcome = {"success": found.success, "x": found.x, "objective": found.objective}
+    return outcome | {"problem": keys, "report": str(found)}
 
 
 TOOLS = (read_file, register_evaluators, list_evaluators, create_nlp, solve)
@@ -184,9 +186,18 @@ def _said(server: Server, context: ToolContext) -> list[str]:
 def _current_problem(server: Server, context: ToolContext) -> dict[str, Any]:
     problem: dict[str, Any] = {}
     for record in evidence.scan(server.store, ids.uid_of(context.request_id)):
-        if isinstance(record, Returned) and (record.call.action, record.status) == ("create_nlp", "ok"):
-            problem = record.value
+        if isinstance(record, Returned) and record.status == "ok":
+            if record.call.action == "create_nlp":
+                problem = record.value
+            elif record.call.action == "solve":
+                problem = record.value["problem"]
     return problem
+
+
+def _meaning(server: Server, objective: str) -> tuple[str, str]:
+    """An evaluator goes by its id or by its function's name, and an output may follow either."""
+    name = re.split(r"[.\[]", objective.strip())[0]
+    return foundry.find(server.store, name).evaluator_id, objective.strip().removeprefix(name)
 
 
 def _described(evaluator: Evaluator) -> dict[str, Any]:

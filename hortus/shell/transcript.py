@@ -65,7 +65,8 @@ class Transcript(Watcher):
         if action == "solve":
             self._has_solved = True
             self._vouch_for(value["report"])
-            say(value["report"])
+            self.problem = value["problem"]
+            say(f"{problem_text(value['problem'])}\n{value['report']}")
         elif action == "create_nlp":
             self.problem = value
             say(problem_text(value))

@@ -61,7 +61,7 @@ def test_the_assistant_registers_makes_a_problem_and_solves_it(project, shell):
         *(("read_file", {"path": "evaluators.py"}), REGISTER, DONE),
         *(("create_nlp", problem), DONE),
         *(
-            ("solve", {"method": "SLSQP"}),
+            ("solve", {"method": "SLSQP", "objective": "rosenbrock_2d"}),
             ("send_message", {"to": "outside", "text": "It is 2.5625, or 42."}),
         ),
         *(("solve", problem), DONE),
@@ -90,6 +90,15 @@ def test_the_assistant_registers_makes_a_problem_and_solves_it(project, shell):
     assert "or 42" not in ended.stdout
     assert "With x0 >= 1.5 it came to [a number that no tool gave]." in ended.stdout
     assert {run["status"] for run in project.json("runs")} == {"finished"}
+
+
+def test_a_problem_that_the_assistant_solved_becomes_the_current_one(project, shell):
+    project.run("register evaluators.py --yes")
+    problem = {"objective": "sphere_eval", "constraints": ["x0_eval >= 2"], "method": "SLSQP"}
+    script = [("solve", problem), DONE, ("solve", {"method": "SLSQP"}), DONE]
+    ended = shell("Optimize it\nAgain\n/solve SLSQP\n", MODEL, script)
+
+    assert objectives(ended.stdout) == pytest.approx([4, 4, 4], abs=1e-4)
 
 
 def test_nothing_is_registered_that_the_user_did_not_confirm(project, shell):
