@@ -180,8 +180,8 @@ def jumper(run: "hortus.Run") -> Callable[[int], object]:
     from bus.log import length_after
     from workers.projecting import project_at
 
-    store, header, spec = run._store, run._header(), run._spec()
-    rules = run._rules(spec)
+    store, header, spec = run._handle.store, run._handle.header(), run._handle.spec()
+    rules = run._handle.rules(spec)
 
     def jump(tick: int) -> None:
         projection = project_at(store, run.uid, spec, rules, length=length_after(store, header, ticks=tick))

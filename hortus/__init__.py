@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from contracts.world import Action, Context, Event, World
     from hortus import mcp, testing
     from hortus.api import arun, open, run
-    from hortus.handle import Run
+    from hortus.facade import Run
     from hortus.optimize.solving.api import Solution, solve
     from hortus.policies import FakeModel
 
@@ -82,7 +82,7 @@ _HOMES = (  # Lightest first: a name is sought in each until it is found.
     "contracts.tools",
     "contracts.spec",
     "hortus.policies",
-    "hortus.handle",
+    "hortus.facade",
     "hortus.api",
     "hortus.optimize.solving.api",
 )

@@ -9,13 +9,17 @@ from bus import runs
 from bus.location import Location
 from contracts.errors import InvalidInput
 from contracts.spec import Limits, RunSpec
-from hortus import comparing, pinning
+from hortus import comparing, finding, pinning
 from hortus.checking import checked_limits
-from hortus.handle import Run, ServingOptions, made_up_name
+from hortus.facade import Run, ServingOptions
+from hortus.handle import Handle, made_up_name
 from hortus.progress import watching
+from hortus.remedies import remedy
 from hortus.sites import Server
 from hortus.watching import Serving
 from workers import code
+
+_ARGUMENTS = {"code": "accept_code=True", "limits": "limits=hortus.Limits(...)"}
 
 
 class RunOptions(ServingOptions, total=False):
@@ -68,14 +72,7 @@ async def arun(spec: RunSpec, **options: Unpack[RunOptions]) -> Run:
 def open(name: str, *, data_dir: str | os.PathLike[str] | None = None, redis_url: str | None = None) -> Run:
     """The run of that name. It starts no worker."""
     code.stop_if_importing()
-    location = Location(data_dir, redis_url)
-    if location.is_unused:
-        raise InvalidInput("unknown_run", f"There is no run named {name}: {location.data_dir} has no runs.")
-    server = Server(location)
-    uid = runs.find(server.store, name)
-    if uid is None:
-        raise runs.no_such_run(name, runs.names(server.store))
-    return Run(server, uid)
+    return Run(finding.opened(name, data_dir, redis_url))
 
 
 def _run(
@@ -106,23 +103,25 @@ def _run(
         server = Server(location)
         try:
             if if_exists == "resume" and (uid := runs.find(server.store, name)):
-                handle = Run(server, uid, pinned.load)
+                handle = Handle(server, uid, pinned.load)
                 _continue(handle, pinned, serving, accept_code=accept_code, limits=limits)
             else:
                 uid = server.start(name, pinned.spec, checked_limits(limits), serving)
-                handle = Run(server, uid, pinned.load)
+                handle = Handle(server, uid, pinned.load)
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(f'Go on with if_exists="resume", or with: hortus resume {quote(name)}')
             raise
-    for hold in handle.waiting if handle.status == "paused" else ():
-        watcher.warn(f"{name} is paused. {hold.message}\n{hold.traceback}{_remedy(hold.kind)}")
-    return handle
+    now = handle.summary()
+    for hold in now.waiting if now.status == "paused" else ():
+        advice = remedy(hold.kind, lambda change: f"run.resume({_ARGUMENTS.get(change, '')})")
+        watcher.warn(f"{name} is paused. {hold.message}\n{hold.traceback}{advice}")
+    return Run(handle)
 
 
 def _continue(
-    handle: Run, pinned: pinning.Pinned, serving: Serving, *, accept_code: bool, limits: Limits | None
+    handle: Handle, pinned: pinning.Pinned, serving: Serving, *, accept_code: bool, limits: Limits | None
 ) -> None:
-    stored = handle._spec()
+    stored = handle.spec()
     if differences := comparing.differences(stored, pinned.spec):
         raise InvalidInput(
             "spec_differs",
@@ -130,15 +129,4 @@ def _continue(
         )
     hashes = [sorted(source.sha256 for source in spec.sources.values()) for spec in (stored, pinned.spec)]
     has_moved = hashes[0] == hashes[1] and stored.sources != pinned.spec.sources
-    handle._resume(
-        serving, accept_code=False, limits=limits, spec=pinned.spec if accept_code or has_moved else None
-    )
-
-
-def _remedy(kind: str) -> str:
-    return {
-        "code_changed": "Restore the file, or go on with accept_code=True.",
-        "dead_letter": "Mend the cause, then resume it. If that changes its code, pass accept_code=True.",
-        "approval": "Answer with `approve` or `deny`, then resume it.",
-        "in_doubt": "Find out, say so with `resolve`, then resume it.",
-    }.get(kind, "Then resume it.")
+    handle.resume(serving, limits=limits, spec=pinned.spec if accept_code or has_moved else None)

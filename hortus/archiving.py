@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from bus import archives, copying, runs
 from bus.embedded import unwritable
 from bus.location import Location
-from bus.store import Store
 from contracts.errors import InvalidInput
 from contracts.pinned import Code, PinnedSpec, Source
 from hortus.checking import users_mistakes
+from hortus.handle import Handle, require_revision
 from hortus.reports import Replay
 from workers import code
 from workers.engine.projection import Projection
@@ -23,14 +23,16 @@ from workers.projecting import rules_of
 from workers.redaction import redacted
 
 
-def export(store: Store, uid: str, path: Path) -> list[str]:
-    """Gives the pinned files that were left out, since they have changed or seem to hold a secret."""
-    contents = copying.read(store, uid)
+def export(run: Handle, path: Path) -> list[str]:
+    """Gives a warning for each thing that was left out."""
+    contents = copying.read(run.store, run.uid)
     spec, sources, left_out = contents.specs[-1], {}, []
     for module, source in spec.sources.items():
         content = _content(source)
         if content is None or redacted(text := content.decode("latin-1")) != text:
-            left_out.append(source.file)
+            left_out.append(
+                f"{source.file} is not in the archive: it has changed, or seems to hold a secret."
+            )
         else:
             sources[module] = content
     archives.write(path, contents, sources)
@@ -60,10 +62,7 @@ def replay(path: Path, *, at: int | None, accept_code: bool) -> tuple[Replay, st
     """Fold an archive's log, with no server. Gives the world's drawing of that state too."""
     with archives.opened(path) as (contents, sources), tempfile.TemporaryDirectory() as folder:
         run = contents.header
-        if at is not None and not 0 <= at <= run.world_revision:
-            raise InvalidInput(
-                "unknown_revision", f"{run.name} has the revisions 0 to {run.world_revision}, not {at}."
-            )
+        require_revision(run, at)
         spec, files = _placed(contents.specs[-1], sources, Path(folder).resolve())
         spec = replace(spec, needs_consent=not accept_code)
         _write(files)

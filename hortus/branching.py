@@ -1,4 +1,4 @@
-"""The spec of a fork: its parent's, with what the user wants otherwise."""
+"""A fork: its parent's first ticks and its spec, with what the user wants otherwise."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,19 +6,35 @@ from typing import Any
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
+from bus import runs
 from bus.header import Header
 from contracts.errors import InvalidInput, alternatives
 from contracts.pinned import PinnedSpec
 from contracts.spec import Agent, Limits, RunSpec
 from hortus import naming, pinning
-from hortus.checking import users_mistakes
+from hortus.checking import checked_limits, users_mistakes
+from hortus.handle import Handle, made_up_name
+from workers import forking
 from workers.code import Loader, world_of
 from workers.engine.projection import Projection
-from workers.engine.rules import Rules
 from workers.loop.deadline import deadline
+from workers.projecting import rules_of
 
 
-def forked_spec(
+def branch(
+    parent: Handle, at_tick: int, *, name: str | None, limits: Limits | None, **changes: Any
+) -> Handle:
+    """The fork, which a resume then plays. `changes` are the keywords of `_forked_spec`."""
+    header, name = parent.header(), made_up_name(parent.name) if name is None else name
+    runs.require_run_name(name)
+    limits = checked_limits(limits or header.limits)
+    spec = _forked_spec(header, parent.spec(), parent.load, at_tick=at_tick, **changes)
+    pinning.check_models(spec, limits)
+    fork = forking.fork(parent.store, header, name, at_tick=at_tick, spec=spec, limits=limits)
+    return Handle(parent.site, fork.uid, parent.load)
+
+
+def _forked_spec(
     parent: Header,
     spec: PinnedSpec,
     load: Loader,
@@ -56,7 +72,7 @@ def forked_spec(
         spec = _with_world(spec, load, world)
     if world and not at_tick:
         with users_mistakes("The world cannot begin."), deadline(parent.limits.world_timeout_s):
-            Projection("", spec, Rules(world_of(spec, load)))
+            Projection("", spec, rules_of(spec, load))
     return spec
 
 

@@ -13,6 +13,7 @@ from bus.store import Store
 from contracts.envelopes import Called, record_key
 from contracts.log import LoggedEvent
 from contracts.messages import Observation, WorldEvent
+from hortus.handle import Handle
 from hortus.tracing import Trace, trace
 
 Side = tuple[Store, Header]
@@ -36,9 +37,9 @@ class Difference(Struct, frozen=True):
     traces: tuple[Trace | None, Trace | None]
 
 
-def first_difference(first: Side, second: Side) -> Difference | None:
-    sides = first, second
-    if first[1].digest == second[1].digest:
+def first_difference(first: Handle, second: Handle) -> Difference | None:
+    sides = (first.store, first.header()), (second.store, second.header())
+    if sides[0][1].digest == sides[1][1].digest:
         return None
     pairs = enumerate(zip_longest(*(_events(side, after=0) for side in sides)))
     shared, pair = next((at, two) for at, two in pairs if None in two or _story(two[0]) != _story(two[1]))

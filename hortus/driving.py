@@ -31,7 +31,7 @@ from hortus.watching import Serving
 from workers import resuming
 
 if TYPE_CHECKING:
-    from hortus.handle import Run
+    from hortus.handle import Handle
 
 _WAIT_S = 0.2
 _CHECK_S = 0.05
@@ -54,10 +54,10 @@ class Driver(Protocol):
     def drive(self, session: "Session") -> None:
         """Returning finishes the run."""
 
-    def changed(self, settings: Mapping[str, str], run: "Run") -> "Driver":
+    def changed(self, settings: Mapping[str, str], run: "Handle") -> "Driver":
         """The driver after the KEY=VALUE of `resume`. One that differs reopens a finished run."""
 
-    def report(self, run: "Run") -> Report:
+    def report(self, run: "Handle") -> Report:
         """From the store alone, at any point of the run."""
 
 

@@ -49,7 +49,7 @@ class Server:
         if runs.find(self.store, name):
             raise runs.name_in_use(name)
         self._warn(serving)
-        driver = _driver_of(spec, serving)
+        driver = _attended_driver(spec, serving)
         with self._pool(serving, driver.roles if driver else ROLES) as (pool, tend):
             run = runs.create(self.store, name, spec, limits)
             self._serve(run, driver, Changes(), serving, pool, tend)
@@ -72,7 +72,9 @@ class Server:
                     if self._follow(uid, serving, take_over=True):
                         return
                 continue
-            driver = _driver_of(changes.spec or runs.read_spec(self.store, uid, run.generation), serving)
+            driver = _attended_driver(
+                changes.spec or runs.read_spec(self.store, uid, run.generation), serving
+            )
             with self._pool(serving, driver.roles if driver else ROLES) as (pool, tend):
                 if self._serve(run, driver, changes, serving, pool, tend):
                     return
@@ -177,8 +179,13 @@ class Server:
         return True
 
 
-def _driver_of(spec: PinnedSpec, serving: Serving) -> Driver | None:
+def driver_of(spec: PinnedSpec) -> Driver | None:
     driver: Driver | None = code.load(spec, spec.driver) if spec.driver else None
+    return driver
+
+
+def _attended_driver(spec: PinnedSpec, serving: Serving) -> Driver | None:
+    driver = driver_of(spec)
     if driver and serving.detach:
         raise InvalidInput(
             "cannot_detach", f"A {driver.kind} is driven by its command, so it cannot be detached."

@@ -13,6 +13,8 @@ from contracts.errors import InvalidInput, alternatives
 from contracts.log import TICK_ENDED
 from contracts.messages import Decision, ToolResult
 from contracts.pinned import Code, PinnedSpec
+from hortus.checking import users_mistakes
+from hortus.handle import Handle
 from workers.engine.projection import Projection
 
 Name = Literal["events", "decisions", "metrics", "points"]
@@ -71,7 +73,26 @@ def columns(name: str) -> dict[str, str]:
     return _COLUMNS[name]
 
 
-def event_rows(store: Store, run: Header) -> Iterator[Row]:
+def rows(handle: Handle, name: Name) -> Iterator[Row]:
+    store, run, spec = handle.store, handle.header(), handle.spec()
+    if name == "events":
+        yield from _event_rows(store, run)
+    elif name == "decisions":
+        yield from _decision_rows(store, run, spec)
+    elif name == "points":
+        yield from _point_rows(store, run)
+    else:
+        with users_mistakes("The metrics cannot be worked out."):
+            yield from _metric_rows(store, run, Projection(run.uid, spec, handle.rules(spec)))
+
+
+def records(handle: Handle, name: Name) -> Iterator[dict[str, Any]]:
+    """The rows, with their columns' names."""
+    names = columns(name)
+    return (dict(zip(names, row, strict=True)) for row in rows(handle, name))
+
+
+def _event_rows(store: Store, run: Header) -> Iterator[Row]:
     for length, event in log.events(store, run.uid, after=0, until=run.length):
         event_id, payload = ids.event_id(run.uid, length), bytes(event.payload).decode()
         yield (
@@ -85,7 +106,7 @@ def event_rows(store: Store, run: Header) -> Iterator[Row]:
         )
 
 
-def decision_rows(store: Store, run: Header, spec: PinnedSpec) -> Iterator[Row]:
+def _decision_rows(store: Store, run: Header, spec: PinnedSpec) -> Iterator[Row]:
     """In the order in which they were applied, then those that are decided and not applied yet."""
     decided: dict[str, Decided] = {}
     attempts: dict[str, list[Attempted]] = {}
@@ -130,7 +151,7 @@ def _decision_cells(decision: Decision) -> Row:
     return decision.goal, decision.action, encode(decision.arguments).decode(), decision.reason
 
 
-def metric_rows(store: Store, run: Header, projection: Projection) -> Iterator[Row]:
+def _metric_rows(store: Store, run: Header, projection: Projection) -> Iterator[Row]:
     """The world's metrics at the end of each tick."""
     for _, event in log.events(store, run.uid, after=0, until=run.length):
         projection.fold(event)
@@ -139,7 +160,7 @@ def metric_rows(store: Store, run: Header, projection: Projection) -> Iterator[R
                 yield event.tick, str(name), float(value)
 
 
-def point_rows(store: Store, run: Header) -> Iterator[Row]:
+def _point_rows(store: Store, run: Header) -> Iterator[Row]:
     """A row for each evaluation. Those at one x share the number of their point."""
     from hortus.optimize.solving.history import evaluations
 

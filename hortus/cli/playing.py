@@ -16,14 +16,16 @@ from hortus import pinning
 from hortus.checking import checked_limits
 from hortus.cli.output import command_line, print_json, say, to_json
 from hortus.driving import Report
-from hortus.handle import Run, made_up_name
+from hortus.handle import Handle, made_up_name
 from hortus.progress import spending, watching
+from hortus.remedies import remedy
 from hortus.reports import Summary, Waiting
-from hortus.sites import Server
+from hortus.sites import Server, Site
 from hortus.text import counted
 from hortus.watching import Serving
 from workers import code
 
+_ARGUMENTS = {"code": ["--accept-code"], "limits": ["limits.KEY=VALUE"], "max_evals": ["max_evals=N"]}
 _RESOLUTIONS = ("--done", "--failed", "--retry")
 _EXIT_CODES = {"finished": 0, "running": 0, "interrupted": 0, "paused": 3, "failed": 1, "cancelled": 1}
 
@@ -67,14 +69,14 @@ def start(
 
 
 def serve(
-    server: Server,
+    server: Site,
     name: str,
     serving: Serving,
     load: code.Loader,
     go: Callable[[Serving], object],
     *,
     as_json: bool,
-    account: Callable[[Run], Report | None] = lambda run: None,
+    account: Callable[[Handle], Report | None] = lambda run: None,
 ) -> int:
     """Let `go` serve the run, and report however that ends. `account` speaks for a run with no driver."""
     stopped: BaseException | None = None
@@ -89,7 +91,7 @@ def serve(
         uid = runs.find(server.store, name)
         if uid is None:
             raise stopped or runs.no_such_run(name, runs.names(server.store))
-        run = Run(server, uid, load)
+        run = Handle(server, uid, load)
         summary = run.summary()
     except HortusError:
         if not isinstance(stopped, KeyboardInterrupt):
@@ -103,7 +105,7 @@ def serve(
             if full
             else replace(summary, status="failed", failure=stopped.message)
         )
-    driver = run._driver()
+    driver = run.driver()
     own = None if summary.failure else driver.report(run) if driver else account(run)
     report(run, summary, own, as_json=as_json)
     interrupted = isinstance(stopped, KeyboardInterrupt) and summary.status != "finished"
@@ -113,7 +115,7 @@ def serve(
     return 1 if own and not own.succeeded and summary.status == "finished" else _EXIT_CODES[summary.status]
 
 
-def report(run: Run, summary: Summary, own: Report | None, *, as_json: bool) -> None:
+def report(run: Handle, summary: Summary, own: Report | None, *, as_json: bool) -> None:
     """`own` is a driver's account, which takes the place of the count of ticks."""
     if as_json:
         print_json(asdict(summary) | (own.fields if own else {}))
@@ -129,7 +131,10 @@ def report(run: Run, summary: Summary, own: Report | None, *, as_json: bool) -> 
     if summary.failure:
         say(f"Error: {summary.failure}", err=True)
     if summary.status == "paused":
-        say(f"\n{_remedy(summary)}", err=True)
+        advice = remedy(
+            summary.pause_reason, lambda change: command_line("resume", run.name, *_ARGUMENTS.get(change, ()))
+        )
+        say(f"\n{advice}", err=True)
     elif not (as_json or own) and (steps := _next_steps(run, summary)):
         click.echo("\nTry next:")
         for words, purpose in steps:
@@ -147,21 +152,7 @@ def described(hold: Waiting) -> str:
     return "\n".join(filter(None, lines))
 
 
-def _remedy(summary: Summary) -> str:
-    resume, accept = command_line("resume", summary.run), command_line("resume", summary.run, "--accept-code")
-    return {
-        "code_changed": f"Restore the file and resume, or go on with the new code: {accept}",
-        "dead_letter": f"Mend the cause, then go on with: {accept}",
-        "model": f"When that is mended, go on with: {resume}",
-        "approval": f"Answer each hold, then go on with: {resume}",
-        "in_doubt": f"Find out what happened and resolve each hold, then go on with: {resume}",
-        "budget": f"Go on with a higher limit: {command_line('resume', summary.run, 'limits.KEY=VALUE')}",
-        "max_evals": f"Go on with more: {command_line('resume', summary.run, 'max_evals=N')}",
-        "store_full": f"The store is full. Free some disk, raise `maxmemory` or remove old runs, then: {resume}",
-    }.get(summary.pause_reason or "", f"Go on with: {resume}")
-
-
-def _next_steps(run: Run, summary: Summary) -> list[tuple[tuple[str, ...], str]]:
+def _next_steps(run: Handle, summary: Summary) -> list[tuple[tuple[str, ...], str]]:
     name = summary.run
     if summary.asleep:
         return [(("send", name, "AGENT", "TEXT"), "wake an agent"), (("resume", name), "let it answer")]

@@ -15,14 +15,15 @@ from bus.store import Store
 from contracts.errors import HortusError, InvalidInput
 from contracts.holds import Hold
 from hortus import reports
-from hortus.handle import Run
+from hortus.diffing import first_difference
+from hortus.handle import Handle
 from hortus.inspector import events
 from hortus.inspector.bench import WorldUnavailable
 from hortus.inspector.library import Library
 from hortus.inspector.timeline import Timeline
 from hortus.reports import Summary
 from hortus.simulating.episodes import name_prefix
-from hortus.tracing import no_such_request
+from hortus.tracing import no_such_request, trace
 from workers.settling import Answer, unknown_hold
 
 T = TypeVar("T")
@@ -98,7 +99,7 @@ def _max_ticks(library: Library, store: Store, run: Header | None) -> int | None
 
 def summary(library: Library, query: OfRun) -> object:
     run = library.named(query.run)
-    spec = library.timeline(run._store, run._header()).spec
+    spec = library.timeline(run.store, run.header()).spec
     return asdict(run.summary()) | {
         "world": spec.world and spec.world.name,
         "mode": spec.mode,
@@ -120,9 +121,9 @@ def metrics(library: Library, query: OfRun) -> object:
     return _of_world(library, library.named(query.run), Timeline.samples)
 
 
-def _of_world(library: Library, run: Run, job: Callable[[Timeline, Header], T]) -> T | dict[str, str]:
-    header = run._header()
-    timeline = library.timeline(run._store, header)
+def _of_world(library: Library, run: Handle, job: Callable[[Timeline, Header], T]) -> T | dict[str, str]:
+    header = run.header()
+    timeline = library.timeline(run.store, header)
     try:
         return library.bench.do(lambda: job(timeline, header), timeout_s=header.limits.world_timeout_s)
     except WorldUnavailable as error:
@@ -133,31 +134,31 @@ def event_page(library: Library, query: Search) -> object:
     run = library.named(query.run)
     _require_tick(run, query.tick)
     return events.page(
-        run._store, run._header(), tick=query.tick, after=query.after, agent=query.agent, kind=query.kind
+        run.store, run.header(), tick=query.tick, after=query.after, agent=query.agent, kind=query.kind
     )
 
 
-def _require_tick(run: Run, tick: int) -> None:
-    if tick > run.ticks:
-        raise InvalidInput("unknown_tick", f"{run.name} has played {run.ticks} ticks. Choose 0 to that.")
+def _require_tick(run: Handle, tick: int) -> None:
+    if tick > (ticks := run.header().ticks):
+        raise InvalidInput("unknown_tick", f"{run.name} has played {ticks} ticks. Choose 0 to that.")
 
 
 def decision(library: Library, query: OfRequest) -> object:
     run = library.owning(query.id, no_such_request(query.id))
-    facts = {"is_driven": bool(run._header().driver), "store_options": library.store_options}
-    return asdict(run.trace(query.id)) | facts
+    facts = {"is_driven": bool(run.header().driver), "store_options": library.store_options}
+    return asdict(trace(run.store, run.header(), query.id)) | facts
 
 
 def difference(library: Library, query: OfTwo) -> object:
-    return {"difference": library.named(query.a).diff(library.named(query.b))}
+    return {"difference": first_difference(library.named(query.a), library.named(query.b))}
 
 
 def report(library: Library, query: OfRun) -> object:
     """How a driven run stands."""
     run = library.named(query.run)
-    if not run._header().driver:
+    if not run.header().driver:
         raise InvalidInput("not_driven", f"{run.name} is a run of agents, and has no report.")
-    driver: Any = run._driver()
+    driver: Any = run.driver()
     if driver is None:
         return {"note": _NO_CONSENT}
     fields, text, _ = driver.report(run)
@@ -194,10 +195,7 @@ def settle(library: Library, query: Settlement) -> object:
         raise InvalidInput(
             "invalid_answer", f'The result must be JSON, as in "text" or {{"id": 7}}: {error}'
         ) from None
-    if query.answer == "approved":
-        run.approve(query.id)
-    elif query.answer == "denied":
-        run.deny(query.id)
-    else:
-        run.resolve(query.id, query.answer, result)
+    if result is not None and query.answer != "done":
+        raise InvalidInput("invalid_answer", "Only a call that is done has a result. Leave it empty.")
+    run.settle(query.id, query.answer, result)
     return run.summary()

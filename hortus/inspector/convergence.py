@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct
 
-from hortus.handle import Run
+from hortus import tables
+from hortus.handle import Handle
 from hortus.optimize.solving.formulation import Formulation, Point, Result
 
 MOST_STEPS = 1_000
@@ -21,7 +22,7 @@ class Step(Struct, frozen=True):
     best: float | None
 
 
-def convergence(run: Run, problem: Formulation) -> list[Step]:
+def convergence(run: Handle, problem: Formulation) -> list[Step]:
     """Of a long solve an even sample, in which `best` has taken every point into account."""
     steps, best = [], None
     for number, point in _points(run, problem):
@@ -32,10 +33,10 @@ def convergence(run: Run, problem: Formulation) -> list[Step]:
     return steps[:-1][:: len(steps) // MOST_STEPS + 1] + steps[-1:]
 
 
-def _points(run: Run, problem: Formulation) -> Iterator[tuple[int, Point]]:
+def _points(run: Handle, problem: Formulation) -> Iterator[tuple[int, Point]]:
     """Those at which every function has answered. Their x is not needed here."""
     results: dict[int, dict[str, Result]] = defaultdict(dict)
-    for row in run.table("points"):
+    for row in tables.records(run, "points"):
         value = msgspec.json.decode(row["outputs"]) if row["outputs"] else row["value"]
         results[row["point"]][row["evaluator"]] = Result(value, failure=row["failure"])
     for number, answers in results.items():

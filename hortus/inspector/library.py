@@ -7,9 +7,9 @@ from bus import runs
 from bus.header import Header
 from bus.location import Location
 from bus.store import Store
-from contracts import ids
 from contracts.errors import InvalidInput
-from hortus.handle import Run
+from hortus import finding
+from hortus.handle import Handle
 from hortus.inspector.bench import Bench
 from hortus.inspector.timeline import Timeline
 from hortus.sites import Server
@@ -45,18 +45,11 @@ class Library:
                 self._server.store.patience_s = _PATIENCE_S
             return self._server
 
-    def named(self, name: str) -> Run:
-        server = self.server()
-        if server and (uid := runs.find(server.store, name)):
-            return Run(server, uid)
-        raise runs.no_such_run(name, runs.names(server.store) if server else ())
+    def named(self, name: str) -> Handle:
+        return finding.named(self.server(), name)
 
-    def owning(self, any_id: str, missing: InvalidInput) -> Run:
-        """The run that a request's, an event's or a hold's id leads to."""
-        server, uid = self.server(), ids.uid_of(any_id)
-        if server and uid.isalnum() and uid.isascii() and runs.read(server.store, uid):
-            return Run(server, uid)
-        raise missing
+    def owning(self, any_id: str, missing: InvalidInput) -> Handle:
+        return finding.owning(self.server(), any_id, missing)
 
     def timeline(self, store: Store, run: Header) -> Timeline:
         return self._timeline(store, run.uid, run.generation)

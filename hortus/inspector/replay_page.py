@@ -16,7 +16,7 @@ from contracts.encoding import encode
 from contracts.log import TICK_ENDED, LoggedEvent
 from hortus.checking import users_mistakes
 from hortus.driving import Report
-from hortus.handle import Run
+from hortus.handle import Handle
 from hortus.inspector.drawing import picture_of
 from hortus.train.files import write_whole
 from workers.engine.projection import Projection
@@ -25,7 +25,7 @@ _MOST_BYTES = 20_000_000
 _EVENTS_PER_FRAME = 50
 
 
-def write_page(run: Run, file: Path) -> Report | None:
+def write_page(run: Handle, file: Path) -> Report | None:
     """Write the page of a run that has ended or is asleep, and say where it is."""
     now = run.summary()
     if now.status != "finished" and not now.asleep:
@@ -37,16 +37,16 @@ def write_page(run: Run, file: Path) -> Report | None:
     )
 
 
-def page_of(run: Run) -> str:
-    spec = run._spec()
+def page_of(run: Handle) -> str:
+    spec = run.spec()
     with users_mistakes("The run cannot be drawn."):
-        frames = _frames(run, Projection(run.uid, spec, run._rules(spec)))
+        frames = _frames(run, Projection(run.uid, spec, run.rules(spec)))
     facts = {
         "world": spec.world.name if spec.world else "none",
         "agents": f"{len(spec.agents):,}",
         "policy": ", ".join(_policy_name(policy.name, policy.config) for policy in spec.policies),
         "seed": str(spec.seed),
-        "digest": run.digest[:12],
+        "digest": run.header().digest[:12],
     }
     script = _static("drawing.js") + _static("replay.js")
     parts = {
@@ -60,9 +60,9 @@ def page_of(run: Run) -> str:
     return re.sub(r"\{\{(\w+)\}\}", lambda slot: parts[slot[1]], _static("replay.html"))
 
 
-def _frames(run: Run, projection: Projection) -> list[msgspec.Raw]:
+def _frames(run: Handle, projection: Projection) -> list[msgspec.Raw]:
     """The first tick, the last, and as many between as there is room for, evenly spaced."""
-    frames, stride, last_tick = [_frame(projection, [])], 1, run.ticks
+    frames, stride, last_tick = [_frame(projection, [])], 1, run.header().ticks
     size = len(frames[0])
     for events in _ticks(run, projection):
         tick = projection.ledger.tick
@@ -75,10 +75,10 @@ def _frames(run: Run, projection: Projection) -> list[msgspec.Raw]:
     return frames
 
 
-def _ticks(run: Run, projection: Projection) -> Iterator[list[LoggedEvent]]:
+def _ticks(run: Handle, projection: Projection) -> Iterator[list[LoggedEvent]]:
     """Fold a tick at a time, and give its events."""
     events: list[LoggedEvent] = []
-    for _, event in log.events(run._store, run.uid, after=0, until=run._header().length):
+    for _, event in log.events(run.store, run.uid, after=0, until=run.header().length):
         projection.fold(event)
         if event.kind == TICK_ENDED:
             yield events

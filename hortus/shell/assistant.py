@@ -16,16 +16,15 @@ from bus.store import Store
 from contracts import ids
 from contracts.errors import HortusError, InvalidInput, Rejected
 from contracts.spec import Agent, Limits, RunSpec
-from hortus import pinning
+from hortus import injecting, pinning
 from hortus.cli.output import say
-from hortus.handle import Run, made_up_name
+from hortus.handle import Handle, made_up_name
 from hortus.optimize import foundry
 from hortus.reports import Waiting
 from hortus.shell import tools
 from hortus.shell.transcript import Transcript
 from hortus.sites import Server
 from hortus.watching import Serving
-from workers import settling
 from workers.engine.builtins import MAX_TEXT_CHARS, Remember
 from workers.supervisor import ROLES
 
@@ -60,7 +59,7 @@ class Assistant:
         self._spec = pinning.pin(RunSpec(agents=[agent]), Limits()).spec
         self._location, self._ask = location, ask
         self._workers = ExitStack()
-        self._run: Run | None = None
+        self._run: Handle | None = None
         self._said: list[str] = []
 
     def request(self, text: str) -> dict[str, Any] | None:
@@ -74,8 +73,10 @@ class Assistant:
         self._transcript.heard(text)
         self._transcript.problem = None
         # A message is shown for one turn, and a request can take several.
-        run.inject(Remember(f"The user's request number {len(self._said)}: {text}"), actor_id=AGENT)
-        run.send(AGENT, text)
+        injecting.inject(
+            run, Remember(f"The user's request number {len(self._said)}: {text}"), actor_id=AGENT
+        )
+        injecting.send(run, AGENT, text)
         try:
             self._work(run)
         except _TooManyTurns:
@@ -96,20 +97,20 @@ class Assistant:
                 run.cancel()
                 self._pause_solves(run)
             elif run:
-                commit(run._store, run.uid, Commit(ends_as="finished"), "executor")
+                commit(run.store, run.uid, Commit(ends_as="finished"), "executor")
 
-    def _begin(self) -> Run:
+    def _begin(self) -> Handle:
         self._server = Server(self._location)
         self._transcript, self._said = _Limited(), []
         self._pool = self._workers.enter_context(self._server.lasting_pool([*ROLES, "registrar"]))
         header = runs.create(self._server.store, made_up_name("shell"), self._spec, Limits())
-        self._run = Run(self._server, header.uid)
+        self._run = Handle(self._server, header.uid)
         return self._run
 
-    def _work(self, run: Run) -> None:
+    def _work(self, run: Handle) -> None:
         while True:
-            run._resume(Serving(pool=self._pool, watcher=self._transcript), accept_code=False, limits=None)
-            holds = run.waiting
+            run.resume(Serving(pool=self._pool, watcher=self._transcript))
+            holds = run.summary().waiting
             if not holds:
                 break
             if holds[0].kind != "approval":
@@ -118,18 +119,18 @@ class Assistant:
         if not self._transcript.has_answered:
             say("The model gave no answer. /help has commands that need none.")
 
-    def _confirm(self, run: Run, hold: Waiting) -> None:
+    def _confirm(self, run: Handle, hold: Waiting) -> None:
         try:
             confirmed = self._confirmed(hold.arguments or {})
         except (InvalidInput, Rejected) as error:
             say(f"Error: {error}", err=True)
             confirmed = None
         if confirmed and confirmed.chosen:
-            settling.settle(run._store, hold.id, "approved", msgspec.json.encode(confirmed).decode())
+            run.settle(hold.id, "approved", msgspec.json.encode(confirmed).decode())
         else:
             say("Nothing was registered.")
             self._transcript.has_answered = True
-            run.deny(hold.id)
+            run.settle(hold.id, "denied")
 
     def _confirmed(self, arguments: dict[str, Any]) -> tools.Confirmed | None:
         path = arguments["file_path"]
@@ -155,8 +156,8 @@ class Assistant:
             return self._ask(question).strip().lower() in ("y", "yes")
         return False
 
-    def _pause_solves(self, run: Run) -> None:
-        request_id = ids.turn_id(run.uid, seat=0, turn=run.decisions)
-        if uid := runs.find(run._store, name := tools.solve_name(request_id)):
-            runs.stop(run._store, uid, "paused", "requested")
+    def _pause_solves(self, run: Handle) -> None:
+        request_id = ids.turn_id(run.uid, seat=0, turn=run.header().decisions)
+        if uid := runs.find(run.store, name := tools.solve_name(request_id)):
+            runs.stop(run.store, uid, "paused", "requested")
             say(f"Go on with that solve with: /resume {name}")

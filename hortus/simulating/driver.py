@@ -10,7 +10,7 @@ from contracts.errors import InvalidInput
 from contracts.spec import Limits
 from hortus import pinning
 from hortus.driving import Report, Session
-from hortus.handle import Run
+from hortus.handle import Handle
 from hortus.simulating import episodes, summary
 from hortus.simulating.plan import Matchup, Packed, Plan
 from workers.supervisor import ROLES
@@ -26,17 +26,17 @@ class Sim(Strict, frozen=True):
     def drive(self, session: Session) -> None:
         episodes.play(session, Plan(self.matchups), self.at_once)
 
-    def changed(self, settings: Mapping[str, str], run: Run) -> "Sim":
+    def changed(self, settings: Mapping[str, str], run: Handle) -> "Sim":
         if others := settings.keys() - {"accept_code"}:
             raise InvalidInput(
                 "unknown_key",
                 f"{run.name} takes only limits, as in limits.usd=5, not {', '.join(sorted(others))}. "
                 "For other episodes, start another sim.",
             )
-        return replace(self, matchups=repinned(self.matchups, run._header().limits))
+        return replace(self, matchups=repinned(self.matchups, run.header().limits))
 
-    def report(self, run: Run) -> Report:
-        return summary.report(run._store, run._header(), Plan(self.matchups))
+    def report(self, run: Handle) -> Report:
+        return summary.report(run.store, run.header(), Plan(self.matchups))
 
 
 def repinned(matchups: tuple[Matchup, ...], limits: Limits) -> tuple[Matchup, ...]:

@@ -11,7 +11,7 @@ from hortus.testing.findings import NotDeterministic
 from workers import code
 
 if TYPE_CHECKING:
-    from hortus.handle import Run
+    from hortus.facade import Run
 
 __all__ = ["NotDeterministic", "run"]
 
@@ -41,7 +41,8 @@ def run(
     from bus import runs
     from hortus import pinning
     from hortus.checking import checked_limits
-    from hortus.handle import Run
+    from hortus.facade import Run
+    from hortus.handle import Handle
     from hortus.testing.checked import Checked
     from hortus.testing.fakes import swap_tools
     from hortus.testing.site import InProcess
@@ -58,4 +59,4 @@ def run(
     site = Checked(InProcess(pinned.load, deliveries=deliveries), pinned.load, auditing=check)
     uid = runs.create(site.store, "test", pinned.spec, limits).uid
     site.resume(uid, Changes(), Serving())
-    return Run(site, uid, pinned.load)
+    return Run(Handle(site, uid, pinned.load))

@@ -17,8 +17,8 @@ from hortus.sites import Site
 from hortus.testing.audit import audit
 from hortus.testing.recording import Recording, View
 from hortus.watching import Serving
-from workers.code import Loader, world_of
-from workers.engine.rules import Rules
+from workers.code import Loader
+from workers.projecting import rules_of
 from workers.resuming import Changes
 
 _TURNS_PER_READ = 500  # fakeredis parses a command in the square of its length.
@@ -40,7 +40,7 @@ class Checked:
         spec = runs.read_spec(self.store, uid, run.generation)
         # Once other code has been accepted, the log is no longer the work of one world.
         if self._auditing and spec.world and not run.generation and run.length > self._audited:
-            self._snapshot = audit(self._recording(run, spec), Rules(world_of(spec, self._load)))
+            self._snapshot = audit(self._recording(run, spec), rules_of(spec, self._load))
             self._audited = run.length
 
     def _recording(self, run: Header, spec: PinnedSpec) -> Recording:

@@ -23,8 +23,8 @@ from hortus.testing.recording import Recording
 from hortus.testing.reference import Reference
 from hortus.testing.replay import Replay
 from workers import code
-from workers.engine.rules import Rules
 from workers.places import is_users
+from workers.projecting import rules_of
 
 _HOOK = "_hortus_reordered"
 _MAKERS = {"set", "frozenset", "union", "intersection", "difference", "symmetric_difference", "copy"}
@@ -126,7 +126,7 @@ def _first_finding(task: bytes) -> Finding | None:
     )
     _reorder_users_sets()
     try:
-        rules = Rules(code.world_of(recording.spec))
+        rules = rules_of(recording.spec, code.load)
     except Exception:  # The kit takes worlds that no other process can load.
         return None
     return Replay(recording, rules, Reference(fingerprints), range(*focus)).first_finding()

@@ -18,7 +18,7 @@ from contracts.encoding import Strict
 from contracts.errors import InvalidInput
 from hortus import naming, pinning
 from hortus.driving import Report, Session, notes
-from hortus.handle import Run
+from hortus.handle import Handle
 from hortus.policies.trained import TrainedModel
 from hortus.simulating import episodes, summary
 from hortus.simulating.driver import repinned
@@ -80,13 +80,13 @@ class Training(Strict, frozen=True, kw_only=True):
             session.note(self._key, "trained", trained)
         episodes.play(session, self._plan(trained))
 
-    def changed(self, settings: Mapping[str, str], run: Run) -> "Training":
+    def changed(self, settings: Mapping[str, str], run: Handle) -> "Training":
         training = self
         for key, text in settings.items():
             if key in _TOTAL_KEYS:
                 training = replace(training, total_timesteps=_total(text))
             elif key == "accept_code":
-                limits = run._header().limits
+                limits = run.header().limits
                 curriculum = tuple(
                     Stage(stage.name, Packed.of(pinning.repin(stage.spec.unpacked(), limits)))
                     for stage in self.curriculum
@@ -101,8 +101,8 @@ class Training(Strict, frozen=True, kw_only=True):
                 )
         return training
 
-    def report(self, run: Run) -> Report:
-        trained = self._trained(notes(run._store, run.uid, [self._key]))
+    def report(self, run: Handle) -> Report:
+        trained = self._trained(notes(run.store, run.uid, [self._key]))
         if trained is None:
             saved = None
             with suppress(InvalidInput):  # Resuming says what is wrong with it.
@@ -116,7 +116,7 @@ class Training(Strict, frozen=True, kw_only=True):
                 },
                 f"{run.name} has a checkpoint of {timesteps:,} of its {self.total_timesteps:,} steps.",
             )
-        judged = summary.report(run._store, run._header(), self._plan(trained))
+        judged = summary.report(run.store, run.header(), self._plan(trained))
         rewards = [each.reward for each in judged.fields["episodes"] if each.reward is not None]
         fields = {
             "timesteps": trained.timesteps,

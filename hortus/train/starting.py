@@ -12,7 +12,7 @@ from contracts.spec import Limits
 from hortus import pinning
 from hortus.checking import users_mistakes
 from hortus.cli import playing
-from hortus.handle import Run, made_up_name
+from hortus.handle import Handle, made_up_name
 from hortus.policies import RandomModel
 from hortus.recipes import SimulationConfig, SystemConfig, TrainerConfig
 from hortus.recipes.episodic import series_of, with_policy
@@ -42,9 +42,9 @@ def train(config: TrainerConfig, system: SystemConfig, *, name: str | None, seed
 
     def go(serving: Serving) -> None:
         if uid := runs.find(server.store, name):
-            run = Run(server, uid)
+            run = Handle(server, uid)
             _require_same(run, training)
-            run._resume(serving, accept_code=False, limits=None, spec=spec)
+            run.resume(serving, spec=spec)
         else:
             server.start(name, spec, Limits(), serving)
 
@@ -94,8 +94,8 @@ def _require_one_policy_fits(stages: list[Stage]) -> None:
             raise InvalidInput("untrainable", f"An episode of {stage.name} never ends. Give it max_ticks.")
 
 
-def _require_same(run: Run, wanted: Training) -> None:
-    stored = run._driver()
+def _require_same(run: Handle, wanted: Training) -> None:
+    stored = run.driver()
     if not isinstance(stored, Training):
         raise runs.name_in_use(run.name)
     stored = replace(stored, **{field: getattr(wanted, field) for field in _MAY_CHANGE})

@@ -164,7 +164,7 @@ def test_a_copy_that_loses_a_key_on_the_way_is_not_kept(run):
         copying.write(
             store,
             "copy",
-            copying.read(run._store, run.uid),
+            copying.read(run._handle.store, run.uid),
             before_naming=lambda: store.client.delete(keys.of(run.uid).log),
         )
     assert store.client.keys() == []
@@ -174,9 +174,9 @@ def test_each_step_of_an_import_may_be_sent_twice(tmp_path, own_redis, monkeypat
     """As it is when a reply is lost."""
     run, location = busy_village(), Location(tmp_path, own_redis.url)
     run.export(tmp_path / "run.hortus")
-    once = type(run._store).script
+    once = type(run._handle.store).script
     with monkeypatch.context() as patch:
-        patch.setattr(type(run._store), "script", lambda *words: (once(*words), once(*words))[1])
+        patch.setattr(type(run._handle.store), "script", lambda *words: (once(*words), once(*words))[1])
         archiving.import_(location, tmp_path / "run.hortus", name=None, accept_code=False)
     copy = hortus.open("test", redis_url=own_redis.url)
     assert (copy.uid, copy.digest, traces(copy)) == (run.uid, run.digest, traces(run))
@@ -186,9 +186,9 @@ def test_each_step_of_an_import_may_be_sent_twice(tmp_path, own_redis, monkeypat
 
 def test_a_run_that_is_removed_meanwhile_leaves_no_archive(tmp_path):
     run = play(in_garden())
-    contents = copying.read(run._store, run.uid)
+    contents = copying.read(run._handle.store, run.uid)
     list(contents.pages)
-    run._store.client.flushall()
+    run._handle.store.client.flushall()
     with pytest.raises(hortus.InvalidInput, match="removed"):
         archives.write(tmp_path / "run.hortus", contents, {})
     assert list(tmp_path.iterdir()) == []

@@ -145,8 +145,8 @@ def test_a_tick_that_ends_inside_a_page_of_the_log_is_cut_there():
 )
 def test_a_mistake_is_refused_before_anything_is_stored(at_tick, changes, code):
     parent = play(in_garden())
-    before = set(parent._store.client.keys())
+    before = set(parent._handle.store.client.keys())
     with pytest.raises(hortus.InvalidInput) as refusal:
         fork(parent, at_tick, **changes)
     assert refusal.value.code == code
-    assert set(parent._store.client.keys()) == before
+    assert set(parent._handle.store.client.keys()) == before

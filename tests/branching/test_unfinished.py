@@ -8,6 +8,7 @@ import hortus
 from bus import runs
 from contracts.errors import CutOff
 from hortus import archiving
+from hortus.handle import Handle
 from hortus.testing.site import InProcess
 from tests.branching.stories import do, play, post, scripted
 from tests.branching.village import village
@@ -25,7 +26,7 @@ def moved(run, folder):
     run.export(folder / "run.hortus")
     location = SimpleNamespace(data_dir=folder, open=lambda: site.store)
     name = archiving.import_(location, folder / "run.hortus", name=None, accept_code=True)
-    return hortus.Run(site, runs.find(site.store, name))
+    return hortus.Run(Handle(site, runs.find(site.store, name)))
 
 
 @pytest.mark.parametrize("mode", ["lockstep", "free"])

@@ -56,7 +56,7 @@ def test_a_tool_can_neither_store_a_key_nor_drive_the_terminal(project):
     run = hortus.open("desk", data_dir=project.root / ".hortus")
     files = [file.read_bytes() for file in project.root.glob(".hortus/**/*") if file.is_file()]
     assert not any(
-        key.encode() in data for data in (encode(list(evidence.scan(run._store, run.uid))), *files)
+        key.encode() in data for data in (encode(list(evidence.scan(run._handle.store, run.uid))), *files)
     )
 
 

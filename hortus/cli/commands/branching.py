@@ -1,13 +1,16 @@
 """Commands that copy and compare runs."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from contracts.errors import InvalidInput, alternatives
 from hortus.cli.options import serving_options, store_options
 from hortus.cli.output import command_line, print_json, say
+
+if TYPE_CHECKING:
+    from hortus.handle import Handle
 
 _FORK_KEYS = ("run", "policy_uri", "seed", "max_ticks", "world", "limits")
 
@@ -38,46 +41,53 @@ def fork(
 
     KEY is policy_uri, seed, max_ticks, world.FIELD or limits.KEY.
     """
-    from hortus import api, archiving
+    from hortus import archiving, branching, finding
     from hortus.cli.playing import serve
     from hortus.cli.settings import read_settings
-    from hortus.handle import Run
-    from hortus.sites import Server
     from hortus.watching import Serving
 
     serving, given = Serving(workers, pool, detach), read_settings(settings)
     for key in given:
         if key.partition(".")[0] not in _FORK_KEYS:
             raise InvalidInput("unknown_key", f"A fork cannot change {key}. {alternatives(key, _FORK_KEYS)}")
-    source = api.open(parent, **where)
+    source = finding.opened(parent, **where)
     if accept_code:
-        source = Run(source._site, source.uid, archiving.load_with_consent)
-    branch = source._branch(at_tick, name=given.pop("run", name), **_changes(source, given))
-    assert isinstance(source._site, Server)
+        source.load = archiving.load_with_consent
+    branch = branching.branch(source, at_tick, name=given.pop("run", name), **_changes(source, given))
     return serve(
-        source._site,
+        source.site,
         branch.name,
         serving,
-        source._load,
-        lambda it: branch._resume(it, accept_code=accept_code, limits=None),
+        source.load,
+        lambda it: branch.resume(it, accept_code=accept_code),
         as_json=as_json,
     )
 
 
-def _changes(source: Any, given: dict[str, str]) -> dict[str, Any]:
+def _changes(source: "Handle", given: dict[str, str]) -> dict[str, Any]:
     """The arguments of `Run.fork`, typed as the recipe runner types its keys."""
     import msgspec
 
     from hortus.checking import users_mistakes
     from hortus.cli.settings import applied
 
-    spec, limits = source._spec(), source._header().limits
-    fields = {"policy_uri": str | None, "seed": int, "max_ticks": int | None, "limits": type(limits)}
-    values = {"policy_uri": None, "seed": spec.seed, "max_ticks": spec.max_ticks, "limits": limits}
+    spec, limits = source.spec(), source.header().limits
+    fields: dict[str, Any] = {
+        "policy_uri": str | None,
+        "seed": int,
+        "max_ticks": int | None,
+        "limits": type(limits),
+    }
+    values: dict[str, Any] = {
+        "policy_uri": None,
+        "seed": spec.seed,
+        "max_ticks": spec.max_ticks,
+        "limits": limits,
+    }
     world_fields = [key.split(".")[1] for key in given if key.startswith("world.")]
     if world_fields and spec.world:
         with users_mistakes("The world cannot be changed."):
-            values["world"] = source._load(spec, spec.world)
+            values["world"] = source.load(spec, spec.world)
         fields["world"] = type(values["world"])
     changes = msgspec.structs.asdict(
         applied(msgspec.defstruct("Fork", list(fields.items()))(**values), given)
@@ -112,13 +122,10 @@ def diff(first: str, second: str, as_json: bool, **where: Any) -> None:
 @store_options
 def export(run: str, file: Path, as_json: bool, **where: Any) -> None:
     """Write a whole run, finished or not, to one file."""
-    from hortus import api, archiving
+    from hortus import archiving, finding
 
-    handle = api.open(run, **where)
-    for left_out in archiving.export(handle._store, handle.uid, file):
-        say(
-            f"Warning: {left_out} is not in the archive: it has changed, or seems to hold a secret.", err=True
-        )
+    for omission in archiving.export(finding.opened(run, **where), file):
+        say(f"Warning: {omission}", err=True)
     if as_json:
         print_json({"run": run, "file": str(file), "bytes": file.stat().st_size})
     else:
@@ -133,10 +140,10 @@ def export(run: str, file: Path, as_json: bool, **where: Any) -> None:
 def import_(file: Path, name: str | None, accept_code: bool, as_json: bool, **where: Any) -> None:
     """Add a run from an archive. This runs no code."""
     from bus.location import Location
-    from hortus import api, archiving
+    from hortus import archiving, finding
 
     name = archiving.import_(Location(**where), file, name=name, accept_code=accept_code)
-    run = api.open(name, **where)
+    run = finding.opened(name, **where)
     summary = run.summary()
     if as_json:
         print_json(summary)
@@ -144,7 +151,7 @@ def import_(file: Path, name: str | None, accept_code: bool, as_json: bool, **wh
     say(f"Imported {name}, which is {summary.status} at tick {summary.ticks:,}.")
     if summary.status in ("interrupted", "paused"):
         say(f"Go on with: {command_line('resume', name)}")
-    if run._spec().needs_consent and (files := [each.file for each in run._spec().sources.values()]):
+    if run.spec().needs_consent and (files := [each.file for each in run.spec().sources.values()]):
         say(f"Its code is in {', '.join(files)}, and does not run until you have read it and say:")
         say(f"  {command_line('resume', name, '--accept-code')}")
 

@@ -1,13 +1,16 @@
 """Commands that change a run, or serve runs."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from contracts.errors import InvalidInput
 from hortus.cli.options import serving_options, store_options
 from hortus.cli.output import command_line, print_json, say
+
+if TYPE_CHECKING:
+    from hortus.reports import Summary
+    from workers.settling import Answer
 
 
 @click.command()
@@ -33,26 +36,23 @@ def resume(
     **where: Any,
 ) -> int:
     """Go on with a run that was stopped, or follow one that is being served."""
-    from hortus import api
+    from hortus import finding
     from hortus.cli.playing import serve
     from hortus.cli.settings import applied, read_settings
-    from hortus.sites import Server
     from hortus.watching import Serving
-    from workers.code import load
 
     serving = Serving(workers, pool, detach)
-    handle = api.open(run, **where)
+    handle = finding.opened(run, **where)
     flags = {"retry_failed": "true" if retry_failed else None, "jobs": jobs}
     given = read_settings(settings) | {key: text for key, text in flags.items() if text is not None}
     others = {key: text for key, text in given.items() if not key.startswith("limits.")}
-    limits = applied(handle._header().limits, {key: given[key] for key in given if key not in others}, skip=1)
-    assert isinstance(handle._site, Server)
+    limits = applied(handle.header().limits, {key: given[key] for key in given if key not in others}, skip=1)
     return serve(
-        handle._site,
+        handle.site,
         run,
         serving,
-        load,
-        lambda it: handle._resume(it, accept_code=accept_code, limits=limits, settings=others),
+        handle.load,
+        lambda it: handle.resume(it, accept_code=accept_code, limits=limits, settings=others),
         as_json=as_json,
     )
 
@@ -81,7 +81,7 @@ def cancel(run: str, as_json: bool, **where: Any) -> None:
     _tell(handle.summary(), as_json=as_json)
 
 
-def _tell(summary: Any, *, as_json: bool) -> None:
+def _tell(summary: "Summary", *, as_json: bool) -> None:
     if as_json:
         print_json(summary)
     elif summary.status == "paused":
@@ -105,7 +105,8 @@ def resolve(
     """Settle a hold that `status` lists. `resume` then goes on."""
     import msgspec
 
-    outcomes = [name for name, chosen in {"done": done, "failed": failed, "retry": retry}.items() if chosen]
+    flags: dict[Answer, bool] = {"done": done, "failed": failed, "retry": retry}
+    outcomes = [name for name, chosen in flags.items() if chosen]
     if len(outcomes) != 1 or (result is not None and not done):
         raise InvalidInput("usage", "Give one of --done, --failed and --retry. --result goes with --done.")
     try:
@@ -114,7 +115,7 @@ def resolve(
         raise InvalidInput(
             "usage", f"""--result must be JSON, as in '"text"' or '{{"id": 7}}': {error}"""
         ) from None
-    _answer(hold, lambda run: run.resolve(hold, outcomes[0], value), as_json=as_json, **where)
+    _settle(hold, outcomes[0], value, as_json=as_json, **where)
 
 
 @click.command()
@@ -122,7 +123,7 @@ def resolve(
 @store_options
 def approve(hold: str, **options: Any) -> None:
     """Let a call that waits for approval be made."""
-    _answer(hold, lambda run: run.approve(hold), **options)
+    _settle(hold, "approved", **options)
 
 
 @click.command()
@@ -130,15 +131,15 @@ def approve(hold: str, **options: Any) -> None:
 @store_options
 def deny(hold: str, **options: Any) -> None:
     """Refuse a call that waits for approval."""
-    _answer(hold, lambda run: run.deny(hold), **options)
+    _settle(hold, "denied", **options)
 
 
-def _answer(hold: str, give: Callable[[Any], None], *, as_json: bool, **where: Any) -> None:
-    from hortus.cli.finding import run_of
+def _settle(hold: str, answer: "Answer", result: object = None, *, as_json: bool, **where: Any) -> None:
+    from hortus.finding import existing_server, owning
     from workers.settling import unknown_hold
 
-    run = run_of(hold, unknown_hold(hold), **where)
-    give(run)
+    run = owning(existing_server(**where), hold, unknown_hold(hold))
+    run.settle(hold, answer, result)
     _tell(run.summary(), as_json=as_json)
 
 
@@ -168,7 +169,7 @@ def send(run: str, agent: str, text: str, key: str | None, as_json: bool, **wher
 def rm(run: str, as_json: bool, **where: Any) -> None:
     """Remove a run, with its log and evidence."""
     from bus import runs
-    from hortus.cli.finding import existing_server
+    from hortus.finding import existing_server
     from workers.files import RunFiles
 
     server = existing_server(**where)

@@ -16,7 +16,7 @@ def runs(as_json: bool, **where: Any) -> None:
     from rich.filesize import decimal
 
     from hortus import reports
-    from hortus.cli.finding import existing_server
+    from hortus.finding import existing_server
 
     server = existing_server(**where)
     summaries = reports.summaries(server.store) if server else []
@@ -57,11 +57,12 @@ def events(run: str, follow: bool, after: str | None, as_json: bool, **where: An
 @store_options
 def trace(request_id: str, as_json: bool, **where: Any) -> None:
     """Show one decision, from observation to event."""
-    from hortus.cli.finding import run_of
     from hortus.cli.telling import told
-    from hortus.tracing import no_such_request
+    from hortus.finding import existing_server, owning
+    from hortus.tracing import no_such_request, trace
 
-    found = run_of(request_id, no_such_request(request_id), **where).trace(request_id)
+    run = owning(existing_server(**where), request_id, no_such_request(request_id))
+    found = trace(run.store, run.header(), request_id)
     if as_json:
         print_json(found)
     else:
@@ -91,8 +92,8 @@ def table(run: str, name: Any, form: str, as_json: bool, **where: Any) -> None:
 def status(as_json: bool, **where: Any) -> None:
     """Show the workers, the queues and whatever waits for a person."""
     from hortus import reports
-    from hortus.cli.finding import existing_server
     from hortus.cli.playing import described
+    from hortus.finding import existing_server
 
     server = existing_server(**where)
     now = reports.overview(server.store) if server else reports.Overview([], [], [])

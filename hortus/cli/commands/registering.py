@@ -79,7 +79,7 @@ def _tell(registration: "Registration") -> None:
 @store_options
 def evaluators(as_json: bool, **where: Any) -> None:
     """List the registered evaluators."""
-    from hortus.cli.finding import existing_server
+    from hortus.finding import existing_server
     from hortus.optimize import foundry
     from hortus.optimize.foundry.asking import dimension_text
 
@@ -110,7 +110,7 @@ def evaluate(
     name: str, point: str, timeout: float | None, as_json: bool, pool: str | None, **where: Any
 ) -> None:
     """Evaluate a registered function, or one of its outputs, at one point."""
-    from hortus.cli.finding import existing_server
+    from hortus.finding import existing_server
     from hortus.optimize import foundry
     from hortus.optimize.foundry.listing import no_such_evaluator
 

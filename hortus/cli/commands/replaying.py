@@ -53,11 +53,11 @@ def replay(at: int | None, archive: Path | None, accept_code: bool, **options: A
 
 
 def _fold(run: str, at: int | None, *, as_json: bool, **where: Any) -> None:
-    from hortus import api
+    from hortus import finding
 
-    handle = api.open(run, **where)
+    handle = finding.opened(run, **where)
     folded = handle.replay(at)
-    drawing = None if as_json else handle._rules(handle._spec()).world.draw(folded.state)
+    drawing = None if as_json else handle.rules(handle.spec()).world.draw(folded.state)
     _show(folded, drawing, as_json=as_json)
 
 

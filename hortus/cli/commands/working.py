@@ -50,7 +50,7 @@ def _check(role: str, pool: str, **where: Any) -> int:
     """Healthy means that its heartbeat reaches the store. Container runtimes understand only 0 and 1."""
     from bus import members
     from contracts.errors import HortusError
-    from hortus.cli.finding import existing_server
+    from hortus.finding import existing_server
 
     here = members.Member.this_process(role, pool)
     try:

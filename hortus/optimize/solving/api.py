@@ -10,7 +10,7 @@ from bus import runs
 from bus.location import Location
 from contracts.errors import InvalidInput
 from contracts.spec import Limits
-from hortus.handle import Run
+from hortus.handle import Handle
 from hortus.optimize.solving.planning import Plan, plan, solve_of
 from hortus.optimize.solving.problem import read_problem
 from hortus.optimize.solving.reporting import Solution, solution
@@ -76,17 +76,17 @@ def solve(
             watcher.warn(notice)
         try:
             if if_exists == "resume" and (uid := runs.find(server.store, planned.name)):
-                _continue(Run(server, uid), planned, serving, retry_failed=retry_failed)
+                _continue(Handle(server, uid), planned, serving, retry_failed=retry_failed)
             else:
                 uid = server.start(planned.name, planned.spec, Limits(), serving)
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(f"Go on with: hortus resume {quote(planned.name)}")
             raise
-    return solution(solve_of(server.store, uid), Run(server, uid))
+    return solution(solve_of(server.store, uid), Handle(server, uid))
 
 
-def _continue(run: Run, planned: Plan, serving: Serving, *, retry_failed: bool) -> None:
-    stored, wanted = solve_of(run._store, run.uid), planned.solve
+def _continue(run: Handle, planned: Plan, serving: Serving, *, retry_failed: bool) -> None:
+    stored, wanted = solve_of(run.store, run.uid), planned.solve
     fields = stored.problem.__struct_fields__
     differences = [name for name in fields if getattr(stored.problem, name) != getattr(wanted.problem, name)]
     if differences or stored.fingerprints != wanted.fingerprints:
@@ -97,4 +97,4 @@ def _continue(run: Run, planned: Plan, serving: Serving, *, retry_failed: bool) 
         )
     settings = {"jobs": wanted.jobs, "max_evals": wanted.max_evals, "retry_failed": retry_failed}
     changes = {key: str(value) for key, value in settings.items() if value != getattr(stored, key, False)}
-    run._resume(serving, accept_code=False, limits=None, settings=changes)
+    run.resume(serving, settings=changes)

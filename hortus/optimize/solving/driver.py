@@ -14,7 +14,7 @@ from hortus.optimize.solving.answering import Answers
 from hortus.optimize.solving.formulation import Call, Formulation, Outcome, Result
 
 if TYPE_CHECKING:
-    from hortus.handle import Run
+    from hortus.handle import Handle
 
 MAX_JOBS = 256
 
@@ -64,7 +64,7 @@ class Solve(Strict, frozen=True, kw_only=True):
             session.finish()
             raise
 
-    def changed(self, settings: Mapping[str, str], run: "Run") -> "Solve":
+    def changed(self, settings: Mapping[str, str], run: "Handle") -> "Solve":
         if unknown := [key for key in settings if key not in (*_COUNTS, *_SWITCHES)]:
             raise InvalidInput(
                 "unknown_key",
@@ -75,12 +75,12 @@ class Solve(Strict, frozen=True, kw_only=True):
             self, **{key: checked_count(key, settings[key]) for key in _COUNTS if key in settings}
         )
         if settings.get("retry_failed", "").lower() == "true" and any(
-            each.result.failure for each in history.standing(run._store, run.uid).values()
+            each.result.failure for each in history.standing(run.store, run.uid).values()
         ):
             return replace(solve, generation=self.generation + 1)
         return solve
 
-    def report(self, run: "Run") -> Report:
+    def report(self, run: "Handle") -> Report:
         return reporting.report(self, run)
 
 

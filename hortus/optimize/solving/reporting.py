@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from hortus.driving import Report, notes
+from hortus.facade import Run
 from hortus.optimize.solving import history
 from hortus.optimize.solving.formulation import Call, Outcome, Point, shown
 from hortus.optimize.solving.history import Evaluation
 from hortus.reports import Status
 
 if TYPE_CHECKING:
-    from hortus.handle import Run
+    from hortus.handle import Handle
     from hortus.optimize.solving.driver import Solve
 
 
@@ -30,7 +31,7 @@ class Solution:
     first_failure: the first point that failed, and why.
     """
 
-    run: "Run"
+    run: Run
     status: Status
     success: bool
     message: str
@@ -61,19 +62,19 @@ class Solution:
         return "\n".join(lines)
 
 
-def solution(solve: "Solve", run: "Run") -> Solution:
-    status, standing = run.status, history.standing(run._store, run.uid)
-    if noted := notes(run._store, run.uid, [solve.outcome_key]):
+def solution(solve: "Solve", run: "Handle") -> Solution:
+    status, standing = run.summary().status, history.standing(run.store, run.uid)
+    if noted := notes(run.store, run.uid, [solve.outcome_key]):
         outcome = msgspec.convert(noted[solve.outcome_key], Outcome)
     else:
         best = min(_points(solve, standing), key=attrgetter("rank"), default=None)
         so_far = "This is the best point so far." if best and not best.failure else "It has no point yet."
-        state = "has reached max_evals" if run.pause_reason == "max_evals" else f"is {status}"
+        state = "has reached max_evals" if run.header().pause_reason == "max_evals" else f"is {status}"
         outcome = Outcome.at(best, f"The solve {state}. {so_far}")
     evaluated = {each.call.x for each in standing.values() if not each.is_reused}
     failures = [each for each in standing.values() if each.result.failure]
     return Solution(
-        run=run,
+        run=Run(run),
         status=status,
         success=outcome.success,
         message=outcome.message,
@@ -88,7 +89,7 @@ def solution(solve: "Solve", run: "Run") -> Solution:
     )
 
 
-def report(solve: "Solve", run: "Run") -> Report:
+def report(solve: "Solve", run: "Handle") -> Report:
     found = solution(solve, run)
     fields = {name: value for name, value in vars(found).items() if name not in ("run", "status")}
     setting = {"method": solve.problem.method, "seed": solve.problem.seed, "scipy": solve.scipy_version}

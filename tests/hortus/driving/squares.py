@@ -37,4 +37,4 @@ class Squares(Struct, frozen=True):
         return replace(self, count=int(settings["count"]), pause_at=None)
 
     def report(self, run):
-        return Report(notes(run._store, run.uid, [f"total{self.count}"]), "")
+        return Report(notes(run.store, run.uid, [f"total{self.count}"]), "")

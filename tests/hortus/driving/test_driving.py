@@ -3,9 +3,9 @@ import pytest
 from bus import keys
 from bus.location import Location
 from contracts.spec import Limits
-from hortus import pinning
+from hortus import Run, pinning
 from hortus.driving import Request
-from hortus.handle import Run
+from hortus.handle import Handle
 from hortus.sites import Server
 from hortus.watching import Serving
 from tests.hortus.driving.squares import Squares, square
@@ -21,15 +21,16 @@ def server(tmp_path):
 def test_a_driver_starts_again_from_the_top_and_pays_for_nothing_twice(server, tmp_path):
     diary = tmp_path / "diary"
     spec = pinning.pin_driven("squares", Squares(str(diary), count=6, pause_at=4), [square])
-    run = Run(server, server.start("sum", spec, Limits(), Serving()))
+    handle = Handle(server, server.start("sum", spec, Limits(), Serving()))
+    run = Run(handle)
     assert (run.status, run.pause_reason, run.decisions) == ("paused", "tired", 4)
 
-    run._resume(Serving(), accept_code=False, limits=None, settings={"count": "6"})
+    handle.resume(Serving(), settings={"count": "6"})
     assert run.status == "finished"
-    assert run._driver().report(run).fields == {"total6": 55}
+    assert handle.driver().report(handle).fields == {"total6": 55}
 
-    run._resume(Serving(), accept_code=False, limits=None, settings={"count": "7"})
-    assert run._driver().report(run).fields == {"total7": 91}
+    handle.resume(Serving(), settings={"count": "7"})
+    assert handle.driver().report(handle).fields == {"total7": 91}
     assert sorted(diary.read_text().split()) == list("0123456")
     assert run.replay().digest == run.digest
     assert run.trace(f"{run.uid}-n3").tool_result.value == 9

@@ -64,7 +64,7 @@ def test_markup_in_a_run_stays_text(tmp_path):
         [hortus.Decision(action="send_message", arguments={"to": "all", "text": MARKUP})]
     )
     spec = hortus.RunSpec(world=Wall(), agents=[hortus.Agent("<b>", policy=talker)], max_ticks=1)
-    body = rendered(replay_page.page_of(hortus.testing.run(spec, check=False)), tmp_path, tick=1)
+    body = rendered(replay_page.page_of(hortus.testing.run(spec, check=False)._handle), tmp_path, tick=1)
     assert "<img" not in body
     assert body.count("&lt;img src=x&gt;{{title}}") == 3  # The tree's key, its value, and the message.
 
@@ -72,7 +72,7 @@ def test_markup_in_a_run_stays_text(tmp_path):
 def test_a_long_run_is_thinned_evenly_and_keeps_its_ends(monkeypatch):
     monkeypatch.setattr(replay_page, "_MOST_BYTES", 5_000)
     run = hortus.testing.run(EnvConfig(num_agents=1, max_ticks=21).run_spec(), check=False)
-    *ticks, last = (frame["tick"] for frame in frames_of(replay_page.page_of(run)))
+    *ticks, last = (frame["tick"] for frame in frames_of(replay_page.page_of(run._handle)))
     assert ticks[1] > 1 and ticks == list(range(0, 21, ticks[1])) and last == 21
 
 

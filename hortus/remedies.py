@@ -1,0 +1,26 @@
+"""What to do about a pause, in one wording for the command line and for Python."""
+
+from collections.abc import Callable
+from typing import Literal
+
+Change = Literal["nothing", "code", "limits", "max_evals"]
+
+_REMEDIES: dict[str | None, tuple[str, Change]] = {
+    "code_changed": ("Restore the file and resume, or go on with the new code", "code"),
+    "dead_letter": ("Mend the cause, then go on with", "code"),
+    "model": ("When that is mended, go on with", "nothing"),
+    "approval": ("Approve or deny each call, then go on with", "nothing"),
+    "in_doubt": ("Find out what happened and resolve each hold, then go on with", "nothing"),
+    "budget": ("Go on with a higher limit", "limits"),
+    "max_evals": ("Go on with more", "max_evals"),
+    "store_full": (
+        "The store is full. Free some disk, raise `maxmemory` or remove old runs, then",
+        "nothing",
+    ),
+}
+
+
+def remedy(pause_reason: str | None, resuming: Callable[[Change], str]) -> str:
+    """`resuming` spells the resume that makes a change."""
+    advice, change = _REMEDIES.get(pause_reason, ("Go on with", "nothing"))
+    return f"{advice}: {resuming(change)}"
