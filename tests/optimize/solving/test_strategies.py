@@ -45,6 +45,8 @@ class Bench:
             given = function(x)
         except (ValueError, OverflowError) as error:
             return Result(failure=str(error))
+        if isinstance(given, float) and not math.isfinite(given):
+            return Result(failure="not finite")
         return Result(*given) if isinstance(given, tuple) else Result(given)
 
     def assert_found(self, x, within=1e-3):
@@ -214,12 +216,61 @@ def test_contradictory_constraints_are_named(method):
     assert len({call.x for call in bench.calls}) < 4000
 
 
+@pytest.mark.parametrize("method", ["auto", "SLSQP"])
+@pytest.mark.parametrize("least", [1.5, 2])
+def test_contradictory_constraints_are_given_up_soon(method, least):
+    bench = Bench(banana, (first, ">=", least), (first, "<=", 1), bounds=OPEN, method=method)
+    bench.assert_failed("contradict")
+    assert len({call.x for call in bench.calls}) < 800
+
+
 def test_a_constraint_that_is_never_met_is_named():
     Bench(bowl, (first, ">=", 9)).assert_failed("first >= 9 (it is 5)")
 
 
-def test_an_objective_with_no_floor_is_no_success():
-    Bench(total, bounds=OPEN).assert_failed("without limit")
+@pytest.mark.parametrize("constraints", [(), [(first, ">=", 1)]])
+def test_an_objective_with_no_floor_is_no_success(constraints):
+    bench = Bench(total, *constraints, bounds=OPEN)
+    bench.assert_failed("without limit")
+    assert len({call.x for call in bench.calls}) < 200
+
+
+@pytest.mark.parametrize(
+    ("objective", "optimum"),
+    [
+        (lambda x: 1e9 + bowl(x), [1, -2]),
+        (lambda x: 1e6 + banana(x), [1, 1]),
+        (lambda x: 1 + (x[0] / 1e6 - 2) ** 2 + (x[1] - 3) ** 2, [2e6, 3]),
+        (lambda x: bowl([x[0], round(x[1], 3)]), [1, -2]),
+        (lambda x: bowl(x) + 0 * math.sqrt(x[1] + 1), [1, -1]),
+    ],
+    ids=["a large constant", "and a valley", "a large variable", "a rounded input", "an edge of failures"],
+)
+def test_auto_goes_on_where_slsqp_stops_short(objective, optimum):
+    outcome = Bench(objective, bounds=OPEN).outcome
+    assert outcome.success
+    assert outcome.x == pytest.approx(optimum, rel=0.02)
+
+
+def test_auto_leaves_a_saddle_that_its_start_leads_to():
+    bench = Bench(lambda x: (x[0] - 1) ** 2 + (x[1] ** 2 - 1) ** 2, bounds=OPEN)
+    assert bench.outcome.success
+    assert bench.outcome.objective == pytest.approx(0, abs=1e-8)
+
+
+def test_auto_leaves_a_corner_at_which_a_product_is_flat():
+    Bench(math.prod, (total, "<=", 10), sense="max", bounds=((0.0, None),) * 2).assert_found([5, 5])
+
+
+@pytest.mark.parametrize(("sense", "optimum"), [("min", [-1, -1]), ("max", [1, 1])])
+@pytest.mark.parametrize("start", [(2.0, 2.0), (-2.0, -2.0)])
+def test_auto_does_not_take_the_worst_point_of_a_circle_for_the_best(sense, optimum, start):
+    circle = (lambda x: x[0] ** 2 + x[1] ** 2, "==", 2)
+    Bench(total, circle, sense=sense, start=start, bounds=OPEN).assert_found(optimum)
+
+
+def test_a_named_method_is_said_to_be_taken_at_its_word():
+    assert Bench(bowl, method="SLSQP").outcome.message.startswith("SLSQP takes this feasible point for")
 
 
 @pytest.mark.parametrize("method", CONSTRAINED)

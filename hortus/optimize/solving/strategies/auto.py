@@ -1,10 +1,14 @@
 """The strategy for users who do not tune solvers: descend, look elsewhere, and do without slopes if need be."""
 
+from math import ulp
+
 import numpy as np
 
 from hortus.optimize.solving.formulation import Point
-from hortus.optimize.solving.strategies.descending import End, better, descend, improves, run
+from hortus.optimize.solving.strategies.challenging import way_down
+from hortus.optimize.solving.strategies.descending import TOL, End, better, descend, improves, run
 from hortus.optimize.solving.strategies.landscape import Landscape
+from hortus.optimize.solving.strategies.slopes import STEPS
 from hortus.optimize.solving.strategies.views import View
 
 _SCOUTS = 4
@@ -17,12 +21,38 @@ def auto(landscape: Landscape) -> End:
         scout = run(View(landscape, origin, scaled=True, step=best.step), "SLSQP", _ROUGHLY, maxiter=10)
         if _is_promising(scout.point, best):
             best = better(best, descend(landscape, scout.point, best.step))
-    return best if best.succeeded else rescue(landscape, best)
+    return settled(landscape, best)
 
 
-def rescue(landscape: Landscape, failed: End) -> End:
+def settled(landscape: Landscape, end: End) -> End:
+    """Go on until a look around finds no way down. Each round has wider differences, in case those hid it."""
+    end = _rescued(landscape, end)
+    for step in STEPS:
+        if landscape.has_run_away or not end.succeeded:
+            return end
+        least = _least_gain(landscape, end.point)
+        if not (lead := way_down(View(landscape, end.point, scaled=True, step=end.step), least)):
+            return end
+        further = _rescued(landscape, descend(landscape, lead, max(step, end.step), on_slope=True))
+        if further.point.is_feasible and further.point.cost < end.point.cost - least:
+            end = further
+        elif lead.is_feasible and lead.cost < end.point.cost - least:
+            break
+        else:
+            return end
+    return end._replace(converged=False, message="There were still better points nearby")
+
+
+def _least_gain(landscape: Landscape, point: Point) -> float:
+    """Set against the way come and not against the cost, which may have any constant added to it."""
+    start = landscape.point(landscape.problem.start)
+    way = abs(point.cost if start.failure else start.cost - point.cost)
+    return (landscape.problem.tol or TOL) * way + 100 * ulp(point.cost)
+
+
+def _rescued(landscape: Landscape, failed: End) -> End:
     """From the best point seen, with a method that kinks, noise and wrong gradients do not mislead."""
-    if landscape.best is None:
+    if failed.succeeded or landscape.best is None or landscape.has_run_away:
         return failed
     view = View(landscape, landscape.best, scaled=True)
     end = run(view, "COBYQA", landscape.problem.tol or 1e-8, maxfev=200 * len(view.start))

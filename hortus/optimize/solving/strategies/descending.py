@@ -11,7 +11,7 @@ from hortus.optimize.solving.strategies.landscape import Array, Landscape
 from hortus.optimize.solving.strategies.slopes import FINE, STEPS
 from hortus.optimize.solving.strategies.views import View
 
-_TOL = 1e-9
+TOL = 1e-9
 _SLIGHT = 1e-4
 _MOST_RUNS = 3
 _PATIENCE = 10  # Iterations in a row that may stay where they are.
@@ -67,17 +67,23 @@ def as_it_comes(landscape: Landscape) -> End:
     return _widening(landscape, attempt, landscape.point(problem.start), FINE)
 
 
-def descend(landscape: Landscape, origin: Point, step: float = FINE) -> End:
-    """SLSQP, scaled, and scaled afresh while it gets somewhere but fails or outgrows its scale."""
+def descend(landscape: Landscape, origin: Point, step: float = FINE, *, on_slope: bool = False) -> End:
+    """SLSQP, scaled, and scaled afresh while it gets somewhere but fails or outgrows its scale.
+
+    on_slope: the origin is known to be no optimum, so its slope is a better scale than its cost.
+    """
+    first = origin
 
     def attempt(origin: Point, step: float) -> End:
         best = None
         for _ in range(_MOST_RUNS):
             view = View(landscape, origin, scaled=True, step=step)
-            end = run(view, "SLSQP", landscape.problem.tol or _TOL, maxiter=max(100, 10 * len(origin.x)))
+            tol, most = landscape.problem.tol or TOL, max(100, 10 * len(origin.x))
+            end = run(view, "SLSQP", tol, on_slope=on_slope and origin is first, maxiter=most)
             best = better(best or end, end)
             is_in_scale = abs(end.point.cost) >= abs(origin.cost) / 100
-            if (end.succeeded and is_in_scale) or end.is_blurred or _is_stuck(end, origin):
+            is_futile = end.is_blurred or landscape.has_run_away or _is_stuck(end, origin)
+            if is_futile or (end.succeeded and is_in_scale):
                 break
             origin = end.point
         assert best is not None
@@ -86,12 +92,12 @@ def descend(landscape: Landscape, origin: Point, step: float = FINE) -> End:
     return _widening(landscape, attempt, origin, step)
 
 
-def run(view: View, method: str, tol: float | None, **options: Any) -> End:
+def run(view: View, method: str, tol: float | None, *, on_slope: bool = False, **options: Any) -> End:
     if view.origin.failure or not len(view.start):
         return End(view.origin, not view.origin.failure, "A function fails at its start", view.step)
     abilities, start = METHODS[method], view.start
     if abilities.gradients and view.is_scaled:
-        view.rescale_by_slope()
+        view.rescale_by_slope(always=on_slope)
     if is_interior := method == "trust-constr":  # It never leaves a bound on which it starts.
         gap = np.minimum(view.high - view.low, 1) / 100
         start = np.clip(start, view.low + gap, view.high - gap)
@@ -131,7 +137,8 @@ def _widening(
     end = latest = attempt(origin, step)
     for wider in STEPS[STEPS.index(step) + 1 :]:
         is_unmoved = latest.converged and is_at_start(landscape, latest.point)
-        if not (latest.is_blurred or is_unmoved or (end.is_noisy and end is latest)):
+        is_suspect = latest.is_blurred or is_unmoved or (end.is_noisy and end is latest)
+        if landscape.has_run_away or not is_suspect:
             break
         latest = attempt(end.point, wider)
         if _is_worth_it(latest.point, end.point, origin):
@@ -144,8 +151,8 @@ def _widening(
 def _is_worth_it(point: Point, end: Point, origin: Point) -> bool:
     """Near a cost of zero every crumb is a large fraction, so a gain is also set against the way come."""
     if not (point.is_feasible and end.is_feasible):
-        return improves(point, end, by=_TOL)
-    return end.cost - point.cost > _TOL * (abs(end.cost) + abs(origin.cost - end.cost))
+        return improves(point, end, by=0.5)
+    return end.cost - point.cost > TOL * (abs(end.cost) + abs(origin.cost - end.cost))
 
 
 def _is_stuck(end: End, origin: Point) -> bool:
@@ -162,13 +169,17 @@ class _Stalled(Exception):
 
 def _watchdog(view: View) -> Callable[[Array], None]:
     """In noise, or between contradictory constraints, SLSQP treads on one spot, at a dozen evaluations a step."""
-    recent = [view.origin]
+    anchor, idle = view.origin, 0
 
     def watch(z: Array) -> None:
+        nonlocal anchor, idle
         point = view.point(z)
-        is_same = not point.is_feasible and np.isclose(point.infeasibility, recent[0].infeasibility, 1e-3, 0)
-        recent[:] = [*recent, point] if is_same else [point]
-        if len(recent) > _PATIENCE or view.is_lost:
-            raise _Stalled(recent[0])
+        is_same = np.isclose(point.infeasibility, anchor.infeasibility, 1e-3, 0)
+        is_astray = view.is_noisy and not anchor.is_feasible and not improves(point, anchor, by=0.01)
+        anchor, idle = (anchor, idle + 1) if not point.is_feasible and (is_same or is_astray) else (point, 0)
+        if view.landscape.has_run_away and point.is_feasible:
+            raise _Stalled(point)
+        if idle >= _PATIENCE or view.is_lost:
+            raise _Stalled(anchor)
 
     return watch

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import NonlinearConstraint, OptimizeResult, differential_evolution
 
-from hortus.optimize.solving.strategies.auto import rescue
+from hortus.optimize.solving.strategies.auto import settled
 from hortus.optimize.solving.strategies.descending import End, descend, improves
 from hortus.optimize.solving.strategies.landscape import Array, Landscape
 from hortus.optimize.solving.strategies.views import View
@@ -16,8 +16,8 @@ _PATIENCE = 30  # Generations in a row that may bring nothing better.
 
 def evolve(landscape: Landscape) -> End:
     view = View(landscape, landscape.point(landscape.problem.start), scaled=True)
-    end = descend(landscape, view.point(_fittest(view)) if len(view.start) else view.origin)
-    return end if end.succeeded else rescue(landscape, end)
+    fittest = view.point(_fittest(view)) if len(view.start) else view.origin
+    return settled(landscape, descend(landscape, fittest))
 
 
 def _fittest(view: View) -> Array:

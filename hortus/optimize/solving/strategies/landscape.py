@@ -12,6 +12,7 @@ Array = NDArray[np.float64]
 Evaluate = Callable[[Sequence[Call]], Sequence[Result]]
 """Answers a batch of calls in their order, however many it makes at once."""
 
+_FAR = 1e12
 _OVERFLOW = Result(failure="The method asked for a point that is not finite.")
 
 
@@ -30,6 +31,15 @@ class Landscape:
         self.best: Point | None = None
         self._evaluate = evaluate
         self._results: dict[Call, Result] = {}
+
+    @property
+    def has_run_away(self) -> bool:
+        """Whether the best feasible point is absurdly far out, on a side that has no bound."""
+        if self.best is None or not self.best.is_feasible:
+            return False
+        x, start = np.array(self.best.x), np.array(self.problem.start)
+        is_open = np.isinf(np.where(x > 0, self.high, self.low))
+        return bool((is_open & (np.abs(x) > _FAR * np.maximum(np.abs(start), 1))).any())
 
     def point(self, x: Array | X) -> Point:
         return self.points([x])[0]

@@ -1,12 +1,8 @@
 """Judging an end by the values seen. SciPy's messages name the matrix that broke, not the cause."""
 
-import numpy as np
-
 from hortus.optimize.solving.formulation import FEASIBLE, Outcome, Point, shown
 from hortus.optimize.solving.strategies.descending import End, improves, is_at_start
 from hortus.optimize.solving.strategies.landscape import Landscape
-
-_FAR = 1e12
 
 
 def verdict(landscape: Landscape, end: End) -> Outcome:
@@ -18,7 +14,7 @@ def verdict(landscape: Landscape, end: End) -> Outcome:
         return Outcome.at(None, f"{which} failed. Mend the function, or give an x0 at which it works.")
     if not best.is_feasible:
         return Outcome.at(best, _infeasible(landscape, best))
-    if _has_run_away(landscape, best):
+    if landscape.has_run_away:
         return Outcome.at(
             best,
             f"{problem.objective} seems to improve without limit. Add bounds or constraints, or check `sense`.",
@@ -35,9 +31,10 @@ def verdict(landscape: Landscape, end: End) -> Outcome:
             f"The search never left its start, {shown(problem.start)}: {problem.objective} is flat there, or its "
             "output is rounded. Return more digits, or try another x0 or the method differential_evolution.",
         )
-    return Outcome.at(
-        end.point, "Found a feasible local optimum. A better one may lie elsewhere.", success=True
-    )
+    found = "Found a feasible local optimum"
+    if problem.method not in ("auto", "differential_evolution"):  # Only those two look around their end.
+        found = f"{problem.method} takes this feasible point for a local optimum"
+    return Outcome.at(end.point, f"{found}. A better one may lie elsewhere.", success=True)
 
 
 def _infeasible(landscape: Landscape, nearest: Point) -> str:
@@ -50,12 +47,6 @@ def _infeasible(landscape: Landscape, nearest: Point) -> str:
         f"No feasible point was found. The nearest misses {' and '.join(missed[:5])}. "
         "Check whether the constraints contradict each other or the bounds. If not, try another x0."
     )
-
-
-def _has_run_away(landscape: Landscape, best: Point) -> bool:
-    x, start = np.array(best.x), np.array(landscape.problem.start)
-    is_open = np.isinf(np.where(x > 0, landscape.high, landscape.low))
-    return bool((is_open & (np.abs(x) > _FAR * np.maximum(np.abs(start), 1))).any())
 
 
 def _hides_its_slope(landscape: Landscape, end: Point) -> bool:

@@ -26,7 +26,7 @@ class View:
         if scaled:  # Powers of two, so that scaling loses no bits and the origin is met again exactly.
             sizes = np.minimum(np.maximum(np.abs(origin.x), 1), np.where(self._free, widths, 1))
             self._sizes = np.asarray(2.0 ** np.round(np.log2(sizes)))
-        self._cost_scale = (abs(origin.cost) or 1.0) if scaled and not origin.failure else 1.0
+        self.cost_scale = (abs(origin.cost) or 1.0) if scaled and not origin.failure else 1.0
         self._limits = np.array([each.value for each in constraints])
         self._factors = np.array(
             [(-1 if each.relation == "<=" else 1) / (each.scale if scaled else 1) for each in constraints]
@@ -44,11 +44,11 @@ class View:
         """Whether all of them led nowhere, however short the step."""
         return len(self._trials) == self._trials.maxlen and min(self._trials) >= 2 * _MANY_TRIALS
 
-    def rescale_by_slope(self) -> None:
+    def rescale_by_slope(self, *, always: bool) -> None:
         """A cost that merely happens to be near zero at the origin says nothing of its size."""
         steepest = float(np.abs(self.gradient(self.start)).max())
-        if self.origin.cost == 0 or steepest > 1e3:
-            self._cost_scale *= steepest or 1
+        if always or self.origin.cost == 0 or steepest > 1e3:
+            self.cost_scale *= steepest or 1
 
     def points(self, zs: Sequence[Array] | Array) -> list[Point]:
         return self.landscape.points(map(self._x, zs))
@@ -60,7 +60,7 @@ class View:
         """Infinite where any function fails, which makes a method step back."""
         if self._trials:
             self._trials[-1] += 1
-        return self.point(z).cost / self._cost_scale
+        return self.point(z).cost / self.cost_scale
 
     def cost_before_slopes(self, z: Array) -> float:
         """For a method that asks for slopes wherever it asks for a cost. It saves one wait in each step."""
@@ -76,8 +76,11 @@ class View:
 
     def gradient(self, z: Array) -> Array:
         self._trials.append(0)
-        gradient: Array = self.landscape.problem.sign * self._jacobian(z)[0] / self._cost_scale
+        gradient: Array = self.landscape.problem.sign * self._jacobian(z)[0] / self.cost_scale
         return gradient
+
+    def margin_slopes(self, z: Array) -> Array:
+        return np.asarray(self._factors[:, None] * self._jacobian(z)[1:])
 
     def bounds(self, *, strictly: bool = False) -> Bounds | None:
         is_bounded = np.isfinite([self.low, self.high]).any()
@@ -89,7 +92,7 @@ class View:
                 lambda z: self.margins(z)[rows],
                 0,
                 most,
-                jac=lambda z: (self._factors[:, None] * self._jacobian(z)[1:])[rows],
+                jac=lambda z: self.margin_slopes(z)[rows],
             )
 
         return [
