@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -116,15 +117,14 @@ class Session:
         words = _words(rest)
         if words[:1] == ["with"]:
             del words[0]
-        has_own_problem = any(word.startswith("--objective") for word in words)
-        if has_own_problem or (words and Path(words[0]).suffix.lower() in (".toml", ".json")):
+        if any(word.startswith("--objective") or word.lower().endswith((".toml", ".json")) for word in words):
             self._run_command("solve", words)
             return
         if self._problem is None:
             raise InvalidInput(
                 "no_problem", "There is no problem yet. Make one: /nlp OBJECTIVE [CONSTRAINT, ...]"
             )
-        if words and not words[0].startswith("-"):
+        if words and not words[0].startswith(("-", "run=")):
             words[0] = f"--method={words[0]}"
         self._run_command("solve", [*_flags(self._problem), *words])
 
@@ -142,9 +142,12 @@ class Session:
 
 
 def _words(rest: str) -> list[str]:
+    with suppress(OSError):  # The line may be too long for a file's name.
+        if Path(rest).is_file():  # A path may have spaces.
+            return [rest]
     try:
-        return [rest] if rest and Path(rest).is_file() else shlex.split(rest)  # A path may have spaces.
-    except (ValueError, OSError) as error:
+        return shlex.split(rest)
+    except ValueError as error:
         raise InvalidInput("usage", f"That line cannot be read: {error}.") from None
 
 

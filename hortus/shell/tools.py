@@ -20,6 +20,7 @@ from contracts.errors import Rejected
 from contracts.evaluators import Evaluator, Inspection, Purpose
 from contracts.tools import ToolContext, tool
 from hortus.optimize import foundry
+from hortus.optimize.outputs import Output
 from hortus.sites import Server
 from hortus.watching import Serving
 
@@ -194,10 +195,10 @@ def _current_problem(server: Server, context: ToolContext) -> dict[str, Any]:
     return problem
 
 
-def _meaning(server: Server, objective: str) -> tuple[str, str]:
+def _meaning(server: Server, objective: str) -> Output:
     """An evaluator goes by its id or by its function's name, and an output may follow either."""
-    name = re.split(r"[.\[]", objective.strip())[0]
-    return foundry.find(server.store, name).evaluator_id, objective.strip().removeprefix(name)
+    named = Output.named(objective)
+    return Output(foundry.find(server.store, named.evaluator).evaluator_id, named.part)
 
 
 def _described(evaluator: Evaluator) -> dict[str, Any]:

@@ -149,6 +149,21 @@ def test_slash_commands_do_it_all_with_no_model(project, shell):
     assert "digest" not in ended.stdout
 
 
+def test_a_problem_file_takes_nothing_from_the_current_problem_and_a_line_may_be_long(project, shell):
+    project.write("sphere.toml", 'objective = "sphere_eval"\nconstraints = ["x0_eval >= 2"]')
+    ended = shell(
+        f"""
+        /register evaluators.py --yes
+        /nlp rosenbrock_eval x0_eval >= 1.5
+        /solve --method SLSQP sphere.toml
+        /evaluate x0_eval --x=7.25{",0" * 200}
+        """
+    )
+
+    assert objectives(ended.stdout) == pytest.approx([4], abs=1e-4)
+    assert ended.stdout.endswith("7.25\n")
+
+
 @pytest.mark.parametrize(
     ("path", "said", "is_permitted"),
     [

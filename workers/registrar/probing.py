@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from contracts.evaluators import Evaluator, Output, StoredSource
+from contracts.evaluators import Evaluator, Shape, StoredSource
 from workers.children.runner import Child, EvaluatorFailed
 
 FUNCTION_BUDGET_S = 5
@@ -45,10 +45,10 @@ class Prober:
         try:
             for length in dict.fromkeys(n for n in lengths if n >= first_length):
                 if result := self._try(guess, _point(length)):
-                    guess = replace(guess, output=_output_of(result))
+                    guess = replace(guess, output=_shape_of(result))
                     return guess if is_settled else self._measured(guess, length, result), None
             if not is_settled and (result := self._try(replace(guess, arguments="scalars"), _point(1))):
-                return _exactly(replace(guess, arguments="scalars", output=_output_of(result)), 1), None
+                return _exactly(replace(guess, arguments="scalars", output=_shape_of(result)), 1), None
         except EvaluatorFailed as failure:
             if failure.code == "evaluator_timeout":
                 return guess, "It is too slow to probe, so check its dimension."
@@ -97,12 +97,12 @@ def _exactly(guess: Evaluator, length: int) -> Evaluator:
     return replace(guess, dimension=length, dimension_is_minimum=False)
 
 
-def _output_of(result: Result) -> Output:
+def _shape_of(result: Result) -> Shape:
     value = result["value"]
     if isinstance(value, dict):
-        return Output("dict", len(value), tuple(value))
+        return Shape("dict", len(value), tuple(value))
     return (
-        Output("list", len(value))
+        Shape("list", len(value))
         if isinstance(value, list)
-        else Output("scalar", has_gradient="gradient" in result)
+        else Shape("scalar", has_gradient="gradient" in result)
     )

@@ -1,6 +1,5 @@
 """Commands for the Foundry: registering functions, listing them, and calling one."""
 
-import re
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,12 +13,14 @@ if TYPE_CHECKING:
     from hortus.optimize.foundry import Registration
     from hortus.watching import Serving
 
+_LISTED = ("evaluator_id", "function", "purpose", "dimension", "dimension_is_minimum", "version", "path")
+
 _pool_option = click.option("--pool", metavar="NAME", help="Hand the work to standing workers instead.")
 
 
 @click.command()
 @click.argument("file")
-@click.option("--yes", "-y", is_flag=True, help="Accept what is detected, with no questions.")
+@click.option("--yes", is_flag=True, help="Accept what is detected, with no questions.")
 @click.option("--only", multiple=True, metavar="F,G", help="Consider only these functions.")
 @click.option("--timeout", type=float, metavar="S", help="Seconds that importing the file may take [30].")
 @click.option("--no-probe", is_flag=True, help="Import the file, but call none of its functions.")
@@ -113,37 +114,21 @@ def evaluate(
     from hortus.finding import existing_server
     from hortus.optimize import foundry
     from hortus.optimize.foundry.listing import no_such_evaluator
+    from hortus.optimize.outputs import Output
 
-    x = _point(point)
-    base, output = _name_and_output(name)
+    x, output = _point(point), Output.named(name)
     if (server := existing_server(**where)) is None:
-        raise no_such_evaluator(base)
-    evaluator = foundry.find(server.store, base)
+        raise no_such_evaluator(output.evaluator)
+    evaluator = foundry.find(server.store, output.evaluator)
     _warn(foundry.project(server.store), foundry.changed_notice(evaluator))
     result = foundry.evaluate(server, evaluator, x, timeout_s=timeout, serving=_serving(pool))
-    if output is not None:
-        result = {"value": _picked(result["value"], output, base)}
+    if (value := output.pick(result["value"])) is None:
+        raise InvalidInput("unknown_output", str(output.fault(result["value"])))
+    result["value"] = value
     if as_json:
         print_json({"evaluator_id": evaluator.evaluator_id, "x": x, **result})
     else:
-        say(to_json(result["value"]) + (f"\ngradient: {result['gradient']}" if "gradient" in result else ""))
-
-
-def _name_and_output(name: str) -> tuple[str, str | int | None]:
-    if match := re.fullmatch(r"(\w+)\[(\d{1,9})\]", name):
-        return match[1], int(match[2])
-    base, dot, key = name.partition(".")
-    return base, key if dot else None
-
-
-def _picked(value: Any, output: str | int, base: str) -> Any:
-    outputs = (
-        value if isinstance(value, dict) else dict(enumerate(value if isinstance(value, list) else [value]))
-    )
-    if output not in outputs:
-        names = ", ".join(f"{base}[{key}]" if isinstance(key, int) else f"{base}.{key}" for key in outputs)
-        raise InvalidInput("unknown_output", f"{base} has no output {output}. It has: {names:.500}.")
-    return outputs[output]
+        say(to_json(value) + (f"\ngradient: {result['gradient']}" if "gradient" in result else ""))
 
 
 def _point(text: str) -> list[float]:
@@ -161,8 +146,7 @@ def _items(text: str) -> list[str]:
 
 
 def _fields(evaluator: "Evaluator") -> dict[str, Any]:
-    hidden = ("schema_version", "file_hashes")
-    return {name: getattr(evaluator, name) for name in evaluator.__struct_fields__ if name not in hidden}
+    return {name: getattr(evaluator, name) for name in _LISTED}
 
 
 def _serving(pool: str | None) -> "Serving":

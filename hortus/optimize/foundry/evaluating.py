@@ -15,8 +15,7 @@ from hortus.sites import Server
 from hortus.watching import Serving
 from workers.executor.evaluating import Evaluate
 
-DEFAULT_TIMEOUT_S = 3600
-
+_TIMEOUT_S = 3600
 _LEAST_IMPORT_TIMEOUT_S = 60
 
 
@@ -25,7 +24,7 @@ def tool_for(store: Store, evaluators: Iterable[Evaluator], timeout_s: float | N
 
     It takes `evaluator`, an id, and `x`. It gives `value`, and `gradient` if the function does.
     """
-    timeout_s = checked_timeout(DEFAULT_TIMEOUT_S if timeout_s is None else timeout_s)
+    timeout_s = checked_timeout(_TIMEOUT_S if timeout_s is None else timeout_s)
     by_id = {each.evaluator_id: each for each in evaluators}
     sources = {
         key: foundry.source(store, key) for key in sorted({each.source_hash for each in by_id.values()})

@@ -16,7 +16,7 @@ from hortus.optimize.foundry.projecting import project
 from hortus.sites import Server
 from hortus.watching import Serving
 
-IMPORT_TIMEOUT_S = 30
+_IMPORT_TIMEOUT_S = 30
 
 
 class Registration(NamedTuple):
@@ -45,7 +45,7 @@ class Registrar:
             working_dir=str(Path.cwd()),
             only=tuple(only),
             probe=probe,
-            timeout_s=checked_timeout(IMPORT_TIMEOUT_S if timeout_s is None else timeout_s),
+            timeout_s=checked_timeout(_IMPORT_TIMEOUT_S if timeout_s is None else timeout_s),
         )
         inspection = msgspec.convert(self._ask("inspect", asked), Inspection)
         if not inspection.candidates:

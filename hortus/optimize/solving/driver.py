@@ -23,8 +23,9 @@ _SWITCHES = ("retry_failed", "accept_code")  # A solve keeps its code, so the se
 
 
 class Solve(Strict, frozen=True, kw_only=True):
-    """fingerprints: each evaluator's source hash and function, by its id.
+    """Stored specs name this class by its import path, so it cannot move.
 
+    fingerprints: each evaluator's source hash and function, by its id.
     generation: how many times a person has asked for failed points to be retried.
     earlier: the uid of a solve whose points are reused.
     """
@@ -71,9 +72,13 @@ class Solve(Strict, frozen=True, kw_only=True):
                 f"{unknown[0]} cannot be changed when a solve is resumed. {alternatives(unknown[0], _COUNTS)} "
                 "To change the problem, solve it anew and reuse these points with --from.",
             )
-        solve = replace(
-            self, **{key: checked_count(key, settings[key]) for key in _COUNTS if key in settings}
-        )
+        solve = self
+        if "jobs" in settings:
+            solve = replace(solve, jobs=checked_count("jobs", settings["jobs"]))
+        if (cap := settings.get("max_evals")) is not None:
+            solve = replace(
+                solve, max_evals=None if cap.lower() == "none" else checked_count("max_evals", cap)
+            )
         if settings.get("retry_failed", "").lower() == "true" and any(
             each.result.failure for each in history.standing(run.store, run.uid).values()
         ):

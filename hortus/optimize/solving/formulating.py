@@ -1,16 +1,12 @@
 """From a problem as it was written to one in which every name is resolved and every length agrees."""
 
-import re
 from collections.abc import Callable, Iterable
 from itertools import repeat
 
 from contracts.evaluators import Evaluator
-from hortus.optimize.solving.formulation import METHODS, Constraint, Formulation, Output
+from hortus.optimize.outputs import Output
+from hortus.optimize.solving.formulation import METHODS, Constraint, Formulation
 from hortus.optimize.solving.problem import Problem, comparisons, mistake
-
-_NAME = re.compile(
-    r"""(?P<name>\w+)\s*(?:\[\s*(?:(?P<index>-?\d{1,9})|["'](?P<quoted>.+)["'])\s*\]|\.(?P<key>.+))?"""
-)
 
 
 def formulate(problem: Problem, find: Callable[[str], Evaluator]) -> tuple[Formulation, list[Evaluator]]:
@@ -18,10 +14,10 @@ def formulate(problem: Problem, find: Callable[[str], Evaluator]) -> tuple[Formu
     used: dict[str, Evaluator] = {}
 
     def outputs(text: str, *, just_one: bool = False) -> list[Output]:
-        name, part = _parsed(text)
-        evaluator = find(name)
+        named = Output.named(text)
+        evaluator = find(named.evaluator)
         used[evaluator.evaluator_id] = evaluator
-        return _outputs(evaluator, part, just_one=just_one)
+        return _outputs(evaluator, named.part, just_one=just_one)
 
     (objective,) = outputs(problem.objective, just_one=True)
     constraints = [
@@ -48,27 +44,19 @@ def formulate(problem: Problem, find: Callable[[str], Evaluator]) -> tuple[Formu
     return formulation, list(used.values())
 
 
-def _parsed(text: str) -> tuple[str, str | int | None]:
-    if not (match := _NAME.fullmatch(text)):
-        raise mistake(
-            f"{text!r:.80} is not the name of an evaluator or of an output, such as cost, analyse.stress or "
-            "margins[0]. For a formula, write a function and register it."
-        )
-    return match["name"], int(match["index"]) if match["index"] else match["quoted"] or match["key"]
-
-
 def _outputs(evaluator: Evaluator, part: str | int | None, *, just_one: bool) -> list[Output]:
     """A constraint on a function of several outputs is one on each of them."""
     name, shape = evaluator.evaluator_id, evaluator.output
-    if shape is None:  # No probe got a result, so the first evaluation has to tell.
-        return [Output(name, part)]
+    output = Output(name, part)
+    if shape is None or (output.element and output.element[0] in shape.keys):
+        return [output]  # No probe has told, so the first evaluation has to.
     parts = shape.keys if shape.format == "dict" else range(shape.size)
     if part is None and shape.format != "scalar" and (len(parts) == 1 or not just_one):
         return [Output(name, each) for each in parts]
     sample = {"scalar": 0, "list": [0] * shape.size, "dict": dict.fromkeys(shape.keys, 0)}[shape.format]
-    if fault := Output(name, part).fault(sample):
+    if fault := output.fault(sample):
         raise mistake(fault)
-    return [Output(name, part)]
+    return [output]
 
 
 def _length(problem: Problem, evaluators: Iterable[Evaluator]) -> int:

@@ -5,7 +5,7 @@ from math import inf
 from typing import Any, Literal, NamedTuple
 
 from contracts.encoding import Strict
-from contracts.errors import alternatives
+from hortus.optimize.outputs import Output
 
 FEASIBLE = 1e-6
 """How far a constraint may be missed, in units of its `scale`."""
@@ -47,37 +47,6 @@ class Result(NamedTuple):
     value: Any = None
     gradient: Any = None
     failure: str | None = None
-
-
-class Output(Strict, frozen=True):
-    """One number of an evaluator's result. `part` is a key or an index, if it gives several."""
-
-    evaluator: str
-    part: str | int | None = None
-
-    def __str__(self) -> str:
-        if self.part is None:
-            return self.evaluator
-        return self.evaluator + (f"[{self.part}]" if isinstance(self.part, int) else f".{self.part}")
-
-    def pick(self, whole: Any) -> Any:
-        """This output's share of a value or of a gradient, or None."""
-        if self.part is None:
-            return whole
-        if isinstance(whole, dict):
-            return whole.get(self.part)
-        if isinstance(whole, list) and isinstance(self.part, int):
-            return whole[self.part] if -len(whole) <= self.part < len(whole) else None
-        return whole if self.part == 0 else None  # A list of one is stored as its number.
-
-    def fault(self, value: Any) -> str | None:
-        """Why `value` has no number for this output."""
-        if isinstance(self.pick(value), int | float):
-            return None
-        parts = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else [None]
-        names = [str(Output(self.evaluator, part)) for part in parts]
-        cause = "gives several numbers" if isinstance(self.pick(value), list | dict) else "is no output"
-        return f"{self} {cause}. {alternatives(str(self), names)}"
 
 
 class Constraint(Strict, frozen=True):

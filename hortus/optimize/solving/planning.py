@@ -15,6 +15,7 @@ from hortus.optimize import foundry
 from hortus.optimize.foundry.listing import no_such_evaluator
 from hortus.optimize.solving.driver import Solve, checked_count
 from hortus.optimize.solving.formulating import formulate
+from hortus.optimize.solving.formulation import FEASIBLE
 from hortus.optimize.solving.problem import Problem
 from hortus.pinning import pin_driven
 from workers import code
@@ -40,6 +41,14 @@ def plan(
         formulation, evaluators = formulate(problem, partial(foundry.find, store))
         notices = {each.path: notice for each in evaluators if (notice := foundry.changed_notice(each))}
         fingerprints = {each.evaluator_id: f"{each.source_hash}:{each.function}" for each in evaluators}
+        notices |= {
+            str(
+                each
+            ): f"{each} counts as kept when it is missed by up to {FEASIBLE:g}. If that is too coarse, "
+            "let the function return a smaller unit."
+            for each in formulation.constraints
+            if 0 < abs(each.value) < 100 * FEASIBLE
+        }
         earlier = None
         if from_run is not None:
             earlier, other = _solve_named(store, from_run)

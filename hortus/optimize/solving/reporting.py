@@ -113,4 +113,5 @@ def _points(solve: "Solve", standing: Mapping[str, Evaluation]) -> Iterator[Poin
 
 
 def _told(failed: Evaluation) -> str:
-    return f"{failed.call.evaluator} at x = {shown(failed.call.x)}: {failed.result.failure}"
+    cause = str(failed.result.failure)
+    return cause if " at x = " in cause else f"{failed.call.evaluator} at x = {shown(failed.call.x)}: {cause}"

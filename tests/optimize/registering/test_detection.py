@@ -1,7 +1,7 @@
 import pytest
 
 from contracts.errors import InvalidInput
-from contracts.evaluators import MAX_SOURCE_BYTES, Output
+from contracts.evaluators import MAX_SOURCE_BYTES, Shape
 
 PUMPS = '''
     import functools, math
@@ -64,8 +64,8 @@ def test_dimension_purpose_and_id_are_detected(workshop):
         "power_eval",
         "swing_eval",
     ]
-    assert found["report_eval"].output == Output("dict", 2, ("noise", "heat"))
-    assert found["sloped_eval"].output == Output("scalar", has_gradient=True)
+    assert found["report_eval"].output == Shape("dict", 2, ("noise", "heat"))
+    assert found["sloped_eval"].output == Shape("scalar", has_gradient=True)
     assert [each.function for each in inspection.skipped] == ["logged", "_inner", "tuned", "banner", "remote"]
     assert not inspection.warnings
 

@@ -41,7 +41,7 @@ def get_x0(x):
 
 
 def analyse(x):
-    return {{"mass": x[0] ** 2 + x[1] ** 2, "stress": 4 - x[0] - x[1]}}
+    return {{"mass": x[0] ** 2 + x[1] ** 2, "stress": 4 - x[0] - x[1], "gaps": [x[0], x[1] - 0.75]}}
 
 
 def margins(x):

@@ -24,7 +24,7 @@ found = hortus.solve(
     cost,
     constraints=[(reach, "<=", 1)],
     x0=np.zeros(2),
-    max_evals=int(os.environ["CAP"]),
+    max_evals=int(os.environ["CAP"]) or None,
     name="mine",
     if_exists="resume",
 )
@@ -36,7 +36,7 @@ def test_a_script_with_no_guard_solves_its_own_functions_once_and_can_go_on(proj
     diary = project.root / "diary"
     project.write("script.py", SCRIPT.format(diary=str(diary)))
     assert project.python("script.py", env={"CAP": "4"}).stdout.startswith("paused False 4 mine")
-    printed = project.python("script.py", env={"CAP": "500"}).stdout
+    printed = project.python("script.py", env={"CAP": "0"}).stdout
     assert printed == f"finished True {len(diary.read_text().splitlines())} mine [2.0, -1.0]\n"
     assert len(project.json("runs")) == 1
 

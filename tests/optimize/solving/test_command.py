@@ -33,9 +33,10 @@ def test_a_problem_file_is_solved_and_each_point_can_be_traced(project, model):
 
 def test_outputs_are_named_by_key_and_by_index(project, model):
     found = project.json(
-        "solve --objective analyse.mass --constraint analyse.stress<=2 --constraint margins[0]>=0"
+        "solve --objective analyse.mass --constraint analyse.stress<=2 --constraint margins[0]>=0",
+        "--constraint=analyse.gaps[1]>=0",
     )
-    assert found["x"] == pytest.approx([1.5, 0.5], abs=1e-5)
+    assert found["x"] == pytest.approx([1.5, 0.75], abs=1e-5)
 
 
 def test_a_solve_that_is_killed_three_times_ends_as_an_unbroken_one(project, model):
@@ -58,7 +59,8 @@ def test_a_solve_that_is_killed_three_times_ends_as_an_unbroken_one(project, mod
 
 
 def test_a_cap_pauses_with_the_best_point_so_far_and_can_be_raised(project, model):
-    capped = project.run(f"{BANANA} --run capped --max-evals 11 --json", code=3)
+    capped = project.run(f"{BANANA} --constraint x0_eval>=1e-8 --run capped --max-evals 11 --json", code=3)
+    assert "x0_eval >= 1e-08 counts as kept" in capped.stderr
     assert (capped.json["status"], capped.json["success"], capped.json["points"]) == ("paused", False, 11)
     assert capped.json["x"][0] >= 1.5 - 1e-6
     assert "max_evals=N" in capped.stderr
@@ -66,6 +68,20 @@ def test_a_cap_pauses_with_the_best_point_so_far_and_can_be_raised(project, mode
 
     found = project.json("resume capped max_evals=1_000")
     assert found["success"]
+    assert found["points"] == len(model.calls())
+
+
+def test_a_solve_moves_in_an_archive_and_goes_on_without_its_file_or_its_foundry(project, model):
+    project.run(f"{BANANA} --run moved --max-evals 11", code=3)
+    project.run("export moved moved.hortus")
+    model.file.unlink()
+    project.run("import moved.hortus --data-dir elsewhere")
+    resume = "resume moved max_evals=none --data-dir elsewhere"
+    assert "--accept-code" in project.run(resume, code=2).stderr
+    assert len(model.calls()) == 11
+
+    found = project.json(resume, "--accept-code")
+    assert found["x"] == pytest.approx([1.5, 2.25], abs=1e-4)
     assert found["points"] == len(model.calls())
 
 
@@ -84,7 +100,7 @@ def test_ctrl_c_shows_the_best_point_so_far(project, model):
 def test_failed_points_stay_failed_until_a_person_retries_them(project, model):
     obstacle = project.write("no-licence", "")
     failed = project.run("solve --objective licensed --x0=0,0 --run stuck", code=1).stdout
-    assert all(words in failed for words in ("model.py", "no licence", "[0, 0]", "--retry-failed"))
+    assert all(words in failed for words in ("model.py", "no licence", "[0.0, 0.0]", "--retry-failed"))
     obstacle.unlink()
     assert project.json("resume stuck --jobs 2", code=1)["x"] is None
 

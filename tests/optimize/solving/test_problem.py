@@ -3,17 +3,17 @@
 import pytest
 
 from contracts.errors import InvalidInput
-from contracts.evaluators import Evaluator, Output
+from contracts.evaluators import Evaluator, Shape
 from hortus.optimize.solving.formulating import formulate
 from hortus.optimize.solving.problem import MAX_FILE_BYTES, read_problem
 
 CLEAN = 'objective = "cost"\nconstraints = ["gap >= 1.5"]\nbounds = [[-5, 5], [1, inf]]\nmethod = "SLSQP"\n'
 KNOWN = {
-    "cost": {"dimension": 2, "output": Output("scalar")},
+    "cost": {"dimension": 2, "output": Shape("scalar")},
     "gap": {},
     "early": {"dimension": 1, "dimension_is_minimum": True},
-    "analyse": {"output": Output("dict", keys=("mass", "stress", "tip load"))},
-    "margins": {"output": Output("list", size=2)},
+    "analyse": {"output": Shape("dict", keys=("mass", "stress", "tip load"))},
+    "margins": {"output": Shape("list", size=2)},
 }
 
 
@@ -66,7 +66,7 @@ def test_the_start_lies_within_the_bounds():
     ("written", "meant"),
     [
         ("analyse.stress<=2", ["analyse.stress <= 2"]),
-        ("analyse['tip load'] == -1e3", ["analyse.tip load == -1000"]),
+        ("analyse.tip load == -1e3", ["analyse.tip load == -1000"]),
         ("margins[1] >= 0", ["margins[1] >= 0"]),
         ("margins >= 0", ["margins[0] >= 0", "margins[1] >= 0"]),
         ("1 <= early <= 2", ["early >= 1", "early <= 2"]),

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from contracts.errors import InvalidInput
-from hortus.optimize.solving.formulation import METHODS, Constraint, Formulation, Output, Result
+from hortus.optimize.outputs import Output
+from hortus.optimize.solving.formulation import METHODS, Constraint, Formulation, Result
 from hortus.optimize.solving.strategies import Landscape, search
 
 CONSTRAINED = [name for name, abilities in METHODS.items() if abilities.constraints]

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from contracts.errors import InvalidInput
-from hortus.optimize.solving.formulation import Call, Formulation, Output, Point, Result, X
+from hortus.optimize.outputs import Output
+from hortus.optimize.solving.formulation import Call, Formulation, Point, Result, X
 
 Array = NDArray[np.float64]
 Evaluate = Callable[[Sequence[Call]], Sequence[Result]]
