@@ -29,7 +29,7 @@ BUILT_IN_HELP = {
 
     \b
     hortus sim navigation suite=eval policy_uris=run://alice.1,random://
-    hortus sim arena suite=env episodes=20 sweep.env.regrowth=0.02,0.1
+    hortus sim arena builder=env episodes=20 sweep.env.regrowth=0.02,0.1
     """,
     "train": """Train a policy, and evaluate it. The same command again goes on from its checkpoint.
 
@@ -61,7 +61,7 @@ def _verb_files() -> dict[str, Path]:
     for file in Path("tools").glob("[!_.]*.py"):
         # Projects keep plain scripts in ./tools/ too, and importing one would run it.
         with suppress(OSError):
-            if file.stem != "run" and b"Tool" in file.read_bytes():
+            if file.stem != "run" and re.search(rb"Tool\b", file.read_bytes()):
                 files[file.stem] = file
     return files
 
@@ -164,9 +164,8 @@ def _run(
 ) -> int:
     from hortus.recipes import SystemConfig
     from hortus.recipes.recipe import load_recipe, locate_recipe, recipe_files
-    from hortus.recipes.records import plain
-    from hortus.recipes.reports import dry_run_lines
-    from hortus.recipes.runner import load_tool, prepare
+    from hortus.recipes.reports import dry_run_lines, dry_run_report
+    from hortus.recipes.runner import invoke_users, load_tool, prepare
 
     if name is None:
         raise InvalidInput(
@@ -174,10 +173,10 @@ def _run(
         )
     tool_class = load_tool(verb, file)
     recipe = load_recipe(locate_recipe(name))
-    tool, builder = prepare(tool_class, recipe, settings, SystemConfig(recipe=recipe.name, **system))
+    tool = prepare(tool_class, recipe, settings, SystemConfig(recipe=recipe.name, **system))
     if not dry_run:
-        return tool.invoke(settings) or 0
-    report = {"verb": verb, "recipe": recipe.name, "builder": builder.name} | plain(tool.describe())
+        return invoke_users(verb, tool, settings) if file else tool.invoke(settings) or 0
+    report = dry_run_report(verb, tool)
     _show(report, dry_run_lines(report), as_json=tool.system.as_json)
     return 0
 

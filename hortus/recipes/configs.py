@@ -2,17 +2,14 @@
 
 from typing import ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field, InstanceOf, model_validator
+import msgspec
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, field_validator, model_validator
 
 from contracts.spec import MAX_AGENTS, Agent, RunSpec
+from hortus.checking import check_spec
 from hortus.train.settings import PPOConfig
 from hortus.worlds.arena import Arena
 from hortus.worlds.garden import Garden
-
-INSTRUCTIONS = (
-    "You live in a garden and grow thirstier with every tick. "
-    "Find water, walk to it and drink. Walls and other agents block your way."
-)
 
 
 class Config(BaseModel):
@@ -41,7 +38,11 @@ class EnvConfig(Config):
     sight: how many cells an agent sees in each direction.
     """
 
-    instructions: ClassVar[str] = INSTRUCTIONS
+    _world_class: ClassVar[type[Garden]] = Garden
+    _instructions: ClassVar[str] = (
+        "You live in a garden and grow thirstier with every tick. "
+        "Find water, walk to it and drink. Walls and other agents block your way."
+    )
 
     num_agents: int = Field(default=4, ge=1, le=MAX_AGENTS)
     max_ticks: int = Field(default=60, ge=1, le=10**9)
@@ -53,37 +54,34 @@ class EnvConfig(Config):
 
     @model_validator(mode="after")
     def _is_a_possible_garden(self) -> Self:
-        self.world()  # The garden knows its own bounds.
+        self._world()  # The garden knows its own bounds.
         return self
 
-    def world(self) -> Garden:
-        return Garden(
-            width=self.width, height=self.height, walls=self.walls, water=self.water, sight=self.sight
-        )
+    def _world(self) -> Garden:
+        cls = self._world_class
+        return cls(**{field: getattr(self, field) for field in cls.__struct_fields__})
 
     def run_spec(self) -> RunSpec:
         """One episode in this garden, with the default policy, seed and mode."""
         agents = [
-            Agent(f"a{index}", instructions=self.instructions, history=3, messages=False, memory=0)
+            Agent(f"a{index}", instructions=self._instructions, history=3, messages=False, memory=0)
             for index in range(self.num_agents)
         ]
-        return RunSpec(world=self.world(), agents=agents, max_ticks=self.max_ticks)
+        return RunSpec(world=self._world(), agents=agents, max_ticks=self.max_ticks)
 
 
 class ArenaConfig(EnvConfig):
     """An arena and its agents. `regrowth` is the chance, each tick, that a dry pond fills again."""
 
-    instructions: ClassVar[str] = (
-        f"{INSTRUCTIONS} A drink leaves its pond dry (_) for a while, and the others want the water too."
+    _world_class: ClassVar[type[Garden]] = Arena
+    _instructions: ClassVar[str] = (
+        f"{EnvConfig._instructions} A drink leaves its pond dry (_) for a while, and the others want the water too."
     )
 
     num_agents: int = Field(default=6, ge=1, le=MAX_AGENTS)
     walls: float = 0.08
     water: float = 0.025
     regrowth: float = 0.08
-
-    def world(self) -> Arena:
-        return Arena(**{field: getattr(self, field) for field in Arena.__struct_fields__})
 
 
 class SimulationConfig(Config):
@@ -95,7 +93,11 @@ class SimulationConfig(Config):
     max_time_s: float | None = Field(default=120, gt=0)
 
     def run_spec(self) -> RunSpec:
-        return self.env if isinstance(self.env, RunSpec) else self.env.run_spec()
+        """One episode of this simulation."""
+        if not isinstance(self.env, RunSpec):
+            return self.env.run_spec()
+        check_spec(self.env)  # Seeds and policies are put into it before it is pinned.
+        return self.env
 
 
 class EvaluationConfig(Config):
@@ -115,3 +117,9 @@ class TrainerConfig(Config):
     evaluation: EvaluationConfig = Field(default_factory=EvaluationConfig)
     ppo: InstanceOf[PPOConfig] = PPOConfig()
     checkpoint_every_s: float = Field(default=5, ge=0)
+
+    @field_validator("ppo")
+    @classmethod
+    def _as_it_is_stored(cls, ppo: PPOConfig) -> PPOConfig:
+        """A Struct is checked only when decoded. That also makes a list equal the stored tuple."""
+        return msgspec.convert(msgspec.structs.asdict(ppo), PPOConfig)

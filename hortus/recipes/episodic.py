@@ -20,9 +20,14 @@ class EpisodicTool(Tool[TConfig], Generic[TConfig]):
     max_ticks: int | None = Field(default=None, ge=1, le=10**9)
     limits: Limits = Limits()
 
-    def adjusted(self, spec: RunSpec) -> RunSpec:
-        """The recipe's run, changed only by the keys that were given."""
-        return replace(spec, **{name: getattr(self, name) for name in _SPEC_FIELDS & self.model_fields_set})
+    def simulation(self, config: SimulationConfig | RunSpec) -> SimulationConfig:
+        if isinstance(config, RunSpec):
+            return SimulationConfig(name=self.system.recipe, env=config, max_time_s=None)
+        return config
+
+    def spec_changes(self) -> dict[str, Any]:
+        """Only the keys that were given change the recipe's run."""
+        return {name: getattr(self, name) for name in _SPEC_FIELDS & self.model_fields_set}
 
 
 class Series(NamedTuple):
@@ -35,11 +40,13 @@ class Series(NamedTuple):
     max_time_s: float | None
 
 
-def series_of(simulations: Sequence[SimulationConfig], episodes: int | None = None) -> Iterator[Series]:
+def series_of(
+    simulations: Sequence[SimulationConfig], episodes: int | None = None, **spec_changes: Any
+) -> Iterator[Series]:
     """Seeds count on from one simulation to the next, so that no two episodes of a suite share one."""
     before = 0
     for simulation in simulations:
-        spec, count = simulation.run_spec(), episodes or simulation.num_episodes
+        spec, count = replace(simulation.run_spec(), **spec_changes), episodes or simulation.num_episodes
         yield Series(simulation.name, spec, spec.seed + before, count, simulation.max_time_s)
         before += count
 

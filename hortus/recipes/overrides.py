@@ -17,6 +17,7 @@ from contracts.errors import InvalidInput, alternatives
 from hortus.recipes.annotations import members
 from hortus.recipes.parsing import element_type, parse
 from hortus.recipes.records import field_types, field_values, is_record_type
+from workers.places import where
 
 Record = TypeVar("Record")
 
@@ -57,13 +58,19 @@ def construct(cls: type[Record], values: Mapping[str, Any], overrides: list[Over
         raise _refusal(error, overrides) from None
     except (TypeError, ValueError) as error:
         raise _bad_value(overrides, str(error)) from None
+    except Exception as error:  # A user's own check, such as an assert.
+        raise _bad_value(overrides, where(error)) from None
 
 
 def _apply(value: Any, annotation: Any, overrides: list[Override], *, checked: bool) -> Any:
     """`value` after `overrides`. `checked` says that the record which holds it validates its own fields."""
     for override in overrides:
-        if not override.path:
-            value = parse(override.text, annotation) if checked else _convert(override, annotation)
+        if override.path:
+            continue
+        # JSON would be read as the field's declared class, and so turn an arena into a garden.
+        if is_record_type(type(value)) and override.text.startswith("{"):
+            raise _bad_value([override], f"give its fields one by one, as {override.key}.KEY=VALUE")
+        value = parse(override.text, annotation) if checked else _convert(override, annotation)
     inner = [override for override in overrides if override.path]
     if not inner:
         return value

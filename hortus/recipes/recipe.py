@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from contracts.errors import InvalidInput, alternatives
-from hortus.recipes.annotations import is_instance, is_subtype, type_name
-from hortus.recipes.blame import users_code
+from hortus.recipes.annotations import is_instance, is_subtype, item_type, members, type_name
 from hortus.recipes.builders import DEFAULT_TAG, Builder, find_builders
 from hortus.recipes.conversions import REGISTRY
-from workers.code import import_file
+from hortus.recipes.project import import_from_project, users_code
 
 BUILT_IN = Path(__file__).with_name("builtin")
 # The first folder wins, so a recipe that a later Hortus brings never replaces a user's.
@@ -61,7 +60,7 @@ class Recipe:
             return REGISTRY.convert(config, wanted, self.name)
 
     def _none_serves(self, wanted: Any) -> InvalidInput:
-        accepted = " or ".join(map(type_name, [wanted, *REGISTRY.find_conversions_to(wanted)]))
+        accepted = " or ".join(map(type_name, [*members(wanted), *REGISTRY.find_conversions_to(wanted)]))
         lines = [
             f"The recipe {self.name} has no builder for this verb. "
             f"Add a function without arguments that is annotated to return {accepted}.",
@@ -71,13 +70,15 @@ class Recipe:
         return InvalidInput("missing_builder", "\n".join(lines))
 
     def _no_such(self, choice: str, wanted: Any, key: str) -> InvalidInput:
+        serving = self.serving(wanted)
+        suites = [one for one in serving if item_type(one.returns)] if key == "suite" else []
         notes = [f"{one} does not fit. " for one in self.builders if choice in (one.name, one.tag)]
         if choice in self.passed_over:
             notes.append(f"{choice}() {self.passed_over[choice]}. ")
         return InvalidInput(
             "unknown_builder",
-            f"The recipe {self.name} has no {key} {choice!r} that gives {type_name(wanted)}. "
-            f"{''.join(notes)}{alternatives(choice, _handles(self.serving(wanted)))}",
+            f"The recipe {self.name} has no {key} {choice!r} for this verb. "
+            f"{''.join(notes)}{alternatives(choice, _handles(suites or serving))}",
         )
 
     def _ambiguous(self, matches: list[Builder], key: str) -> InvalidInput:
@@ -125,6 +126,8 @@ def locate_recipe(name: str) -> Path:
 
 def load_recipe(path: Path) -> Recipe:
     with users_code("recipe_failed", f"The recipe {path.stem} failed on import"):
-        built_in = path.parent == BUILT_IN
-        module = import_module(f"hortus.recipes.builtin.{path.stem}") if built_in else import_file(path)
+        if path.parent == BUILT_IN:
+            module = import_module(f"hortus.recipes.builtin.{path.stem}")
+        else:
+            module = import_from_project(path)
     return Recipe(path.stem, *find_builders(module))

@@ -9,7 +9,8 @@ from typing import Any
 from contracts.errors import InvalidInput
 from hortus.recipes.annotations import type_name
 from hortus.recipes.recipe import BUILT_IN, Recipe, load_recipe
-from hortus.recipes.records import leaves
+from hortus.recipes.records import leaves, plain
+from hortus.recipes.tool import Tool
 
 Entry = dict[str, Any]
 
@@ -55,6 +56,11 @@ def _row(builder: Entry) -> tuple[str, ...]:
     mark = "*" if builder["fits"] else " "
     tag = f" [{builder['tag']}]" if builder["tag"] else ""
     return f"  {mark} {builder['name']}{tag}", builder["returns"], builder["summary"]
+
+
+def dry_run_report(verb: str, tool: Tool[Any]) -> Entry:
+    shown: Entry = plain(tool._shown())
+    return {"verb": verb, "recipe": tool.system.recipe, "builder": tool._builder} | shown
 
 
 def dry_run_lines(report: Entry) -> Iterator[str]:

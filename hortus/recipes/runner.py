@@ -6,16 +6,17 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
-from contracts.errors import InvalidInput, alternatives
+import click
+
+from contracts.errors import HortusError, InvalidInput, alternatives
 from hortus.recipes.annotations import item_type, members
-from hortus.recipes.blame import users_code
-from hortus.recipes.builders import Builder
 from hortus.recipes.configs import SystemConfig
 from hortus.recipes.overrides import Override, construct
+from hortus.recipes.project import import_from_project, users_code
 from hortus.recipes.recipe import Recipe
 from hortus.recipes.records import field_types, is_record_type, leaves, plain
 from hortus.recipes.tool import Tool
-from workers.code import import_file
+from workers.places import where
 
 AnyTool = Tool[Any]
 SomeTool = TypeVar("SomeTool", bound=AnyTool)
@@ -24,7 +25,7 @@ SomeTool = TypeVar("SomeTool", bound=AnyTool)
 def load_tool(verb: str, file: Path | None) -> type[AnyTool]:
     """The tool of a verb: the one in the user's `file`, or the built-in one."""
     with users_code("verb_failed", f"The verb {verb} failed on import"):
-        module = import_file(file) if file else import_module(f"hortus.recipes.verbs.{verb}")
+        module = import_from_project(file) if file else import_module(f"hortus.recipes.verbs.{verb}")
     own = {
         cls
         for _, cls in inspect.getmembers(module, inspect.isclass)
@@ -54,8 +55,8 @@ def config_type(tool: type[AnyTool]) -> Any:
 
 def prepare(
     tool: type[AnyTool], recipe: Recipe, settings: Mapping[str, str], system: SystemConfig
-) -> tuple[AnyTool, Builder]:
-    """The tool with its config built and overridden, and the builder that made the config."""
+) -> AnyTool:
+    """The tool, with its config built and overridden."""
     if "config" in settings:
         raise InvalidInput(
             "config_refused",
@@ -67,20 +68,39 @@ def prepare(
     choices = {settings[key] for key in choosers if key in settings}
     if len(choices) > 1:
         raise InvalidInput("conflicting_keys", "suite= and builder= mean the same. Give one of them.")
-    builder = recipe.choose(wanted, next(iter(choices), None), key=choosers[0])
-    config = recipe.build(builder, wanted)
-    overrides = [
-        Override(key, text, _path(key, tool, config, builder.name))
-        for key, text in settings.items()
-        if key not in choosers or key in tool.model_fields
-    ]
-    return construct(tool, {"config": config, "system": system}, overrides), builder
+    chooser = next((key for key in choosers if key in settings), choosers[0])
+    builder = recipe.choose(wanted, settings.get(chooser), key=chooser)
+    values = {"config": recipe.build(builder, wanted), "system": system}
+    keys = {key: text for key, text in settings.items() if key not in choosers or key in tool.model_fields}
+    return _made(tool, values, keys, builder.name)
+
+
+def invoke_users(verb: str, tool: AnyTool, settings: dict[str, str]) -> int:
+    """The exit code of a user's verb. It may also end by `sys.exit`, or by click's means."""
+    try:
+        code: object = tool.invoke(settings)
+    except (HortusError, click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+        raise
+    except Exception as error:
+        raise InvalidInput("verb_failed", f"The verb {verb} failed: {where(error)}") from error
+    if code is None or (type(code) is int and 0 <= code <= 255):
+        return code or 0
+    raise InvalidInput(
+        "bad_verb", f"The verb {verb} returned {code!r:.80}. Return an exit code from 0 to 255, or None."
+    )
 
 
 def overridden(tool: SomeTool, settings: Mapping[str, str]) -> SomeTool:
     """A tool like this one, with more keys applied."""
-    overrides = [Override(key, text, _path(key, type(tool), tool.config)) for key, text in settings.items()]
-    return construct(type(tool), {name: getattr(tool, name) for name in tool.model_fields_set}, overrides)
+    values = {name: getattr(tool, name) for name in tool.model_fields_set}
+    return _made(type(tool), values, settings, tool._builder)
+
+
+def _made(cls: type[SomeTool], values: dict[str, Any], settings: Mapping[str, str], builder: str) -> SomeTool:
+    paths = {key: _path(key, cls, values["config"], builder) for key in settings}
+    tool = construct(cls, values, [Override(key, text, paths[key]) for key, text in settings.items()])
+    tool._builder = builder
+    return tool
 
 
 def _choosing_keys(tool: type[AnyTool]) -> list[str]:
@@ -88,7 +108,7 @@ def _choosing_keys(tool: type[AnyTool]) -> list[str]:
     return ["suite", "builder"] if takes_list else ["builder"]
 
 
-def _path(key: str, tool: type[AnyTool], config: Any, builder: str | None = None) -> tuple[str, ...]:
+def _path(key: str, tool: type[AnyTool], config: Any, builder: str) -> tuple[str, ...]:
     """The steps from the tool to the field that `key` names."""
     first, *rest = key.split(".")
     config_keys = _first_steps(config)
@@ -97,8 +117,7 @@ def _path(key: str, tool: type[AnyTool], config: Any, builder: str | None = None
     if prefixed and rest[0] in config_keys:
         return ("config", *rest)
     if first in tool.model_fields:
-        # What follows `sweep.` is a key itself, dots and all.
-        return (first, ".".join(rest)) if first == "sweep" and rest else (first, *rest)
+        return (first, ".".join(rest)) if first in tool._dicts_of_keys and rest else (first, *rest)
     if first in config_keys:
         return ("config", first, *rest)
     if prefixed:

@@ -1,7 +1,7 @@
 """The base class of every verb."""
 
 from abc import abstractmethod
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -21,10 +21,13 @@ class Tool(BaseModel, Generic[TConfig]):
     system: SystemConfig = Field(default_factory=SystemConfig)
     config: TConfig
 
+    _builder: str = ""  # The name of the function that made the config.
+    _dicts_of_keys: ClassVar[tuple[str, ...]] = ()  # Fields in which all that follows the dot is one key.
+
     @abstractmethod
     def invoke(self, args: dict[str, str]) -> int | None:
         """Do the work and return the exit code, or None for 0. `args` has each KEY=VALUE as typed."""
 
-    def describe(self) -> dict[str, Any]:
+    def _shown(self) -> dict[str, Any]:
         """What `--dry-run` shows."""
         return {name: value for name, value in self if name != "system"}

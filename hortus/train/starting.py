@@ -16,7 +16,7 @@ from hortus.handle import Handle, made_up_name
 from hortus.policies import RandomModel
 from hortus.recipes import SimulationConfig, SystemConfig, TrainerConfig
 from hortus.recipes.episodic import series_of, with_policy
-from hortus.recipes.matching import Policy, matchups
+from hortus.recipes.matchups import Policy, matchups
 from hortus.simulating.plan import Packed
 from hortus.sites import Server
 from hortus.train import files

@@ -140,7 +140,7 @@ class Garden(World[GardenState]):
                 f"map: give walls 0 or more, water more than 0, and together at most {MAX_BLOCKED}.",
             )
 
-    def size(self, agents: int) -> tuple[int, int]:
+    def _size(self, agents: int) -> tuple[int, int]:
         """The width and the height of the map for this many agents."""
         roomy = 128 + 40 * agents
         height = self.height or (roomy // self.width if self.width else isqrt(roomy // 2))
@@ -149,7 +149,7 @@ class Garden(World[GardenState]):
 
     def initial(self, context: Context) -> GardenState:
         agents = len(context.agents)
-        width, height = self.size(agents)
+        width, height = self._size(agents)
         cells = width * height
         water, walls = max(int(cells * self.water), 1), int(cells * self.walls)
         if cells > MAX_CELLS:

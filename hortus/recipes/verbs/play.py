@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from contracts.spec import RunSpec
 from hortus.recipes import SimulationConfig
 from hortus.recipes.episodic import EpisodicTool, with_policy
@@ -13,14 +15,14 @@ class PlayTool(EpisodicTool[SimulationConfig | RunSpec]):
     policy_uri: str = "fake://"
 
     def spec(self) -> RunSpec:
-        spec = self.adjusted(self.config if isinstance(self.config, RunSpec) else self.config.run_spec())
+        spec = replace(self.simulation(self.config).run_spec(), **self.spec_changes())
         return with_policy(spec, self.policy_uri) if "policy_uri" in self.model_fields_set else spec
 
-    def describe(self) -> dict[str, Any]:
+    def _shown(self) -> dict[str, Any]:
         spec = self.spec()
         if isinstance(self.config, RunSpec):
             return {"config": spec, "run": self.run, "limits": self.limits}
-        return super().describe() | {"max_ticks": spec.max_ticks}
+        return super()._shown() | {"max_ticks": spec.max_ticks}
 
     def invoke(self, args: dict[str, str]) -> int:
         from hortus.cli.playing import play  # A dry run needs no Redis client.

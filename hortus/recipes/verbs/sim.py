@@ -1,20 +1,23 @@
 """The verb that compares policies over many episodes."""
 
-from collections.abc import Iterator
+import json
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Annotated, Any, ClassVar
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from contracts.errors import InvalidInput
 from contracts.spec import RunSpec
 from hortus.recipes import SimulationConfig
-from hortus.recipes.episodic import EpisodicTool, Series, series_of
+from hortus.recipes.episodic import EpisodicTool, Series, series_of, with_policy
 from hortus.recipes.runner import overridden
 
 _MOST_VARIANTS = 1_000
-_OF_THE_WHOLE_SET = ("run", "policy_uris", "at_once", "limits", "sweep", "system")
+_OF_THE_WHOLE_SET = ("run", "builder", "suite", "policy_uris", "at_once", "limits", "sweep", "system")
+
+# A sweep's value is read once its key's type is known, so an item of a JSON list goes back to text.
+_Text = Annotated[str, BeforeValidator(lambda item: item if isinstance(item, str) else json.dumps(item))]
 
 
 class SimTool(EpisodicTool[list[SimulationConfig] | SimulationConfig | RunSpec]):
@@ -23,7 +26,10 @@ class SimTool(EpisodicTool[list[SimulationConfig] | SimulationConfig | RunSpec])
     policy_uris: list[str] = Field(default_factory=list)
     episodes: int | None = Field(default=None, ge=1, le=1_000_000)
     at_once: int | None = Field(default=None, ge=1, le=1_000)
-    sweep: dict[str, list[str]] = Field(default_factory=dict)
+    max_time_s: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    sweep: dict[str, list[_Text]] = Field(default_factory=dict)
+
+    _dicts_of_keys: ClassVar[tuple[str, ...]] = ("sweep",)
 
     def suite(self) -> list[Series]:
         """The simulations, once for each combination of the sweep's values. Those share their seeds."""
@@ -32,11 +38,11 @@ class SimTool(EpisodicTool[list[SimulationConfig] | SimulationConfig | RunSpec])
         for values in product(*map(dict.fromkeys, self.sweep.values())):
             settings = dict(zip(self.sweep, values, strict=True))
             label = "".join(f" {key}={text}" for key, text in settings.items())
-            suite += [each._replace(name=each.name + label) for each in overridden(self, settings)._series()]
+            suite += [each._replace(name=each.name + label) for each in self._variant(settings)]
         return suite
 
-    def describe(self) -> dict[str, Any]:
-        return super().describe() | {"simulations": [series.name for series in self.suite()]}
+    def _shown(self) -> dict[str, Any]:
+        return super()._shown() | {"simulations": [series.name for series in self.suite()]}
 
     def invoke(self, args: dict[str, str]) -> int:
         from bus.location import Location  # A dry run needs no Redis client.
@@ -44,7 +50,7 @@ class SimTool(EpisodicTool[list[SimulationConfig] | SimulationConfig | RunSpec])
         from hortus.checking import checked_limits
         from hortus.cli.playing import start
         from hortus.handle import made_up_name
-        from hortus.recipes.matching import matchups, resolved
+        from hortus.recipes.matchups import matchups, resolved
         from hortus.simulating.driver import Sim
         from hortus.watching import Serving
 
@@ -58,13 +64,20 @@ class SimTool(EpisodicTool[list[SimulationConfig] | SimulationConfig | RunSpec])
             name, pinning.pin_driven(Sim.kind, sim), limits, location, serving, as_json=system.as_json
         )
 
-    def _series(self) -> Iterator[Series]:
-        config = self.config
-        if isinstance(config, RunSpec):
-            config = [SimulationConfig(name=self.system.recipe, env=config, max_time_s=None)]
-        simulations = config if isinstance(config, list) else [config]
-        adjusted = [each.model_copy(update={"env": self.adjusted(each.run_spec())}) for each in simulations]
-        return series_of(adjusted, self.episodes)
+    def _variant(self, settings: dict[str, str]) -> list[Series]:
+        tool = overridden(self, settings)
+        simulations = tool.config if isinstance(tool.config, list) else [tool.simulation(tool.config)]
+        timed = {"max_time_s": tool.max_time_s} if "max_time_s" in tool.model_fields_set else {}
+        return [
+            each._replace(**timed) for each in series_of(simulations, tool.episodes, **tool.spec_changes())
+        ]
+
+    def _played(self, settings: dict[str, str]) -> list[Series]:
+        """A variant without what makes no difference to its episodes."""
+        return [
+            each._replace(name="", spec=with_policy(each.spec, None) if self.policy_uris else each.spec)
+            for each in self._variant(settings)
+        ]
 
     def _check_sweep(self) -> None:
         for key, values in self.sweep.items():
@@ -79,3 +92,12 @@ class SimTool(EpisodicTool[list[SimulationConfig] | SimulationConfig | RunSpec])
                 "bad_sweep",
                 f"The sweep has {variants:,} combinations, and the limit is {_MOST_VARIANTS:,}. Split it.",
             )
+        firsts = {key: values[0] for key, values in self.sweep.items()}
+        for key, values in self.sweep.items():
+            other = next((value for value in values if value != values[0]), None)
+            if other is not None and self._played(firsts) == self._played(firsts | {key: other}):
+                raise InvalidInput(
+                    "bad_sweep",
+                    f"{key}={values[0]} and {key}={other} would play the same episodes. Leave out the key "
+                    "that overrules it, such as max_ticks, episodes or policy_uris, or leave out this sweep.",
+                )

@@ -79,6 +79,13 @@ def test_suite_picks_among_lists(project, show):
     assert "Give one" in project.refusal("show navigation suite=eval builder=curriculum")
 
 
+def test_an_unknown_suite_lists_the_suites_alone(project):
+    assert project.refusal("sim navigation suite=exam") == (
+        "The recipe navigation has no suite 'exam' for this verb. Choose from: curriculum, eval."
+    )
+    assert "Choose from: curriculum, env, eval" in project.refusal("sim navigation builder=exam")
+
+
 def test_a_builder_of_another_type_is_refused(project):
     assert "TrainerConfig does not fit" in project.refusal("play navigation builder=trainer")
 

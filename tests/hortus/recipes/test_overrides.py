@@ -67,6 +67,24 @@ def test_a_value_is_read_as_its_fields_type(project, setting, value):
     assert project.dry(f"typed navigation {setting}")[field] == value
 
 
+def test_a_configs_own_check_is_reported_with_its_line(project, show):
+    show("object")
+    project.recipe("""
+        from dataclasses import dataclass
+
+        @dataclass
+        class Span:
+            low: int = 0
+
+            def __post_init__(self):
+                assert self.low < 10
+
+        def span() -> Span:
+            return Span()
+    """)
+    assert "mine.py, line 9: AssertionError" in project.refusal("show mine low=20")
+
+
 def test_keys_are_checked_together_whatever_their_order(project):
     env = project.dry("play navigation env.water=0.45 env.walls=0")["config"]["env"]
     assert (env["water"], env["walls"]) == (0.45, 0)
@@ -87,6 +105,7 @@ def test_keys_are_checked_together_whatever_their_order(project):
         ("env.walls=nan", "finite"),
         ("env.walls=0.99", "env.walls=0.99: A garden cannot have"),
         ("env=5", "Cannot use env=5"),
+        ('env={"sight":2}', "as env.KEY=VALUE"),
         ("limits.concurrency=0", "limits.concurrency=0"),
         ("limits.outage_s=soon", "limits.outage_s=soon"),
         ("config=other", "the recipe builds the config"),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from contracts.errors import InvalidInput
 from hortus.cli.verbs import verb_command, verb_names
 
 RUN_PY = Path(__file__).parents[3] / "tools" / "run.py"
@@ -42,6 +43,7 @@ def test_scripts_beside_the_verbs_are_left_alone(project):
     for name in ("count", "run", "_shared"):
         project.write(f"tools/{name}.py", COUNT)
     project.write("tools/deploy.py", "print('deploying')")
+    project.write("tools/search.py", "from hortus import ToolContext")
     assert verb_names() == ["count", "play", "sim", "train"]
     assert verb_command("run") is None and verb_command("deploy") is None
 
@@ -58,6 +60,21 @@ def test_scripts_beside_the_verbs_are_left_alone(project):
 def test_a_faulty_verb_file_is_explained(project, source, expected):
     project.write("tools/odd.py", f"from hortus.recipes import EnvConfig, Tool\n{source}")
     assert expected in project.refusal("odd navigation")
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [("1 / 0", "count.py, line 12: ZeroDivisionError"), ("True", "returned True"), ("256", "from 0 to 255")],
+)
+def test_a_verb_that_fails_or_gives_no_exit_code_is_explained(project, result, expected):
+    project.write("tools/count.py", COUNT.replace("return 4", f"return {result}"))
+    with pytest.raises(InvalidInput, match=expected):
+        project.run("count navigation run=x")
+
+
+def test_a_verb_may_exit_by_itself(project):
+    project.write("tools/count.py", COUNT.replace("return 4", "raise SystemExit(5)"))
+    assert project.run("count navigation run=x").exit_code == 5
 
 
 def test_building_the_commands_imports_nothing_heavy(project):

@@ -2,7 +2,7 @@ import pytest
 
 from hortus.simulating.summary import ci95
 
-TINY = "sim navigation suite=env env.num_agents=1 env.max_ticks=2"
+TINY = "sim navigation builder=env env.num_agents=1 env.max_ticks=2"
 FRAGILE = """
 import hortus
 
@@ -17,7 +17,7 @@ def stories(report):
 
 
 def test_policies_and_a_sweep_share_seeds_and_each_episode_is_a_run(project):
-    line = "sim arena suite=env max_ticks=3 seed=7 episodes=2 sweep.env.num_agents=1,2"
+    line = "sim arena builder=env max_ticks=3 seed=7 episodes=2 sweep.env.num_agents=1,2"
     report = project.json(line, "policy_uris=random://,fake://")
     assert [(row["simulation"], row["policy_uri"]) for row in report["summary"]] == [
         (f"arena env.num_agents={agents}", uri) for agents in (1, 2) for uri in ("random://", "fake://")
@@ -52,6 +52,24 @@ def test_a_killed_set_goes_on_with_no_recipe_and_repeats_no_finished_episode(pro
     policy.release()
     assert stories(project.json("resume set")) == stories(calm)
     assert [call.tick for call in policy.repeats()] == [3]
+
+
+def test_a_recipe_imports_from_the_working_directory_and_so_do_the_workers(project):
+    project.write("experiments/recipes/_sizes.py", "AGENTS = 2")
+    project.write("words.py", "WHAT = 'wait'")
+    project.write("waiting.py", f"from words import WHAT\n{FRAGILE}")
+    project.write(
+        "experiments/recipes/mine.py",
+        """
+        import hortus
+        from experiments.recipes._sizes import AGENTS
+        from waiting import Policy
+
+        def run() -> hortus.RunSpec:
+            return hortus.RunSpec(agents=[hortus.Agent(f"a{n}", policy=Policy) for n in range(AGENTS)], max_ticks=1)
+        """,
+    )
+    assert project.json("sim mine")["decisions"] == 2
 
 
 def test_a_held_episode_pauses_the_set_and_says_why(project):

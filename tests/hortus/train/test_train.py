@@ -53,7 +53,7 @@ def test_a_missing_extra_is_named(monkeypatch):
 def test_what_one_policy_cannot_learn_is_refused_before_training():
     near, far = (SimulationConfig(name=f"sight {sight}", env=EnvConfig(sight=sight)) for sight in (2, 3))
     endless = SimulationConfig(
-        name="endless", env=hortus.RunSpec(world=near.env.world(), agents=[hortus.Agent("a")])
+        name="endless", env=hortus.RunSpec(world=near.run_spec().world, agents=[hortus.Agent("a")])
     )
     for config, why in [
         (TrainerConfig(), "curriculum is empty"),

@@ -122,9 +122,9 @@ def test_all_ground_is_connected_and_touches_water(width, height, walls, water, 
 
 
 def test_the_map_grows_with_the_agents():
-    assert Garden().size(4) == (24, 12)
-    assert Garden(width=36).size(4) == (36, 8)
-    assert Garden(height=6).size(4) == (48, 6)
+    for garden, size in [(Garden(), (24, 12)), (Garden(width=36), (36, 8)), (Garden(height=6), (48, 6))]:
+        rows = start(garden, agents=4).rows
+        assert (len(rows[0]), len(rows)) == size
     state = start(Garden(), agents=10_000)
     assert len({(agent.x, agent.y) for agent in state.agents.values()}) == 10_000
 

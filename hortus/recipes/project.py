@@ -3,9 +3,19 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from types import ModuleType
 
 from contracts.errors import InvalidInput
+from workers.code import import_file
 from workers.places import where
+
+
+def import_from_project(file: Path) -> ModuleType:
+    """The file may import from the working directory too, which goes last so that it hides nothing."""
+    if (project := str(Path.cwd())) not in sys.path:
+        sys.path.append(project)
+    return import_file(file)
 
 
 @contextmanager
