@@ -7,12 +7,10 @@ from msgspec.structs import replace
 
 from contracts.encoding import Strict
 from contracts.errors import InvalidInput
-from contracts.spec import Limits
-from hortus import pinning
 from hortus.driving import Report, Session
 from hortus.handle import Handle
 from hortus.simulating import episodes, summary
-from hortus.simulating.plan import Matchup, Packed, Plan
+from hortus.simulating.plan import Matchup, Plan
 from workers.supervisor import ROLES
 
 
@@ -33,14 +31,10 @@ class Sim(Strict, frozen=True):
                 f"{run.name} takes only limits, as in limits.usd=5, not {', '.join(sorted(others))}. "
                 "For other episodes, start another sim.",
             )
-        return replace(self, matchups=repinned(self.matchups, run.header().limits))
+        limits = run.header().limits
+        return replace(
+            self, matchups=tuple(replace(each, spec=each.spec.repinned(limits)) for each in self.matchups)
+        )
 
     def report(self, run: Handle) -> Report:
         return summary.report(run.store, run.header(), Plan(self.matchups))
-
-
-def repinned(matchups: tuple[Matchup, ...], limits: Limits) -> tuple[Matchup, ...]:
-    """The same matchups, with their code as the files now have it."""
-    return tuple(
-        replace(each, spec=Packed.of(pinning.repin(each.spec.unpacked(), limits))) for each in matchups
-    )

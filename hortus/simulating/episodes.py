@@ -23,9 +23,9 @@ from hortus.checking import users_mistakes
 from hortus.driving import Session, Stopped, notes
 from hortus.progress import spending
 from hortus.simulating.plan import Fixture, Plan
+from hortus.simulating.rewards import rewards
 from workers import code
-from workers.engine.rules import Rules
-from workers.projecting import project
+from workers.projecting import project, rules_of
 
 _POLL_S = 0.02
 # Enough to keep workers busy. More would only make each episode slower, and bring max_time_s nearer.
@@ -186,5 +186,5 @@ class _Set:
 def _mean_reward(store: Store, run: Header) -> float:
     spec = runs.read_spec(store, run.uid, run.generation)
     with users_mistakes(f"The reward of {run.name} cannot be worked out."):
-        end = project(store, run.uid, spec, Rules(code.world_of(spec)))
-        return fmean(end.world.reward(end.state, actor_id) for actor_id in end.agents)
+        end = project(store, run.uid, spec, rules_of(spec, code.load))
+        return fmean(rewards(end))

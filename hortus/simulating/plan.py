@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from bus.packing import pack, unpack
 from contracts.encoding import Strict, decode, encode
 from contracts.pinned import PinnedSpec
+from contracts.spec import Limits
+from hortus import pinning
 
 _SPECS = msgspec.json.Decoder(PinnedSpec)
 
@@ -24,6 +26,10 @@ class Packed(Strict, frozen=True):
 
     def unpacked(self) -> PinnedSpec:
         return decode(unpack(self.data), _SPECS)
+
+    def repinned(self, limits: Limits) -> Self:
+        """The same spec, with its code as the files now have it."""
+        return self.of(pinning.repin(self.unpacked(), limits))
 
 
 class Matchup(Strict, frozen=True):

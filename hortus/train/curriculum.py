@@ -18,7 +18,7 @@ from hortus.train.learning import Learner
 from hortus.train.spaces import spaces_of
 from workers import code
 from workers.engine.projection import Projection
-from workers.engine.rules import Rules
+from workers.projecting import rules_of
 
 if TYPE_CHECKING:
     from hortus.train.driver import Stage, Training
@@ -63,7 +63,7 @@ def _learner(training: "Training", stage: "Stage", saved: Checkpoint | None) -> 
             f"{', '.join(changed)} has changed since the training began. Restore it, or resume with --accept-code.",
         )
     with users_mistakes(f"{stage.name} cannot begin."):
-        beginning = Projection("", spec, Rules(code.world_of(spec)))
+        beginning = Projection("", spec, rules_of(spec, code.load))
         if saved:
             saved.description.spaces.require_fit(beginning, f"The checkpoint {training.file}")
         spaces = spaces_of(beginning)

@@ -6,7 +6,6 @@ and then one for each episode of the evaluation.
 
 from collections.abc import Mapping
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated, ClassVar
@@ -16,15 +15,15 @@ from msgspec.structs import replace
 
 from contracts.encoding import Strict
 from contracts.errors import InvalidInput
-from hortus import naming, pinning
+from hortus import naming
 from hortus.driving import Report, Session, notes
 from hortus.handle import Handle
 from hortus.policies.trained import TrainedModel
 from hortus.simulating import episodes, summary
-from hortus.simulating.driver import repinned
 from hortus.simulating.plan import Matchup, Packed, Plan
 from hortus.train import checkpoints, files, tracking
 from hortus.train.checkpoints import Checkpoint
+from hortus.train.extras import is_installed
 from hortus.train.settings import PPOConfig
 from workers.supervisor import ROLES
 
@@ -63,7 +62,7 @@ class Training(Strict, frozen=True, kw_only=True):
         return Path(self.folder, files.CHECKPOINT)
 
     def require_extras(self) -> None:
-        if not all(map(find_spec, ("stable_baselines3", "tensorboard", "torch"))):
+        if not all(map(is_installed, ("stable_baselines3", "tensorboard", "torch"))):
             raise InvalidInput("missing_extra", "Training needs an extra: pip install 'hortus[train]'")
         if self.wandb and (lack := tracking.what_is_lacking(offline_will_do=True)):
             raise InvalidInput("missing_extra", f"wandb=true cannot be honoured. {lack}")
@@ -87,12 +86,14 @@ class Training(Strict, frozen=True, kw_only=True):
                 training = replace(training, total_timesteps=_total(text))
             elif key == "accept_code":
                 limits = run.header().limits
-                curriculum = tuple(
-                    Stage(stage.name, Packed.of(pinning.repin(stage.spec.unpacked(), limits)))
-                    for stage in self.curriculum
-                )
                 training = replace(
-                    training, curriculum=curriculum, evaluation=repinned(self.evaluation, limits)
+                    training,
+                    curriculum=tuple(
+                        replace(each, spec=each.spec.repinned(limits)) for each in self.curriculum
+                    ),
+                    evaluation=tuple(
+                        replace(each, spec=each.spec.repinned(limits)) for each in self.evaluation
+                    ),
                 )
             else:
                 raise InvalidInput(

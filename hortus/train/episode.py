@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from contracts.envelopes import Called, Turn
-from contracts.errors import InvalidInput
 from contracts.messages import ToolCall
 from contracts.pinned import PinnedSpec
+from hortus.simulating.rewards import rewards
 from hortus.train.spaces import Spaces, encoded, views
 from workers.engine.advancing import advance
 from workers.engine.projection import Projection
@@ -49,10 +49,4 @@ class Episode:
         return self.earned - before
 
     def _rewards(self) -> NDArray[np.float64]:
-        world, state = self.projection.world, self.projection.state
-        rewards = np.array([world.reward(state, actor_id) for actor_id in self.projection.agents], np.float64)
-        if not np.isfinite(rewards).all():
-            raise InvalidInput(
-                "untrainable", f"{self.projection.rules.place('reward')} must give a finite number."
-            )
-        return rewards
+        return np.array(rewards(self.projection), np.float64)

@@ -72,9 +72,8 @@ class Learner:
         """Play one rollout, learn from it and give its figures. `progress` goes from 0 to 1 over a training."""
         model, began, before = self._model, time.perf_counter(), self.timesteps
         model.lr_schedule = lambda _: self._config.learning_rate * (1 - 0.9 * progress)
-        model.learn(
-            1, reset_num_timesteps=False, log_interval=2
-        )  # Never reached: it would clear the figures.
+        # One iteration never reaches this log_interval, at which the figures would be cleared.
+        model.learn(1, reset_num_timesteps=False, log_interval=2)
         figures = {name: float(value) for name, value in model.logger.name_to_value.items()}
         figures["time/fps"] = (self.timesteps - before) / (time.perf_counter() - began)
         if rewards := self.environment.rewards:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from contracts.errors import InvalidInput
 from contracts.spec import Limits, RunSpec
 from hortus import pinning
+from hortus.checking import check_spec
 from hortus.policies import RandomModel
 from hortus.recipes.episodic import with_policy
 from hortus.train.episode import Episode
@@ -18,25 +19,33 @@ from workers.engine.rules import Rules
 
 try:
     from gymnasium.spaces import Box, Discrete
+    from gymnasium.utils import EzPickle
     from pettingzoo import ParallelEnv
 except ImportError:
     raise InvalidInput(
         "missing_extra", "The adapter needs an extra: pip install 'hortus[pettingzoo]'"
     ) from None
 
+__all__ = ["WorldEnv"]
+
 Observations = dict[str, NDArray[np.float32]]
 Infos = dict[str, dict[str, Any]]
 
 
-class WorldEnv(ParallelEnv[str, NDArray[np.float32], int]):
+class WorldEnv(ParallelEnv[str, NDArray[np.float32], int], EzPickle):
     """A step is a lockstep tick. An action is a place in the world's `choices`.
 
     An agent's info says whether it is `active`. The action of one that is not is ignored, and may be left out.
+    A copy, such as those that vectorising wrappers make, is a new environment of the same spec.
     """
 
     metadata = {"name": "hortus_v0", "render_modes": ["ansi"]}  # noqa: RUF012 (as PettingZoo declares it)
 
     def __init__(self, spec: RunSpec, render_mode: str | None = None) -> None:
+        check_spec(spec)
+        if render_mode not in (None, "ansi"):
+            raise InvalidInput("bad_value", f"render_mode cannot be {render_mode!r}. Give 'ansi' or None.")
+        EzPickle.__init__(self, spec, render_mode)
         self._spec = pinning.pin(with_policy(spec, RandomModel()), Limits(), portable=False).spec
         self._rules = Rules(spec.world)
         self._spaces = spaces_of(Projection("", self._spec, self._rules))

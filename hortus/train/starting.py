@@ -1,9 +1,10 @@
 """From a TrainerConfig to a training that is started, or that goes on if it exists."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from shlex import quote
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from bus import runs
 from bus.location import Location
@@ -17,7 +18,7 @@ from hortus.policies import RandomModel
 from hortus.recipes import SimulationConfig, SystemConfig, TrainerConfig
 from hortus.recipes.episodic import series_of, with_policy
 from hortus.recipes.matchups import Policy, matchups
-from hortus.simulating.plan import Packed
+from hortus.simulating.plan import Matchup, Packed
 from hortus.sites import Server
 from hortus.train import files
 from hortus.train.driver import Stage, Training
@@ -25,10 +26,9 @@ from hortus.train.spaces import Spaces, spaces_of
 from hortus.watching import Serving
 from workers import code
 from workers.engine.projection import Projection
-from workers.engine.rules import Rules
+from workers.projecting import rules_of
 
 _EPISODES_IF_NO_EVALUATION = 10
-_MAY_CHANGE = ("total_timesteps", "checkpoint_every_s", "wandb", "folder")
 
 
 def train(config: TrainerConfig, system: SystemConfig, *, name: str | None, seed: int, wandb: bool) -> int:
@@ -85,7 +85,7 @@ def _require_one_policy_fits(stages: list[Stage]) -> None:
     for stage in stages:
         spec = stage.spec.unpacked()
         with users_mistakes(f"{stage.name} cannot be learned."):
-            beginning = Projection("", spec, Rules(code.world_of(spec)))
+            beginning = Projection("", spec, rules_of(spec, code.load))
             spaces = spaces or spaces_of(beginning)
             spaces.require_fit(
                 beginning, f"{stage.name} needs another policy than {stages[0].name}, whose policy"
@@ -98,13 +98,25 @@ def _require_same(run: Handle, wanted: Training) -> None:
     stored = run.driver()
     if not isinstance(stored, Training):
         raise runs.name_in_use(run.name)
-    stored = replace(stored, **{field: getattr(wanted, field) for field in _MAY_CHANGE})
-    if differing := [
-        field for field in stored.__struct_fields__ if getattr(stored, field) != getattr(wanted, field)
-    ]:
+    was, now = _essentials(stored), _essentials(wanted)
+    if differing := [field for field in was if was[field] != now[field]]:
         raise InvalidInput(
             "spec_differs",
             f"The training {run.name} exists, with another {' and '.join(differing)}. Go on with it as it is, with "
             f"`hortus resume {quote(run.name)}` (and --accept-code if its world's file has changed), "
             "or choose another name.",
         )
+
+
+def _essentials(training: Training) -> dict[str, object]:
+    """What may not change. The import path may, as it depends on how the command was started."""
+
+    def opened(parts: Sequence[Stage | Matchup]) -> list[dict[str, object]]:
+        return [asdict(each) | {"spec": replace(each.spec.unpacked(), import_path=())} for each in parts]
+
+    return {
+        "curriculum": opened(training.curriculum),
+        "evaluation": opened(training.evaluation),
+        "ppo": training.ppo,
+        "seed": training.seed,
+    }

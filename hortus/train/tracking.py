@@ -7,7 +7,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from importlib.util import find_spec
 from netrc import NetrcParseError, netrc
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from contracts.errors import InvalidInput
+from hortus.train.extras import is_installed
 from hortus.train.files import CHECKPOINT
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _TIMEOUT_S = 30
 
 def what_is_lacking(*, offline_will_do: bool = False) -> str | None:
     """The remedy if W&B is not set up, and None if it is. It asks no server."""
-    if not find_spec("wandb"):
+    if not is_installed("wandb"):
         return "W&B needs an extra: pip install 'hortus[wandb]'"
     if (mode := os.environ.get("WANDB_MODE")) in ("offline", "dryrun", "disabled"):
         return None if offline_will_do else f"WANDB_MODE is {mode}. Unset it."

@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import pytest
 from msgspec.structs import replace
 from pettingzoo.test import parallel_api_test, parallel_seed_test
@@ -51,6 +53,31 @@ def test_only_an_active_agent_needs_an_action():
     env.step({"a": 0})
     with pytest.raises(hortus.InvalidInput, match="b needs an action from 0 to 3, not 4"):
         env.step({"b": 4})
+
+
+def test_a_copy_plays_the_same_episodes():
+    """Wrappers that run many environments side by side copy the first."""
+    env = WorldEnv(SPECS["arena"], render_mode="ansi")
+    copy = deepcopy(env)
+    assert copy.reset(seed=3)[0]["a0"].tolist() == env.reset(seed=3)[0]["a0"].tolist()
+    assert (copy.render_mode, copy.render()) == ("ansi", env.render())
+
+
+def test_a_config_or_a_window_is_refused():
+    with pytest.raises(hortus.InvalidInput, match=r"needs a hortus\.RunSpec"):
+        WorldEnv(EnvConfig())
+    with pytest.raises(hortus.InvalidInput, match="Give 'ansi' or None"):
+        WorldEnv(SPECS["arena"], render_mode="human")
+
+
+@pytest.mark.parametrize("reward", [float("nan"), None])
+def test_a_reward_that_is_no_number_is_traced_to_its_method(reward):
+    class Broken(lamps.Lamps):
+        def reward(self, state, actor_id):
+            return reward
+
+    with pytest.raises(hortus.InvalidInput, match=r"Broken\.reward must give a finite number"):
+        WorldEnv(replace(lamps.game(), world=Broken()))
 
 
 def test_a_world_without_the_hooks_is_told_which_it_lacks():

@@ -1,11 +1,13 @@
+import os
 from pathlib import Path
 
 import pytest
 
 import hortus
-from hortus.recipes import EnvConfig, EvaluationConfig, SimulationConfig, TrainerConfig
+from hortus.recipes import EnvConfig, EvaluationConfig, PPOConfig, SimulationConfig, TrainerConfig
 from hortus.recipes.builtin import navigation
 from hortus.train import checkpoints, driver, files
+from hortus.train.extras import is_installed
 from hortus.train.starting import planned
 from tests.hortus.train.kit import LAMPS, needs
 from tests.support.waiting import wait_until
@@ -26,7 +28,9 @@ def test_a_killed_training_goes_on_learns_and_is_judged_on_the_bus(project):
     assert "another seed" in project.run(line, "seed=1", code=2).stderr
 
     total = survived + 4_000
-    again = project.run(line, f"total_timesteps={total}", "--json")
+    (elsewhere := project.root / "elsewhere").mkdir()
+    import_path = os.pathsep.join([str(elsewhere), *filter(None, [project.env.get("PYTHONPATH")])])
+    again = project.run(line, f"total_timesteps={total}", "--json", env={"PYTHONPATH": import_path})
     report = again.json
     assert f"goes on from its checkpoint of {survived:,} steps" in again.stderr
     assert (report["status"], report["checkpoint"]) == ("finished", str(file))
@@ -45,9 +49,21 @@ def plan(config):
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setattr(driver, "find_spec", lambda name: None)
+    monkeypatch.setattr(driver, "is_installed", lambda name: False)
     with pytest.raises(hortus.InvalidInput, match=r"pip install 'hortus\[train\]'"):
         plan(navigation.trainer()).require_extras()
+
+
+def test_a_folder_of_logs_is_not_taken_for_the_extra(tmp_path, monkeypatch):
+    (tmp_path / "curves").mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+    assert is_installed("msgspec") and not is_installed("curves")
+
+
+def test_ppo_settings_are_checked_and_equal_to_what_is_stored():
+    assert TrainerConfig(ppo=PPOConfig(net_arch=[8])).ppo == PPOConfig(net_arch=(8,))
+    with pytest.raises(ValueError, match="n_steps"):
+        TrainerConfig(ppo=PPOConfig(n_steps=0))
 
 
 def test_what_one_policy_cannot_learn_is_refused_before_training():

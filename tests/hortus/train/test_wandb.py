@@ -58,7 +58,7 @@ def service(project, tmp_path):
 
 def test_a_checkpoint_is_fetched_by_its_runs_name(project, service):
     project.env["WANDB_API_KEY"] = "0" * 40
-    line = "sim navigation suite=env env.max_ticks=2"
+    line = "sim navigation builder=env env.max_ticks=2"
     assert project.json(line, "policy_uris=wandb://run/alice.1")["status"] == "finished"
     (pinned,) = project.root.glob(".hortus/policies/*")
     assert pinned.read_bytes() == service.checkpoint
