@@ -67,10 +67,10 @@ class SimTool(EpisodicTool[list[SimulationConfig] | SimulationConfig | RunSpec])
     def _variant(self, settings: dict[str, str]) -> list[Series]:
         tool = overridden(self, settings)
         simulations = tool.config if isinstance(tool.config, list) else [tool.simulation(tool.config)]
-        timed = {"max_time_s": tool.max_time_s} if "max_time_s" in tool.model_fields_set else {}
-        return [
-            each._replace(**timed) for each in series_of(simulations, tool.episodes, **tool.spec_changes())
-        ]
+        suite = list(series_of(simulations, tool.episodes, **tool.spec_changes()))
+        if "max_time_s" in tool.model_fields_set:
+            return [each._replace(max_time_s=tool.max_time_s) for each in suite]
+        return suite
 
     def _played(self, settings: dict[str, str]) -> list[Series]:
         """A variant without what makes no difference to its episodes."""

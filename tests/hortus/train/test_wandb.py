@@ -22,7 +22,7 @@ class Handler(BaseHTTPRequestHandler):
         run |= {"sweepName": None, "fileCount": 1, "files": page_of([file])}
         found = [run] * (json.loads(variables.get("filters", "{}")) == {"display_name": "alice.1"})
         project = {"runCount": len(found), "runs": page_of(found), "run": run, "internalId": "1"}
-        viewer = {"id": "u", "entity": "team", "username": "user", "teams": page_of([])}
+        viewer = {"id": "u", "entity": "team", "username": "user", "email": "", "teams": page_of([])}
         self.reply(json.dumps({"data": {"viewer": viewer, "project": project}}).encode())
 
     def do_GET(self):
