@@ -23,7 +23,8 @@ class Handler(BaseHTTPRequestHandler):
         found = [run] * (json.loads(variables.get("filters", "{}")) == {"display_name": "alice.1"})
         project = {"runCount": len(found), "runs": page_of(found), "run": run, "internalId": "1"}
         viewer = {"id": "u", "entity": "team", "username": "user", "email": "", "teams": page_of([])}
-        self.reply(json.dumps({"data": {"viewer": viewer, "project": project}}).encode())
+        schema = {f"{name}Type": {"fields": []} for name in ("Project", "Run")}  # Older clients ask.
+        self.reply(json.dumps({"data": {"viewer": viewer, "project": project} | schema}).encode())
 
     def do_GET(self):
         self.reply(self.server.checkpoint)
