@@ -12,6 +12,7 @@ from bus.packing import damaged, unpack
 from bus.store import Store
 from contracts.encoding import decode
 from contracts.envelopes import MESSAGES, Attempted, Queue, Record, attempt_key
+from contracts.errors import DatabaseError
 
 
 def find(store: Store, uid: str, record_keys: Iterable[str]) -> dict[str, Record]:
@@ -31,7 +32,7 @@ def fetch(store: Store, uid: str, page_ids: Mapping[str, bytes]) -> dict[str, Re
         for _, fields in store.do(methodcaller("xrange", keys.of(uid).evidence, page_id, page_id)):
             found |= {record.key: record for record in _records(fields) if record.key in record_keys}
     if len(found) < len(page_ids):
-        raise damaged("has lost some of its evidence")
+        raise lost()
     return found
 
 
@@ -77,8 +78,12 @@ def text_key(text: str) -> str:
 def text(store: Store, uid: str, key: str) -> str:
     blob = store.do(lambda client: client.hget(keys.of(uid).records, key))
     if blob is None:
-        raise damaged("has lost some of its evidence")
+        raise lost()
     return unpack(blob).decode()
+
+
+def lost() -> DatabaseError:
+    return damaged("has lost some of its evidence")
 
 
 def _records(fields: Mapping[bytes, Any]) -> Iterator[Record]:

@@ -8,6 +8,9 @@ import msgspec
 from bus import header, keys
 from bus.queues import Consumer, Entry, Taken
 
+_QUIET_S = 30
+_FIELDS = msgspec.json.Decoder(list[str])
+
 
 class Parcel(NamedTuple):
     """A hint that brings its entry, already taken on the worker's behalf."""
@@ -26,14 +29,15 @@ def listen(consumer: Consumer, role: str, notice: Callable[[Hint | None], None])
     def subscribe(client: Any) -> NoReturn:
         with client.pubsub() as subscription:
             subscription.subscribe(keys.hints(consumer.pool, role), keys.parcels(consumer.name))
+            connection = subscription.connection  # Read bare, since each hint is on a tick's critical path.
             while True:
-                message = subscription.get_message(timeout=30)
-                if message is None:
-                    subscription.ping()  # Finds a connection that died without a word.
-                elif message["type"] == "message":
-                    notice(read(message["data"]))
-                elif message["type"] == "subscribe":
-                    notice(None)
+                if not connection.can_read(_QUIET_S):
+                    connection.send_command("PING")  # Finds a connection that died without a word.
+                match connection.read_response():
+                    case [b"message", _, data]:
+                        notice(read(data))
+                    case [b"subscribe", *_]:
+                        notice(None)
 
     consumer.store.do(subscribe)
 
@@ -46,7 +50,7 @@ def read(data: bytes) -> Hint | None:
         return uid, queue
     entry_id, request, basis, fields, body = contents
     try:
-        run = header.parse(msgspec.json.decode(fields, type=list[str]))
+        run = header.parse(_FIELDS.decode(fields))
     except (msgspec.MsgspecError, ValueError):
         return None
     return Parcel(uid, queue, Taken(run, False, [Entry(entry_id, 0, body, request, b"", b"", basis)]))

@@ -1,7 +1,7 @@
 """What a handler wants committed, and how that is put to `commit.lua`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -107,8 +107,10 @@ class Plan(msgspec.Struct, kw_only=True):
     ends_as: str | msgspec.UnsetType = msgspec.UNSET
 
     def fill(
-        self, work: Commit, fresh: Sequence[Record], others: Sequence[Envelope], entries: Sequence[Entry]
+        self, work: Commit, by_key: Mapping[str, Record], others: Sequence[Envelope], entries: Sequence[Entry]
     ) -> list[bytes]:
+        """The records `by_key` are recorded and sent, and the `others` only sent."""
+        fresh = list(by_key.values())
         messages = [*fresh, *others]
         lines = list(map(encode, messages))
         positions = {message.turn.position for message in messages if isinstance(message, Record)}
@@ -135,19 +137,19 @@ class Plan(msgspec.Struct, kw_only=True):
         ):  # Or a driver's call.
             self.started_at = str(fresh[0].at - len(fresh) * fresh[0].duration_ms / 1000)
         return [
-            *self._record(fresh, lines),
+            *self._record(list(by_key), lines),
             *self._append(work.append),
             *(pack(text.encode()) for text in texts.values()),
             *map(encode, work.holds),
             *self._send(messages, lines),
         ]
 
-    def _record(self, records: Sequence[Record], lines: Sequence[bytes]) -> Iterator[bytes]:
+    def _record(self, record_keys: list[str], lines: Sequence[bytes]) -> Iterator[bytes]:
         first, size = 0, 0
-        for end in range(1, len(records) + 1):
+        for end in range(1, len(record_keys) + 1):
             size += len(lines[end - 1])
-            if end == len(records) or end - first == RECORDS_PER_PAGE or size >= _BYTES_PER_PAGE:
-                self.pages.append([record.key for record in records[first:end]])
+            if end == len(record_keys) or end - first == RECORDS_PER_PAGE or size >= _BYTES_PER_PAGE:
+                self.pages.append(record_keys[first:end])
                 yield pack(b"\n".join(lines[first:end]))
                 first, size = end, 0
 

@@ -1,7 +1,8 @@
 """Taking work from a run's queues, and the leases under which it is held."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 from bus import header, keys
 from bus.header import Header
@@ -15,6 +16,7 @@ MOST_CALLS = 16_384
 # A slow call has an entry to itself, since an entry is acknowledged and reclaimed whole.
 SETTLED_BY: dict[Queue, type[Record]] = {"model": Decided, "tools": Returned, "registrar": Returned}
 
+_SETTLING = {queue: stage.operation for queue, stage in SETTLED_BY.items()}
 _WAKE = encode(Wake())
 
 
@@ -33,6 +35,13 @@ class Entry(NamedTuple):
     result_page: bytes
     has_attempts: bytes
     basis: bytes = b""
+
+
+class Wanted(NamedTuple):
+    uid: str
+    queue: Queue
+    most: int
+    in_hand: int = 0
 
 
 class Taken(NamedTuple):
@@ -59,28 +68,14 @@ class Consumer:
         """In a cluster a script cannot tell if a parcel arrived, and a parcel takes no heed of a small capacity."""
         return not self.store.is_cluster and self.most_calls >= MOST_CALLS
 
-    def take(
-        self, uid: str, queue: Queue, *, most: int, in_hand: int = 0, expiry_counts: bool = True
-    ) -> Taken:
-        """New entries, those of dead workers, and all of this one's if it has fewer than that in hand."""
-        settled_by = SETTLED_BY[queue].operation if queue in SETTLED_BY else ""
-        arguments = (
-            self.name,
-            self.pool,
-            self.lease_ms,
-            most,
-            in_hand,
-            int(expiry_counts),
-            settled_by,
-            _WAKE,
-        )
-        fields, more, flat = self.store.script("take", uid, queue, *arguments, int(self.takes_parcels))
-        width = len(Entry._fields)
-        entries = [Entry._make(flat[first : first + width]) for first in range(0, len(flat), width)]
-        return Taken(header.parse(map(bytes.decode, fields)), bool(more), entries)
+    def take(self, wanted: Sequence[Wanted], *, expiry_counts: bool = True) -> list[Taken]:
+        """Of each queue: new entries, those of dead workers, and all of this one's if it has fewer in hand."""
+        terms = self.name, self.pool, self.lease_ms, int(expiry_counts), int(self.takes_parcels), _WAKE
+        calls = [(uid, (*terms, queue, _SETTLING.get(queue, ""), *counts)) for uid, queue, *counts in wanted]
+        return [_taken(*reply) for reply in self.store.scripts("take", calls)]
 
-    def renew(self, uid: str) -> bool:
-        return bool(self.store.script("renew", uid, self.name, self.lease_ms))
+    def renew(self, uids: Iterable[str]) -> None:
+        self.store.scripts("renew", [(uid, (self.name, self.lease_ms)) for uid in uids])
 
     def release(self, uid: str) -> None:
         self.store.script("release", uid, self.name)
@@ -100,6 +95,12 @@ class Consumer:
         return sum(
             strike.startswith(prefix) for strike in self.store.do(lambda client: client.smembers(strikes))
         )
+
+
+def _taken(fields: list[bytes], more: bytes, flat: list[Any]) -> Taken:
+    width = len(Entry._fields)
+    entries = [Entry._make(flat[first : first + width]) for first in range(0, len(flat), width)]
+    return Taken(header.parse(map(bytes.decode, fields)), bool(more), entries)
 
 
 def leaseholders(store: Store, uid: str) -> set[str]:

@@ -4,11 +4,9 @@ So everything sent here must be safe to send twice: a reply can be lost after it
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache, lru_cache
-from hashlib import sha1
-from importlib.resources import files
+from functools import partial
 from math import inf
 from typing import Any, TypeVar
 
@@ -16,10 +14,10 @@ import redis
 
 from bus import keys
 from bus.embedded import EmbeddedServer
+from bus.scripts import Argument, Call, run_script
 from contracts.errors import DatabaseError
 
 T = TypeVar("T")
-Argument = bytes | str | int | float
 
 SOCKET_TIMEOUT_S = 5
 _AWAY = (
@@ -81,16 +79,10 @@ class Store:
 
     def script(self, name: str, uid: str | None, *arguments: Argument) -> Any:
         """Run `lua/NAME.lua` on the keys of the run `uid`, or with no run on the list of members."""
-        sha, source = _script(name, for_run=uid is not None)
-        names = _key_names(uid)
+        return self.scripts(name, [(uid, arguments)])[0]
 
-        def call(client: Any) -> Any:
-            try:
-                return client.evalsha(sha, len(names), *names, *arguments)
-            except redis.exceptions.NoScriptError:
-                return client.eval(source, len(names), *names, *arguments)
-
-        return self.do(call)
+    def scripts(self, name: str, calls: Sequence[Call]) -> list[Any]:
+        return self.do(partial(run_script, name, calls)) if calls else []
 
     def keep_one_connection(self) -> None:
         """Spare each operation the pool's bookkeeping. Threads then take turns."""
@@ -180,15 +172,3 @@ def store_full() -> DatabaseError:
         "store_full",
         "The store is full. Free some disk, raise `maxmemory` or remove old runs with `hortus rm`.",
     )
-
-
-@cache
-def _script(name: str, *, for_run: bool) -> tuple[str, str]:
-    parts = ("prelude", name) if for_run else (name,)
-    source = "".join((files("bus") / "lua" / f"{part}.lua").read_text(encoding="utf-8") for part in parts)
-    return sha1(source.encode(), usedforsecurity=False).hexdigest(), source
-
-
-@lru_cache(maxsize=1024)
-def _key_names(uid: str | None) -> tuple[bytes, ...]:
-    return tuple(name.encode() for name in ((keys.MEMBERS,) if uid is None else keys.of(uid)))

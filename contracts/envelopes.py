@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 import msgspec
 
 from contracts.encoding import Strict, Versioned
-from contracts.log import Position
+from contracts.log import Page, Position
 from contracts.messages import Decision, Observation, ToolCall, ToolResult
 
 Queue = Literal["agent", "model", "executor", "tools", "registrar"]
@@ -26,10 +26,14 @@ class Envelope(Versioned, frozen=True, kw_only=True, tag_field="stage", tag=str.
 
 
 class Wake(Envelope, frozen=True, kw_only=True):
-    """Observe for the agents that are due, or for those of them in `actors`. Always safe to repeat."""
+    """Observe for the agents that are due, or for those of them in `actors`. Always safe to repeat.
+
+    page: the log's page that ends at `position`, if that is small. It only saves the reading.
+    """
 
     position: Position | None = None
     actors: tuple[str, ...] | None = None
+    page: Page | None = None
 
     @property
     def destination(self) -> Destination:

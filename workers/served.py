@@ -9,6 +9,7 @@ from bus import evidence, inputs, runs
 from bus.header import Header
 from bus.store import Store
 from contracts.envelopes import Answered, Input, Observed, Record, record_key
+from contracts.log import Page
 from contracts.pinned import Code, PinnedSpec
 from workers.code import Loader
 from workers.engine.projection import Diverged, Projection
@@ -38,9 +39,13 @@ class ServedRun:
     def rules(self) -> Rules:
         return rules_of(self.spec, self._load)
 
-    def projection(self) -> Projection:
+    def projection(self, at_hand: Iterable[Page] = ()) -> Projection:
+        """Of the log as the header has it. Pages `at_hand` are not read again."""
         if self._projection:
             with suppress(Diverged):
+                for page in at_hand:
+                    if page.start == self._projection.position:
+                        self._projection.fold_page(page)
                 catch_up(self.store, self._projection, self.header.position)
                 return self._projection
         self._projection = project(self.store, self.uid, self.spec, self.rules)

@@ -59,13 +59,7 @@ if plan.overflow then write_even_if_full() end
 redis.call("HINCRBY", run, "commits", 1) -- It allocates, so a full server refuses the script here, whole.
 
 for _, page in ipairs(plan.pages) do
-  local page_id = redis.call("XADD", evidence, "*", "records", next_blob())
-  local index = {}
-  for _, key in ipairs(page) do
-    index[#index + 1] = key
-    index[#index + 1] = page_id
-  end
-  in_parts("HSET", { records }, index)
+  index_records(page, redis.call("XADD", evidence, "*", "records", next_blob()))
 end
 
 if plan.append then

@@ -18,15 +18,6 @@ elseif existing > 0 then
 end
 redis.call("HSET", run, "copier", token) -- It allocates, so a full server refuses the script here, whole.
 
-local function index(id, record_keys)
-  local fields = {}
-  for _, key in ipairs(record_keys) do
-    fields[#fields + 1] = key
-    fields[#fields + 1] = id
-  end
-  in_parts("HSET", { records }, fields)
-end
-
 local is_whole = false
 for place, part in ipairs(parts) do
   local kind, id, words, blob = part[1], part[2], part[3], ARGV[3 + place]
@@ -34,10 +25,10 @@ for place, part in ipairs(parts) do
     redis.pcall("XADD", log, id, "digest", words[1], "events", blob) -- It fails if the page is there.
   elseif kind == "evidence" then
     redis.pcall("XADD", evidence, id, "records", blob)
-    index(id, words)
+    index_records(words, id)
   elseif kind == "input" then
     if redis.call("LLEN", inputs) < tonumber(id) then redis.call("RPUSH", inputs, blob) end
-    index(id, words)
+    index_records(words, id)
   elseif kind == "header" then
     in_parts("HSET", { run }, words)
     is_whole = true

@@ -19,6 +19,15 @@ local function in_parts(command, head, items)
   return replies
 end
 
+local function index_records(record_keys, place)
+  local fields = {}
+  for _, key in ipairs(record_keys) do
+    fields[#fields + 1] = key
+    fields[#fields + 1] = place
+  end
+  in_parts("HSET", { records }, fields)
+end
+
 local function now_ms()
   local time = redis.call("TIME")
   return time[1] * 1000 + math.floor(time[2] / 1000)

@@ -1,10 +1,11 @@
 -- take.lua: hand a worker its next entries from one queue, under a lease. Safe to send twice.
--- ARGV: queue, consumer, pool, lease ms, most entries, entries in hand, "1" if expired leases count, the
--- stage that settles a slow call ("" on other queues), a Wake, and "1" if the consumer takes parcels.
+-- ARGV: consumer, pool, lease ms, "1" if expired leases count, "1" if the consumer takes parcels, a Wake,
+-- queue, the stage that settles a slow call ("" on other queues), most entries, entries in hand.
 -- Reply: {the run's header, "1" if more is waiting, {id, deaths, body, request, the evidence page of its
 -- result, "1" if it has attempts, the latest evidence page, ...}}.
-local queue, consumer, pool, lease_ms = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
-local most, in_hand, expiry_counts, settled_by, wake = tonumber(ARGV[5]), tonumber(ARGV[6]), ARGV[7] == "1", ARGV[8], ARGV[9]
+local consumer, pool, lease_ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
+local expiry_counts, takes_parcels, wake = ARGV[4] == "1", ARGV[5] == "1", ARGV[6]
+local queue, settled_by, most, in_hand = ARGV[7], ARGV[8], tonumber(ARGV[9]), tonumber(ARGV[10])
 local stream, group, is_slow = queues[queue], roles[queue], settled_by ~= ""
 local taken, more = {}, false
 
@@ -79,7 +80,7 @@ if #entries > 0 then
   write_even_if_full()
   redis.call("HSET", leases, consumer, string.format("%d", now + lease_ms))
   if queue == "executor" and owner ~= consumer then redis.call("HSET", run, "owner", consumer) end
-  local next_taker = ARGV[10] == "1" and consumer or ""
+  local next_taker = takes_parcels and consumer or ""
   if taker ~= next_taker then redis.call("HSET", run, "taker:" .. queue, next_taker) end
 end
 

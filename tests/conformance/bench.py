@@ -9,7 +9,7 @@ from unittest.mock import patch
 from bus import evidence, keys, log, runs
 from bus.commit import commit
 from bus.plan import Commit
-from bus.queues import SETTLED_BY, Consumer
+from bus.queues import SETTLED_BY, Consumer, Wanted
 from contracts.encoding import decode
 from contracts.envelopes import MESSAGES, Answered, Called, Decided, Observed, Queue
 from contracts.messages import Decision
@@ -111,8 +111,8 @@ class Bench:
     def expire(self, consumer):
         self.client.hset(self.keys.leases, consumer.name, 0)
 
-    def take(self, queue, by=None, **options):
-        return (by or self.me).take(self.uid, queue, **{"most": 100_000} | options).entries
+    def take(self, queue, by=None, most=100_000, in_hand=0, **options):
+        return (by or self.me).take([Wanted(self.uid, queue, most, in_hand)], **options)[0].entries
 
     def work_for(self, queue, entries):
         """What the real handler makes of the entries."""
@@ -148,8 +148,8 @@ class Bench:
 
     def worker(self, consumer=None, **options):
         lanes = InlineLanes()
-        options = {"clock": lambda: self.now, "jitter": lambda: 1.0} | options
-        worker = Worker(consumer or self.me, DUTIES, load=self.pinned.load, lanes=lanes, **options)
+        options = {"clock": lambda: self.now, "jitter": lambda: 1.0, "load": self.pinned.load} | options
+        worker = Worker(consumer or self.me, DUTIES, lanes=lanes, **options)
         worker.lanes = lanes
         return worker
 

@@ -77,7 +77,7 @@ def test_the_same_bytes_sent_again_after_a_lost_reply_have_one_effect(run, stage
     with patch.object(run.store, "do", lose_the_first_reply):
         run.commit(work, queue, entries)
 
-    assert lost == [[b"ok"]]
+    assert lost == [[[b"ok"]]]
     assert len(run.records(stage)) == 3
     assert run.play().header.status == "finished"
     assert len(run.policy.asked) == run.header.decisions == 6

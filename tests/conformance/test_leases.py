@@ -47,7 +47,7 @@ def test_a_released_lease_passes_on_at_once(run):
 def test_renewing_saves_an_expired_lease_that_nobody_has_taken(run):
     run.take("agent")
     run.expire(run.me)
-    assert run.me.renew(run.uid)
+    run.me.renew([run.uid])
     assert not run.take("agent", run.consumer())
 
 
@@ -56,7 +56,8 @@ def test_renewing_does_not_win_back_what_another_has_taken(run):
     run.expire(run.me)
     successor = run.consumer()
     run.take("model", successor)
-    assert not run.me.renew(run.uid)
+    run.me.renew([run.uid])
+    assert not run.client.hexists(run.keys.leases, run.me.name)
     assert not run.me.has_claim(run.uid, entry)
     assert successor.has_claim(run.uid, entry)
 

@@ -43,7 +43,7 @@ def test_a_worker_that_was_busy_with_a_removed_run_brings_nothing_back(run):
     runs.remove(run.store, "bench", run.uid)
 
     assert run.commit(work, "model", entries).outcome == "gone"
-    assert not run.me.renew(run.uid)
+    run.me.renew([run.uid])
     assert not any(run.take(queue) for queue in QUEUES)
     run.me.release(run.uid)
     runs.stop(run.store, run.uid, "paused")

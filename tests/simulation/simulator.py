@@ -167,5 +167,4 @@ class Simulation:
         if self.now + seconds - self._renewed_at > _LEASE_S - 0.5:
             self._renewed_at = self.now
             for process in self.processes:
-                for uid in process.worker.reader.served:
-                    process.side_line.renew(uid)
+                process.side_line.renew(process.worker.reader.served)

@@ -6,7 +6,7 @@ from hashlib import sha1
 import pytest
 from redis import ResponseError
 
-from bus import store
+from bus import scripts
 from contracts.encoding import encode
 from tests.simulation import faults
 from tests.simulation.outcome import CHECKERS, simulate
@@ -36,8 +36,8 @@ def cut_from_lua(monkeypatch):
                 source = before + found + re.sub(r"\bif .+? then", "if false then", after, count=1)
             return sha1(source.encode()).hexdigest(), source
 
-        whole_script = store._script
-        monkeypatch.setattr(store, "_script", cut_script)
+        whole_script = scripts._script
+        monkeypatch.setattr(scripts, "_script", cut_script)
 
     return cut
 

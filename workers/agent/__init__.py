@@ -32,7 +32,7 @@ def _call(run: ServedRun, decided: Decided) -> Called:
 
 
 def _observations(run: ServedRun, wakes: Sequence[Wake]) -> Sequence[Envelope]:
-    projection = run.projection()
+    projection = run.projection(wake.page for wake in wakes if wake.page)
     position = projection.position
     if not projection.is_free and all(wake.position not in (None, position) for wake in wakes):
         return ()  # That tick has closed.

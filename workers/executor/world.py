@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from bus.plan import Append, Commit
+from contracts.encoding import encode
 from contracts.envelopes import Called, Envelope, Returned, Wake
 from contracts.errors import InvalidInput
 from contracts.holds import Hold, hold_id
+from contracts.log import Page
 from workers.code import code_hash
 from workers.engine import snapshots
 from workers.engine.advancing import advance, log_results
@@ -14,6 +16,7 @@ from workers.served import ServedRun
 
 JUDGED_TOGETHER = 10
 MOST_PASSES = 0.9
+_SMALL_PAGE_BYTES = 8_192
 
 
 def handle(run: ServedRun, messages: Sequence[Envelope]) -> Commit:
@@ -47,8 +50,13 @@ def handle(run: ServedRun, messages: Sequence[Envelope]) -> Commit:
     elif projection.is_asleep:
         work.fields["asleep_at"] = ledger.inputs
     elif append.pages and step.woken != ():
-        work.messages.append(Wake(position=projection.position, actors=step.woken))
+        page = append.pages[0] if _is_small(append.pages) else None
+        work.messages.append(Wake(position=projection.position, actors=step.woken, page=page))
     return work
+
+
+def _is_small(pages: Sequence[Page]) -> bool:
+    return len(pages) == 1 and len(encode(pages[0])) <= _SMALL_PAGE_BYTES
 
 
 def _nearly_all_passes(run: ServedRun, projection: Projection, work: Commit) -> Hold | None:

@@ -1,20 +1,32 @@
-"""Committing a handler's work, and what follows when the commit is refused."""
+"""Committing handlers' work, and what follows when a commit is refused."""
 
 import time
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bus.commit import Receipt, commit
+from bus import evidence
+from bus.commit import Receipt, Submission, commit_each
 from bus.header import Header
 from bus.plan import Commit
 from bus.queues import Entry
 from bus.store import Store
 from contracts.envelopes import Queue, Record
 from contracts.holds import Hold
+from workers.loop.failures import failed
 from workers.served import ServedRun
 
 Report = Callable[[Header, Receipt, Sequence[Hold]], None]
+
+
+class Done(NamedTuple):
+    """`work` answers `entries` of the run's `queue`."""
+
+    run: ServedRun
+    work: Commit
+    queue: Queue
+    entries: Sequence[Entry] = ()
 
 
 def stamped(work: Commit, seconds: float) -> Commit:
@@ -34,11 +46,14 @@ class Committer:
     def __init__(self, store: Store, report: Report) -> None:
         self._store, self._report = store, report
 
-    def __call__(self, run: ServedRun, work: Commit, queue: Queue, entries: Sequence[Entry]) -> Receipt:
-        receipt = commit(self._store, run.uid, work, queue, entries)
-        if receipt.outcome == "ok":
-            run.looked_damaged = False
-            self._report(run.header, receipt, work.holds)
-        else:
-            run.drop_projection()  # It has events that the log refused. The entries come again.
-        return receipt
+    def __call__(self, *done: Done) -> list[Receipt]:
+        receipts = commit_each(self._store, [Submission(run.uid, *rest) for run, *rest in done])
+        for each, receipt in zip(done, receipts, strict=True):
+            if receipt.outcome == "ok":
+                each.run.looked_damaged = False
+                self._report(each.run.header, receipt, each.work.holds)
+                continue
+            each.run.drop_projection()  # It has events that the log refused. The entries come again.
+            if receipt.outcome == "damaged":
+                self(each._replace(work=failed(each.run.header, evidence.lost())))
+        return receipts

@@ -19,8 +19,7 @@ def keep_alive(worker: Worker, member: Member) -> None:
     def renew() -> None:
         with suppress(DatabaseError):  # The loop meets the same error, and acts on it.
             members.beat(worker.consumer.store, member)
-            for uid in list(worker.reader.served):
-                worker.consumer.renew(uid)
+            worker.consumer.renew(list(worker.reader.served))
 
     def put_off_death() -> None:
         # Code that never lets go of the interpreter stops this thread too, and then the process ends.

@@ -1,4 +1,8 @@
-"""The loop itself, one step at a time."""
+"""The loop itself, one step at a time.
+
+A step serves a round of runs: it takes for them all, handles each, and commits for them all. So small runs
+share their round trips and the server's syncs, as the agents of a large run do.
+"""
 
 import random
 import time
@@ -17,13 +21,18 @@ from contracts.envelopes import MESSAGES, Queue
 from contracts.errors import DatabaseError, InvalidInput
 from workers.code import Loader
 from workers.loop import quarantine
+from workers.loop.attempting import Place
 from workers.loop.calls import Calls
-from workers.loop.committing import Committer, Report, stamped
+from workers.loop.committing import Committer, Done, Report, stamped
 from workers.loop.deadline import Overdue, deadline
 from workers.loop.duties import Duty
 from workers.loop.failures import failed, unreadable
 from workers.loop.lanes import Lanes
 from workers.loop.reading import Batch, Reader
+
+# A round is as many runs as can be handled in this time, since each waits for the others.
+_ROUND_S = 0.02
+_MOST_RUNS = 16
 
 
 class Worker:
@@ -47,10 +56,11 @@ class Worker:
         self.reader = Reader(consumer, duties, self.calls, load, clock)
         self._suspects = deque[Batch]()
         self._is_alone = False
+        self._width = 1
 
     @property
     def is_draining(self) -> bool:
-        return self.calls.is_draining
+        return self.calls.gate.is_draining
 
     def notice(self, hint: Hint | None) -> None:
         self.reader.notice(hint)
@@ -58,11 +68,11 @@ class Worker:
 
     def drain(self) -> None:
         """Take no more work. A signal handler may call this."""
-        self.calls.is_draining = True
+        self.calls.gate.is_draining = True
         self._ring()
 
     def step(self) -> bool:
-        """Commit the calls that have ended, then serve one queue. False if there was nothing to do."""
+        """Commit the calls that have ended, then serve one round. False if there was nothing to do."""
         freed = self.calls.advance()
         for run, queue in freed:
             if run.header.limits.concurrency or run.header.status != "running":
@@ -72,8 +82,8 @@ class Worker:
             return bool(freed)
         if self._suspects or self._is_alone:
             return self._try_a_suspect() or bool(freed)
-        if due := self.reader.next_due():
-            self._serve(*due)
+        if due := self.reader.due(self._width):
+            self._serve(due)
         return bool(due or freed)
 
     def wait(self, timeout_s: float = 1) -> None:
@@ -91,19 +101,21 @@ class Worker:
     def _ring(self) -> None:
         self._bell.put(None)
 
-    def _serve(self, uid: str, queue: Queue) -> None:
+    def _serve(self, places: Sequence[Place]) -> None:
         try:
-            if batch := self.reader.take(uid, queue):
-                suspects = [
-                    entry for entry in batch.entries if entry.deaths >= quarantine.DEATHS_BEFORE_SUSPICION
-                ]
-                self._suspects += (batch._replace(entries=[entry]) for entry in suspects)
-                if not suspects:
-                    self._handle(batch)  # Otherwise the others stay pending, and come again afterwards.
+            batches = self.reader.take(places)
+            self._answer([batch for batch in batches if not self._set_aside_suspects(batch)])
         except DatabaseError as error:
             if error.code != "store_full":
                 raise
-            runs.stop(self.consumer.store, uid, "paused", "store_full")
+            for uid, _ in places:
+                runs.stop(self.consumer.store, uid, "paused", "store_full")
+
+    def _set_aside_suspects(self, batch: Batch) -> bool:
+        """If it has any, its other entries stay pending, and come again afterwards."""
+        suspects = [entry for entry in batch.entries if entry.deaths >= quarantine.DEATHS_BEFORE_SUSPICION]
+        self._suspects += (batch._replace(entries=[entry]) for entry in suspects)
+        return bool(suspects)
 
     def _try_a_suspect(self) -> bool:
         if self.calls:
@@ -123,25 +135,35 @@ class Worker:
             hold = quarantine.blame(
                 header, queue, entry, self._last_words.of(header) if self._last_words else ""
             )
-            self._commit(run, Commit(holds=[hold]), queue, [entry])
+            self._commit(Done(run, Commit(holds=[hold]), queue, [entry]))
         else:
             if self._last_words:
                 self._last_words.listen(header)
-            self._handle(batch)
+            self._answer([batch])
         return True
 
-    def _handle(self, batch: Batch) -> None:
+    def _answer(self, batches: Sequence[Batch]) -> None:
+        began = self._clock()
+        done = [each for each in map(self._handle, batches) if each]
+        if batches:
+            each_s = (self._clock() - began) / len(batches)
+            self._width = min(2 * self._width, int(_ROUND_S / max(each_s, _ROUND_S / _MOST_RUNS)) or 1)
+        for (run, _, queue, _), receipt in zip(done, self._commit(*done), strict=True):
+            if receipt.outcome == "moved":
+                self.reader.notice((run.uid, queue))
+
+    def _handle(self, batch: Batch) -> Done | None:
         run, queue, _ = batch
         duty, letters = self._duties[queue], self._open(batch)
         entries = [entry for entry, _ in letters]
         if not entries:
-            return
+            return None
         began = self._clock()
         try:
             if queue in SETTLED_BY:
                 run.spec  # noqa: B018 (read here, so that lanes need no connection)
                 self.calls.begin(run, queue, duty, [(entry, messages[0]) for entry, messages in letters])
-                return
+                return None
             with deadline(run.header.limits.world_timeout_s):
                 work = duty.handler(run, [message for _, messages in letters for message in messages])
         except (Exception, SystemExit, Overdue) as error:
@@ -150,10 +172,9 @@ class Worker:
             if isinstance(error, DatabaseError) and error.code == "store_damaged" and not run.looked_damaged:
                 run.looked_damaged = True
                 self.reader.notice((run.uid, queue))
-                return
+                return None
             work = failed(run.header, error)
-        if self._commit(run, stamped(work, self._clock() - began), queue, entries).outcome == "moved":
-            self.reader.notice((run.uid, queue))
+        return Done(run, stamped(work, self._clock() - began), queue, entries)
 
     def _open(self, batch: Batch) -> Sequence[tuple[Entry, list[Any]]]:
         """Each entry's messages. An entry that cannot be read becomes a dead letter."""
@@ -168,5 +189,5 @@ class Worker:
                 letters.append((entry, messages))
             except InvalidInput as error:
                 hold = unreadable(batch.run.uid, batch.queue, entry, error)
-                self._commit(batch.run, Commit(holds=[hold]), batch.queue, [entry])
+                self._commit(Done(batch.run, Commit(holds=[hold]), batch.queue, [entry]))
         return letters

@@ -1,0 +1,80 @@
+"""Running the Lua scripts, many calls in one round trip. The server then syncs its file once for them all."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from hashlib import sha1
+from importlib.resources import files
+from typing import Any
+
+import hiredis
+import redis
+from redis.exceptions import NoScriptError
+
+from bus import keys
+
+Argument = bytes | str | int | float
+# The uid of the run on whose keys a script works, or None for the list of members; and the arguments.
+Call = tuple[str | None, Sequence[Argument]]
+
+
+def run_script(name: str, calls: Sequence[Call], client: Any) -> list[Any]:
+    """The replies of `lua/NAME.lua`. After an error, any of the calls may have taken effect."""
+    sha, source = _script(name, for_run=calls[0][0] is not None)
+    commands = [(*_keys(uid), *arguments) for uid, arguments in calls]
+    if isinstance(client, redis.RedisCluster):
+        return [_on_its_node(client, sha, source, command) for command in commands]
+    replies = _exchange(client, [("EVALSHA", sha, *command) for command in commands])
+    for place, reply in enumerate(replies):
+        if isinstance(reply, NoScriptError):
+            replies[place] = reply = _exchange(client, [("EVAL", source, *commands[place])])[0]
+        if isinstance(reply, redis.ResponseError):
+            raise reply
+    return replies
+
+
+def _on_its_node(cluster: Any, sha: str, source: str, command: Sequence[Argument]) -> Any:
+    try:
+        return cluster.evalsha(sha, *command)
+    except NoScriptError:
+        return cluster.eval(source, *command)
+
+
+def _exchange(client: Any, commands: Sequence[tuple[Argument, ...]]) -> list[Any]:
+    """On the bare connection, which takes a third of the time of the client's own pipeline."""
+    packed = b"".join(map(hiredis.pack_command, commands))
+    if client.connection:
+        with client.single_connection_lock:
+            return _replies(client.connection, packed, len(commands))
+    connection = client.connection_pool.get_connection()
+    try:
+        return _replies(connection, packed, len(commands))
+    finally:
+        client.connection_pool.release(connection)
+
+
+def _replies(connection: Any, packed: bytes, count: int) -> list[Any]:
+    replies: list[Any] = []
+    try:
+        connection.send_packed_command([packed], check_health=False)
+        for _ in range(count):
+            try:
+                replies.append(connection.read_response())
+            except redis.ResponseError as error:
+                replies.append(error)
+    except BaseException:
+        connection.disconnect()  # Or its unread replies would answer the next command.
+        raise
+    return replies
+
+
+@cache
+def _script(name: str, *, for_run: bool) -> tuple[str, str]:
+    parts = ("prelude", name) if for_run else (name,)
+    source = "".join((files("bus") / "lua" / f"{part}.lua").read_text(encoding="utf-8") for part in parts)
+    return sha1(source.encode(), usedforsecurity=False).hexdigest(), source
+
+
+@lru_cache(maxsize=1024)
+def _keys(uid: str | None) -> tuple[Argument, ...]:
+    names = (keys.MEMBERS,) if uid is None else keys.of(uid)
+    return len(names), *(name.encode() for name in names)
