@@ -20,7 +20,7 @@ from typing import NamedTuple
 import hortus
 from benchmarks import servers
 from benchmarks.errors import BenchmarkError
-from benchmarks.sandbox import Sandbox, open_sandbox
+from benchmarks.sandbox import Sandbox, add_cache_option, open_sandbox
 from bus import members, runs
 from bus.header import Header
 from bus.location import Location
@@ -240,7 +240,6 @@ SCENARIOS = {scenario.__name__: scenario for scenario in (sleep, many, scale, so
 
 
 def main() -> int:
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
     parser.add_argument(
@@ -248,12 +247,7 @@ def main() -> int:
     )
     parser.add_argument("--seconds", type=int, help="of the soak (600)")
     parser.add_argument("--kill-every", type=float, default=3, metavar="S", help="in the soak (%(default)s)")
-    parser.add_argument(
-        "--cache",
-        type=Path,
-        default=os.environ.get("HORTUS_BENCHMARK_CACHE") or user_cache / "hortus-benchmarks",
-        help="a folder on the disk to measure (%(default)s)",
-    )
+    add_cache_option(parser)
     options = parser.parse_args()
     if unknown := set(options.scenarios) - SCENARIOS.keys():
         parser.error(f"There is no scenario {min(unknown)}. Choose from {', '.join(SCENARIOS)}.")

@@ -7,7 +7,6 @@ the import of LiteLLM, and stops at the last reply. The exit code is 1 if a tria
 import argparse
 import asyncio
 import json
-import os
 import sys
 import threading
 import time
@@ -19,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from benchmarks import report, servers
 from benchmarks.errors import BenchmarkError
-from benchmarks.sandbox import open_sandbox
+from benchmarks.sandbox import add_cache_option, open_sandbox
 from tests.support.scripted_model import DIALECTS, Request, ScriptedModel, decision
 
 IN_FLIGHT = 200
@@ -129,7 +128,6 @@ def main() -> None:
 
 
 def parse_options() -> argparse.Namespace:
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
@@ -139,12 +137,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--latency", type=float, default=0.5, help="seconds that the server takes for a reply"
     )
-    parser.add_argument(
-        "--cache",
-        type=lambda text: Path(text).resolve(),
-        default=os.environ.get("HORTUS_BENCHMARK_CACHE") or str(user_cache / "hortus-benchmarks"),
-        help="holds the trials' stores, on a real disk",
-    )
+    add_cache_option(parser)
     return parser.parse_args()
 
 

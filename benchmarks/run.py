@@ -5,7 +5,6 @@ The exit code is 1 if a trial failed. A missed target does not change it.
 """
 
 import argparse
-import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +15,7 @@ from benchmarks import report, runtimes
 from benchmarks.cases import ONE_TRIAL, SCENARIOS, WITH_PEERS, Case
 from benchmarks.errors import BenchmarkError
 from benchmarks.results import Results
+from benchmarks.sandbox import add_cache_option
 
 
 def main() -> int:
@@ -61,19 +61,13 @@ def plan(scenarios: list[str], only: list[str], trials: int) -> list[tuple[str, 
 
 
 def parse_options() -> argparse.Namespace:
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     parser = argparse.ArgumentParser(description=__doc__)
     for flag, names in (("--scenarios", [*SCENARIOS]), ("--only", [runtimes.HORTUS, *runtimes.PEERS])):
         parser.add_argument(
             flag, nargs="+", choices=names, default=names, metavar="NAME", help="any of %(choices)s"
         )
     parser.add_argument("--trials", type=int, default=3, help="of each case (default: %(default)s)")
-    parser.add_argument(
-        "--cache",
-        type=lambda text: Path(text).resolve(),
-        default=os.environ.get("HORTUS_BENCHMARK_CACHE") or str(user_cache / "hortus-benchmarks"),
-        help="holds the peers and the trials' stores, on a real disk (HORTUS_BENCHMARK_CACHE; %(default)s)",
-    )
+    add_cache_option(parser)
     return parser.parse_args()
 
 

@@ -1,5 +1,6 @@
 """One trial's empty folder and its processes, none of which outlives it."""
 
+import argparse
 import os
 import signal
 import subprocess
@@ -72,6 +73,16 @@ class Sandbox:
     def failure(self, what: str) -> BenchmarkError:
         ending = self.log.read_text(errors="replace").splitlines()[-25:]
         return BenchmarkError("\n    ".join([f"{what}. The trial's output ends:", *ending]))
+
+
+def add_cache_option(parser: argparse.ArgumentParser) -> None:
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    parser.add_argument(
+        "--cache",
+        type=lambda text: Path(text).resolve(),
+        default=os.environ.get("HORTUS_BENCHMARK_CACHE") or str(user_cache / "hortus-benchmarks"),
+        help="holds the peers and the trials' stores, on a real disk (HORTUS_BENCHMARK_CACHE; %(default)s)",
+    )
 
 
 @contextmanager

@@ -5,7 +5,6 @@ call to the end of its last. The start of the further processes for `--jobs` doe
 """
 
 import argparse
-import os
 import sys
 from pathlib import Path
 from statistics import median
@@ -13,7 +12,7 @@ from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from benchmarks.sandbox import open_sandbox
+from benchmarks.sandbox import add_cache_option, open_sandbox
 
 VARIABLES = 10
 MODEL = """
@@ -75,15 +74,9 @@ def seconds(case: Case, jobs: int | None, cache: Path) -> float:
 
 
 def main() -> None:
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=3, help="of each case (default: %(default)s)")
-    parser.add_argument(
-        "--cache",
-        type=lambda text: Path(text).resolve(),
-        default=os.environ.get("HORTUS_BENCHMARK_CACHE") or str(user_cache / "hortus-benchmarks"),
-        help="holds the trials' stores, on a real disk (HORTUS_BENCHMARK_CACHE; %(default)s)",
-    )
+    add_cache_option(parser)
     options = parser.parse_args()
     print("| case | SciPy, s | time over SciPy's (at most 1.1) | times faster with 4 jobs (at least 3) |")
     print("|---|---|---|---|")

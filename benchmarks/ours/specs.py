@@ -2,9 +2,9 @@
 
 import hortus
 from benchmarks.cases import Case
-from benchmarks.ours.market import Market
 from benchmarks.ours.walk import Walk, Walker
 from hortus.worlds.garden import Garden
+from tests.hortus.api.shop import BUYER, Market
 
 
 def loop(case: Case, policy: hortus.Model | None = None) -> hortus.RunSpec:
@@ -18,9 +18,8 @@ def garden(case: Case) -> hortus.RunSpec:
 
 
 def market(case: Case) -> hortus.RunSpec:
-    buy = hortus.Decision(goal="Own shares", action="buy", arguments={"shares": 1}, reason="Cheap")
     world = Market(starting_cash=10**9)  # No purchase is refused, so every size does the same work.
-    return _spec(case, world, policy=hortus.FakeModel(script=[buy]), instructions="Trade with care.")
+    return _spec(case, world, policy=BUYER, instructions="Trade with care.")
 
 
 def _spec(case: Case, world: hortus.World, **traits: object) -> hortus.RunSpec:
