@@ -1,5 +1,7 @@
 """What a command loads, and what it must not take for its own."""
 
+import os
+
 import pytest
 
 from tests.support.gardens import PLAY
@@ -33,3 +35,15 @@ def test_a_script_beside_such_a_file_is_told_which_one_clashes(project):
     clash = project.write("workers.py", "")
     project.write("script.py", "import hortus\nhortus.RunSpec")
     assert f"{clash} hides" in project.python("script.py", code=1).stderr
+
+
+def test_the_command_works_as_a_module_beside_such_a_file(project):
+    project.write("workers.py", "raise SystemExit('This is the file of the user.')")
+    assert project.python("-m", "hortus", "runs", "--json").json == []
+
+
+def test_the_command_names_a_clash_on_the_path_without_a_traceback(project):
+    clash = project.write("workers.py", "")
+    path = os.pathsep.join(filter(None, [str(project.root), project.env.get("PYTHONPATH")]))
+    refused = project.run("runs", env={"PYTHONPATH": path}, code=2)
+    assert refused.stderr.startswith(f"Error: {clash} hides")
