@@ -3,7 +3,7 @@
 import os
 import threading
 from shlex import quote
-from typing import Literal, Unpack
+from typing import Literal, TypedDict, Unpack
 
 from bus import runs
 from bus.location import Location
@@ -11,7 +11,7 @@ from contracts.errors import InvalidInput
 from contracts.spec import Limits, RunSpec
 from hortus import comparing, finding, pinning
 from hortus.checking import checked_limits
-from hortus.facade import Run, ServingOptions
+from hortus.facade import Run
 from hortus.handle import Handle, made_up_name
 from hortus.progress import watching
 from hortus.remedies import remedy
@@ -22,11 +22,15 @@ from workers import code
 _ARGUMENTS = {"code": "accept_code=True", "limits": "limits=hortus.Limits(...)"}
 
 
-class RunOptions(ServingOptions, total=False):
+class RunOptions(TypedDict, total=False):
     name: str | None
     if_exists: Literal["error", "resume"]
     accept_code: bool
     limits: Limits | None
+    workers: int
+    pool: str | None
+    detach: bool
+    progress: bool
     data_dir: str | os.PathLike[str] | None
     redis_url: str | None
 

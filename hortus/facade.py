@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import UNSET, UnsetType
 
@@ -26,13 +26,6 @@ from workers import code
 
 if TYPE_CHECKING:
     import pandas
-
-
-class ServingOptions(TypedDict, total=False):
-    workers: int
-    pool: str | None
-    detach: bool
-    progress: bool
 
 
 class Run:
@@ -172,17 +165,28 @@ class Run:
         max_ticks: int | UnsetType | None = UNSET,
         world: Mapping[str, Any] | None = None,
         limits: Limits | None = None,
-        **serving: Unpack[ServingOptions],
+        workers: int = 1,
+        pool: str | None = None,
+        detach: bool = False,
+        progress: bool = True,
     ) -> "Run":
         """Keep the first `at_tick` ticks and play on, as `resume` does. `world` has new values for its fields."""
         code.stop_if_importing()
         changes = {"policy_uri": policy_uri, "seed": seed, "max_ticks": max_ticks, "world": world}
-        return Run(branching.branch(self._handle, at_tick, name=name, limits=limits, **changes)).resume(
-            **serving
-        )
+        with watching(self._handle.load, shown=progress) as watcher:
+            serving = Serving(
+                workers, pool, detach, watcher
+            )  # First, so that a mistake in it leaves no fork.
+            fork = branching.branch(self._handle, at_tick, name=name, limits=limits, **changes)
+            fork.resume(serving)
+        return Run(fork)
 
     def diff(self, other: "Run") -> Difference | None:
         """Where this run and another part, or None if they have the same events."""
+        if not isinstance(other, Run):
+            raise InvalidInput(
+                "invalid_option", f"diff takes a Run, not {other!r:.60}. Get one with hortus.open."
+            )
         return first_difference(self._handle, other._handle)
 
     def export(self, file: str | os.PathLike[str]) -> None:

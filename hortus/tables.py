@@ -1,14 +1,15 @@
 """Flat rows with fixed columns. Each table is read a page at a time, and also in mid-run."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, Literal
 
-from bus import evidence, log
+from bus import evidence, log, runs
 from bus.header import Header
 from bus.store import Store
 from contracts import ids
 from contracts.encoding import encode
-from contracts.envelopes import Answered, Attempted, Decided
+from contracts.envelopes import Answered, Attempted, Decided, Observed
 from contracts.errors import InvalidInput, alternatives
 from contracts.log import TICK_ENDED
 from contracts.messages import Decision, ToolResult
@@ -74,14 +75,15 @@ def columns(name: str) -> dict[str, str]:
 
 
 def rows(handle: Handle, name: Name) -> Iterator[Row]:
-    store, run, spec = handle.store, handle.header(), handle.spec()
+    store, run = handle.store, handle.header()
     if name == "events":
         yield from _event_rows(store, run)
     elif name == "decisions":
-        yield from _decision_rows(store, run, spec)
+        yield from _decision_rows(store, run)
     elif name == "points":
         yield from _point_rows(store, run)
     else:
+        spec = handle.spec()
         with users_mistakes("The metrics cannot be worked out."):
             yield from _metric_rows(store, run, Projection(run.uid, spec, handle.rules(spec)))
 
@@ -106,21 +108,20 @@ def _event_rows(store: Store, run: Header) -> Iterator[Row]:
         )
 
 
-def _decision_rows(store: Store, run: Header, spec: PinnedSpec) -> Iterator[Row]:
+def _decision_rows(store: Store, run: Header) -> Iterator[Row]:
     """In the order in which they were applied, then those that are decided and not applied yet."""
     decided: dict[str, Decided] = {}
     attempts: dict[str, list[Attempted]] = {}
-    policies = [_policy_label(policy) for policy in spec.policies]
-    tags = [encode(profile.tags).decode() for profile in spec.profiles]
+    generations: dict[str, int] = {}  # A fork's kept ticks were decided by its parent's policies.
+    labels = cache(lambda generation: _labels(runs.read_spec(store, run.uid, generation)))
 
     def row(record: Decided, result: ToolResult | None) -> Row:
         turn, decision = record.turn, record.decision
         tries = [*attempts.pop(turn.request_id, []), *([record] if decision else [])]
         paid = [each.exchange for each in tries if isinstance(each, Attempted | Decided) and each.exchange]
-        profile = spec.agents[turn.actor_id]
         return (
             *(turn.request_id, turn.tick, turn.actor_id),
-            *(policies[spec.profiles[profile].policy], tags[profile]),
+            *labels(generations.pop(turn.request_id, run.generation))[turn.actor_id],
             *(_decision_cells(decision) if decision else [None] * 4),
             *((result.status, result.code) if result else ("pending", None)),
             len(tries),
@@ -132,7 +133,9 @@ def _decision_rows(store: Store, run: Header, spec: PinnedSpec) -> Iterator[Row]
 
     for record in evidence.scan(store, run.uid):
         request_id = record.turn.request_id
-        if isinstance(record, Attempted) and record.queue == "model":
+        if isinstance(record, Observed):
+            generations[request_id] = record.generation
+        elif isinstance(record, Attempted) and record.queue == "model":
             attempts.setdefault(request_id, []).append(record)
         elif isinstance(record, Decided):
             decided[request_id] = record
@@ -141,10 +144,20 @@ def _decision_rows(store: Store, run: Header, spec: PinnedSpec) -> Iterator[Row]
     yield from (row(record, None) for record in decided.values())
 
 
-def _policy_label(policy: Code) -> str:
-    """A language model goes by the model's name, and any other policy by its class's."""
-    model = policy.config.get("model") if isinstance(policy.config, dict) else None
-    return model if isinstance(model, str) else policy.name
+def _labels(spec: PinnedSpec) -> dict[str, Row]:
+    """Each agent's policy and tags."""
+    labels = [
+        (policy_label(spec.policies[each.policy]), encode(each.tags).decode()) for each in spec.profiles
+    ]
+    return {actor_id: labels[profile] for actor_id, profile in spec.agents.items()}
+
+
+def policy_label(policy: Code) -> str:
+    """A language model goes by the model's name, a checkpoint by its URI, and any other by its class's name."""
+    fields = policy.config if isinstance(policy.config, dict) else {}
+    return next(
+        each for each in (fields.get("uri"), fields.get("model"), policy.name) if isinstance(each, str)
+    )
 
 
 def _decision_cells(decision: Decision) -> Row:

@@ -7,7 +7,6 @@ from hashlib import sha256
 from html import escape
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -18,6 +17,7 @@ from hortus.checking import users_mistakes
 from hortus.driving import Report
 from hortus.handle import Handle
 from hortus.inspector.drawing import picture_of
+from hortus.tables import policy_label
 from hortus.train.files import write_whole
 from workers.engine.projection import Projection
 
@@ -44,7 +44,7 @@ def page_of(run: Handle) -> str:
     facts = {
         "world": spec.world.name if spec.world else "none",
         "agents": f"{len(spec.agents):,}",
-        "policy": ", ".join(_policy_name(policy.name, policy.config) for policy in spec.policies),
+        "policy": ", ".join(map(policy_label, spec.policies)),
         "seed": str(spec.seed),
         "digest": run.header().digest[:12],
     }
@@ -99,11 +99,6 @@ def _frame(projection: Projection, events: list[LoggedEvent]) -> msgspec.Raw:
         "omitted": max(0, len(events) - _EVENTS_PER_FRAME),
     }
     return msgspec.Raw(encode(frame))
-
-
-def _policy_name(name: str, config: Any) -> str:
-    fields = config if isinstance(config, dict) else {}
-    return str(fields.get("uri") or fields.get("model") or name)
 
 
 def _static(name: str) -> str:

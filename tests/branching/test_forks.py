@@ -21,6 +21,17 @@ def test_a_fork_with_no_change_ends_with_its_parents_digest(policy, at_tick):
     assert child.replay().digest == parent.digest
 
 
+def test_the_decisions_table_credits_each_tick_to_the_policy_that_played_it():
+    child = fork(play(in_garden("fake://")), 2, policy_uri="random://")
+    grandchild = fork(child, 4, policy_uri="fake://")
+    credited = sorted({(row["tick"], row["policy"]) for row in grandchild.table("decisions")})
+    assert [policy for _, policy in credited] == [
+        *["FakeModel"] * 2,
+        *["RandomModel"] * 2,
+        *["FakeModel"] * 2,
+    ]
+
+
 @pytest.mark.parametrize("at_tick", [0, 2, 6])
 def test_a_free_run_keeps_its_first_ticks_and_plays_on(at_tick):
     parent = play(in_garden(mode="free"))
@@ -141,6 +152,8 @@ def test_a_tick_that_ends_inside_a_page_of_the_log_is_cut_there():
         (3, {"world": {"sight": 0}}, "bad_garden"),
         (0, {"world": {"width": 2, "height": 2, "walls": 0.5}}, "garden_too_small"),
         (3, {"name": "test"}, "name_in_use"),
+        (3, {"workers": 0}, "invalid_workers"),
+        (3, {"detach": True}, "no_pool"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_is_stored(at_tick, changes, code):
