@@ -1,7 +1,7 @@
 """Moving a run as one file. An archive carries the user's code, which runs only with consent."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace as replaced
 from hashlib import sha256
 from pathlib import Path
@@ -11,12 +11,16 @@ from msgspec.structs import replace
 
 from bus import archives, copying, runs
 from bus.embedded import unwritable
+from bus.header import Header
 from bus.location import Location
+from bus.store import Store
 from contracts.errors import InvalidInput
 from contracts.pinned import Code, PinnedSpec, Source
+from hortus import belongings
 from hortus.checking import users_mistakes
 from hortus.handle import Handle, require_revision
 from hortus.reports import Replay
+from hortus.text import counted
 from workers import code
 from workers.engine.projection import Projection
 from workers.projecting import rules_of
@@ -36,7 +40,19 @@ def export(run: Handle, path: Path) -> list[str]:
         else:
             sources[module] = content
     archives.write(path, contents, sources)
-    return left_out
+    return [*left_out, *_stored_apart(run.store, contents.header, spec)]
+
+
+def _stored_apart(store: Store, run: Header, spec: PinnedSpec) -> Iterator[str]:
+    if episodes := belongings.episodes(run, runs.names(store)):
+        yield (
+            f"The archive has the results of {run.name}, but not the logs of its {counted(len(episodes), 'episode')}. "
+            f"To keep one, export it too: each is a run of its own, such as {episodes[0]}."
+        )
+    if folder := belongings.training_folder(spec):
+        yield f"The checkpoint of {run.name} is not in the archive. To move it, copy the folder {folder}"
+    for file in belongings.played_checkpoints(spec):
+        yield f"A checkpoint is not in the archive. To play on elsewhere, copy it to the same path: {file}"
 
 
 def import_(location: Location, path: Path, *, name: str | None, accept_code: bool) -> str:
@@ -46,6 +62,7 @@ def import_(location: Location, path: Path, *, name: str | None, accept_code: bo
         runs.require_run_name(name)
         folder = location.data_dir / "code" / code.code_hash(contents.specs[-1])[:16]
         placed, files = _placed(contents.specs[-1], sources, folder)
+        placed = belongings.with_own_folder(placed, location.data_dir, name)
         specs = [replace(spec, needs_consent=not accept_code) for spec in (*contents.specs[:-1], placed)]
 
         def write_files() -> None:
@@ -54,7 +71,12 @@ def import_(location: Location, path: Path, *, name: str | None, accept_code: bo
             except OSError as error:
                 raise unwritable(location.data_dir, error) from None
 
-        copying.write(location.open(), name, replaced(contents, specs=specs), before_naming=write_files)
+        if runs.find(store := location.open(), name):
+            raise InvalidInput(
+                "name_in_use",
+                f"A run named {name} exists. Import this one under another name, with --run NAME.",
+            )
+        copying.write(store, name, replaced(contents, specs=specs), before_naming=write_files)
     return name
 
 
@@ -73,6 +95,17 @@ def replay(path: Path, *, at: int | None, accept_code: bool) -> tuple[Replay, st
                     if at is None or event.world_revision <= at:
                         projection.fold(event)
             return Replay.of(run.name, projection), projection.world.draw(projection.state)
+
+
+def awaits_consent(spec: PinnedSpec) -> bool:
+    """Whether going on would run code that nobody here has agreed to."""
+    tools, prompts = (tool.code for tool in spec.outside.values()), (each.prompt for each in spec.profiles)
+    try:
+        for named in filter(None, (spec.world, spec.driver, *spec.policies, *tools, *prompts)):
+            code.require_consent(spec, named)
+    except InvalidInput:
+        return True
+    return False
 
 
 def load_with_consent(spec: PinnedSpec, named: Code) -> Any:

@@ -94,12 +94,18 @@ def summary(store: Store, run: Header, alive: list[Member] | None = None) -> Sum
         cost_usd=round(run.cost_usd, 12),
         tokens=run.tokens,
         pause_reason=run.pause_reason or None,
-        seconds=round(max(0, run.last_event_at - run.started_at), 4) if run.started_at else 0.0,
+        seconds=_seconds(run),
         kind=run.driver or "play",
         asleep=run.is_asleep,
         failure=run.failure or None,
         waiting=[Waiting.of(hold, run) for hold in runs.holds(store, run.uid)],
     )
+
+
+def _seconds(run: Header) -> float:
+    # The first record of a sim or a training is a result, which may come hours after its start.
+    began = min(run.created_at, run.started_at) if run.driver in ("sim", "train") else run.started_at
+    return round(max(0, run.last_event_at - began), 4) if run.started_at else 0.0
 
 
 def summaries(store: Store) -> list[Summary]:

@@ -21,6 +21,11 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return self.commands.get(cmd_name) or verbs.verb_command(cmd_name)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and (option := args[0].partition("=")[0]) in ("--data-dir", "--redis-url", "--json"):
+            raise InvalidInput("usage", f"{option} follows the command's name: hortus COMMAND {option} ...")
+        return super().parse_args(ctx, args)
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:

@@ -1,9 +1,11 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import click
+
+from contracts.errors import InvalidInput
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -46,3 +48,13 @@ def serving_options(command: Command) -> Command:
         click.option("--detach", is_flag=True, help="With --pool: return at once."),
     )
     return decorate(command)
+
+
+def with_options(settings: dict[str, str], options: Mapping[str, str | None]) -> dict[str, str]:
+    """`--run NAME` and `run=NAME` mean the same."""
+    for key, value in options.items():
+        if value is not None and settings.setdefault(key, value) != value:
+            raise InvalidInput(
+                "conflicting_keys", f"--{key} {value} and {key}={settings[key]} disagree. Give one of them."
+            )
+    return settings

@@ -141,6 +141,11 @@ def report(run: Handle, summary: Summary, own: Report | None, *, as_json: bool) 
             say(f"  {command_line(*words)}  # {purpose}")
 
 
+def standing(summary: Summary) -> str:
+    """Only a run of agents has ticks."""
+    return f"{summary.status} at tick {summary.ticks:,}" if summary.kind == "play" else summary.status
+
+
 def described(hold: Waiting) -> str:
     lines = [f"Hold {hold.id} ({hold.kind}, {hold.code}): {hold.message}", hold.traceback.rstrip()]
     if hold.tool:

@@ -1,18 +1,22 @@
 """KEY=VALUE arguments of the commands that take no recipe."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import asdict
 
 from contracts.errors import InvalidInput
+from hortus.cli.options import with_options
 
 
-def read_settings(words: Iterable[str]) -> dict[str, str]:
+def read_settings(words: Sequence[str], **options: str | None) -> dict[str, str]:
+    """They include the `options` that are another way to write a key."""
     for word in words:
         if "=" not in word:
-            raise InvalidInput("bad_argument", f"{word!r} is not KEY=VALUE, as in limits.usd=5.")
-    return dict(word.split("=", 1) for word in words)
+            raise InvalidInput(
+                "bad_argument", f"{word!r} is not KEY=VALUE. Put = between a key and its value."
+            )
+    return with_options(dict(word.split("=", 1) for word in words), options)
 
 
 def applied(struct: Any, settings: Mapping[str, str], *, skip: int = 0) -> Any:

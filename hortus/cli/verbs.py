@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from contracts.errors import InvalidInput, alternatives
-from hortus.cli.options import serving_options, store_options
+from hortus.cli.options import serving_options, store_options, with_options
 from hortus.cli.output import print_json
 from hortus.text import printable
 
@@ -134,12 +134,7 @@ def read_words(words: Iterable[str], **options: str | None) -> tuple[str | None,
             raise InvalidInput(
                 "bad_argument", f"{word!r} is not KEY=VALUE. Give one recipe, then settings such as seed=7."
             )
-    for key, value in options.items():
-        if value is not None and settings.setdefault(key, value) != value:
-            raise InvalidInput(
-                "conflicting_keys", f"--{key} {value} and {key}={settings[key]} disagree. Give one of them."
-            )
-    return recipe, settings
+    return recipe, with_options(settings, options)
 
 
 def _list(verb: str, file: Path | None, name: str | None, *, as_json: bool) -> None:

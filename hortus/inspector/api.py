@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -14,7 +14,7 @@ from bus.header import Header
 from bus.store import Store
 from contracts.errors import HortusError, InvalidInput
 from contracts.holds import Hold
-from hortus import reports
+from hortus import belongings, reports
 from hortus.diffing import first_difference
 from hortus.handle import Handle
 from hortus.inspector import events
@@ -22,7 +22,6 @@ from hortus.inspector.bench import WorldUnavailable
 from hortus.inspector.library import Library
 from hortus.inspector.timeline import Timeline
 from hortus.reports import Summary
-from hortus.simulating.episodes import name_prefix
 from hortus.tracing import no_such_request, trace
 from workers.settling import Answer, unknown_hold
 
@@ -75,16 +74,15 @@ def overview(library: Library, query: Nothing) -> object:
         return {"runs": [], "workers": [], "queues": []}
     store = server.store
     headers = {name: run for name, uid in runs.names(store).items() if (run := runs.read(store, uid))}
-    prefixes = {name: name_prefix(run) for name, run in headers.items() if run.driver}
+    episodes = {name: belongings.episodes(run, headers) for name, run in headers.items()}
+    all_episodes = set(chain.from_iterable(episodes.values()))
 
     def listed(each: Summary) -> dict[str, Any]:
-        prefix = prefixes.get(each.run)
-        episodes = [run for name, run in headers.items() if name.startswith(prefix)] if prefix else []
         return asdict(each) | {
-            "cost_usd": each.cost_usd + sum(episode.cost_usd for episode in episodes),
+            "cost_usd": each.cost_usd + sum(headers[name].cost_usd for name in episodes.get(each.run, ())),
             "waiting": len(each.waiting),
             "max_ticks": _max_ticks(library, store, headers.get(each.run)),
-            "is_episode": each.run.startswith(tuple(prefixes.values())),
+            "is_episode": each.run in all_episodes,
         }
 
     now, newest_first = reports.overview(store), reversed(reports.summaries(store))

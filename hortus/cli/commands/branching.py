@@ -46,14 +46,14 @@ def fork(
     from hortus.cli.settings import read_settings
     from hortus.watching import Serving
 
-    serving, given = Serving(workers, pool, detach), read_settings(settings)
+    serving, given = Serving(workers, pool, detach), read_settings(settings, run=name)
     for key in given:
         if key.partition(".")[0] not in _FORK_KEYS:
             raise InvalidInput("unknown_key", f"A fork cannot change {key}. {alternatives(key, _FORK_KEYS)}")
     source = finding.opened(parent, **where)
     if accept_code:
         source.load = archiving.load_with_consent
-    branch = branching.branch(source, at_tick, name=given.pop("run", name), **_changes(source, given))
+    branch = branching.branch(source, at_tick, name=given.pop("run", None), **_changes(source, given))
     return serve(
         source.site,
         branch.name,
@@ -134,26 +134,37 @@ def export(run: str, file: Path, as_json: bool, **where: Any) -> None:
 
 @click.command("import")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("settings", nargs=-1, metavar="[run=NAME]")
 @click.option("--run", "name", metavar="NAME", help="Give it another name.")
 @click.option("--accept-code", is_flag=True, help="Let later commands run the code that it names.")
 @store_options
-def import_(file: Path, name: str | None, accept_code: bool, as_json: bool, **where: Any) -> None:
+def import_(
+    file: Path, settings: tuple[str, ...], name: str | None, accept_code: bool, as_json: bool, **where: Any
+) -> None:
     """Add a run from an archive. This runs no code."""
     from bus.location import Location
-    from hortus import archiving, finding
+    from hortus import archiving, belongings, finding
+    from hortus.cli.playing import standing
+    from hortus.cli.settings import read_settings
 
-    name = archiving.import_(Location(**where), file, name=name, accept_code=accept_code)
+    given = read_settings(settings, run=name)
+    for key in given.keys() - {"run"}:
+        raise InvalidInput("unknown_key", f"import takes only run=NAME, not {key}. To change a run, fork it.")
+    name = archiving.import_(Location(**where), file, name=given.get("run"), accept_code=accept_code)
     run = finding.opened(name, **where)
-    summary = run.summary()
+    summary, spec = run.summary(), run.spec()
     if as_json:
         print_json(summary)
         return
-    say(f"Imported {name}, which is {summary.status} at tick {summary.ticks:,}.")
-    if summary.status in ("interrupted", "paused"):
+    say(f"Imported {name}, which is {standing(summary)}.")
+    if folder := belongings.training_folder(spec):
+        say(f"An archive has no checkpoint. Copy the contents of the training's folder to {folder}")
+    if archiving.awaits_consent(spec):
+        if files := [each.file for each in spec.sources.values()]:
+            say(f"Its code is in {', '.join(files)}")
+        say(f"Nothing that it names runs until you say so: {command_line('resume', name, '--accept-code')}")
+    elif summary.status in ("interrupted", "paused"):
         say(f"Go on with: {command_line('resume', name)}")
-    if run.spec().needs_consent and (files := [each.file for each in run.spec().sources.values()]):
-        say(f"Its code is in {', '.join(files)}, and does not run until you have read it and say:")
-        say(f"  {command_line('resume', name, '--accept-code')}")
 
 
 COMMANDS = (fork, diff, export, import_)

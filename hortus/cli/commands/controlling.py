@@ -7,6 +7,7 @@ import click
 from contracts.errors import InvalidInput
 from hortus.cli.options import serving_options, store_options
 from hortus.cli.output import command_line, print_json, say
+from hortus.text import counted
 
 if TYPE_CHECKING:
     from hortus.reports import Summary
@@ -82,14 +83,13 @@ def cancel(run: str, as_json: bool, **where: Any) -> None:
 
 
 def _tell(summary: "Summary", *, as_json: bool) -> None:
+    from hortus.cli.playing import standing
+
     if as_json:
         print_json(summary)
-    elif summary.status == "paused":
-        say(
-            f"{summary.run} is paused at tick {summary.ticks}. Go on with: {command_line('resume', summary.run)}"
-        )
     else:
-        say(f"{summary.run} is {summary.status}, at tick {summary.ticks}.")
+        advice = f" Go on with: {command_line('resume', summary.run)}" if summary.status == "paused" else ""
+        say(f"{summary.run} is {standing(summary)}.{advice}")
 
 
 @click.command()
@@ -167,25 +167,17 @@ def send(run: str, agent: str, text: str, key: str | None, as_json: bool, **wher
 @click.argument("run")
 @store_options
 def rm(run: str, as_json: bool, **where: Any) -> None:
-    """Remove a run, with its log and evidence."""
-    from bus import runs
+    """Remove a run, with its log, its evidence and its episodes. A training's checkpoint stays."""
     from hortus.finding import existing_server
-    from workers.files import RunFiles
+    from hortus.removing import remove
 
-    server = existing_server(**where)
-    names = runs.names(server.store) if server else {}
-    if server is None or run not in names:
-        raise runs.no_such_run(run, names)
-    header = runs.read(server.store, names[run])
-    runs.stop(server.store, names[run], "cancelled")  # Its workers hear of that, and let go.
-    runs.remove(server.store, run, names[run])
-    server.store.compact()
-    if header:
-        RunFiles(server.location.data_dir, header).remove()
+    episodes, kept = remove(existing_server(**where), run)
     if as_json:
-        print_json({"run": run, "removed": True})
-    else:
-        say(f"Removed {run}.")
+        print_json({"run": run, "removed": True, "episodes": episodes, "kept": kept})
+        return
+    say(f"Removed {run} and its {counted(len(episodes), 'episode')}." if episodes else f"Removed {run}.")
+    if kept:
+        say(f"Its checkpoint stays, as run://{run}. To remove that too, delete the folder {kept}")
 
 
 COMMANDS = (resume, pause, cancel, approve, deny, resolve, send, rm)

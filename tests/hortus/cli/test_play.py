@@ -68,7 +68,7 @@ def test_resuming_a_finished_run_only_reports_it(played):
 def test_a_removed_name_is_free_and_its_ids_do_not_come_back(project):
     project.run(PLAY, "run=demo")
     old = project.json("events demo")[0]["request_id"]
-    assert project.json("rm demo") == {"run": "demo", "removed": True}
+    assert project.json("rm demo") == {"run": "demo", "removed": True, "episodes": [], "kept": None}
 
     project.run(PLAY, "run=demo")
     project.run("trace", old, code=2)
