@@ -17,7 +17,7 @@ from hortus.inspector.library import Library
 from hortus.inspector.messages import query_of, refusal, reply
 
 _STATIC = Path(__file__).with_name("static")
-_VIEWS = ("/", "/run", "/decision", "/compare", "/holds")
+VIEWS = ("/", "/run", "/decision", "/compare", "/holds")
 
 
 def application(library: Library) -> Starlette:
@@ -35,7 +35,7 @@ def application(library: Library) -> Starlette:
 
     return Starlette(
         routes=[
-            *(Route(path, lambda _: FileResponse(_STATIC / "index.html")) for path in _VIEWS),
+            *(Route(path, lambda _: FileResponse(_STATIC / "index.html")) for path in VIEWS),
             route("runs", api.overview),
             route("run", api.summary),
             route("frame", api.frame),

@@ -7,12 +7,12 @@ import msgspec
 from contracts.errors import InvalidInput, alternatives
 from contracts.messages import ToolSchema
 from contracts.pinned import PinnedSpec
-from contracts.tools import DEFAULT_TIMEOUT_S, Effect, Terms
+from contracts.tools import DEFAULT_TIMEOUT_S, Effect, OutsideTool, Terms
 from hortus.mcp.servers import Server, require_sdk, words
 from hortus.mcp.tool import McpTool
 from workers.code import spec_being_loaded
 
-__all__ = ["McpTool", "tools"]
+__all__ = ["tools"]
 
 
 def tools(
@@ -26,7 +26,7 @@ def tools(
     effect: Effect = "once",
     timeout: float = DEFAULT_TIMEOUT_S,
     approval: bool = False,
-) -> list[McpTool]:
+) -> list[OutsideTool]:
     """List a server's tools, for `Agent(tools=...)`. Call it again with `only` to give some other terms.
 
     command: the program and arguments of a server that speaks on its standard streams.

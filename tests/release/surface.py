@@ -1,38 +1,57 @@
-"""All that users may type, as sorted lines. `python -m tests.release.surface` writes them to surface.txt."""
+"""All that is kept for good, as sorted lines. `python -m tests.release.surface` writes them to surface.txt."""
 
 import dataclasses
 import inspect
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import click
 import msgspec
 import pydantic
 
+from contracts.messages import Omitted, RecentEvent, ToolSchema
 from hortus import api
 from hortus.cli import main
 from hortus.diffing import Difference
-from hortus.optimize.solving.api import Keys, Solution
+from hortus.inspector.routes import VIEWS
+from hortus.optimize.solving.api import Keys
 from hortus.reports import Replay, Summary, Waiting
 from hortus.tables import columns
-from hortus.tracing import Attempt, Trace
+from hortus.tracing import Attempt, Timing, Trace
 
 PINNED = Path(__file__).with_name("surface.txt")
 MODULES = ("hortus", "hortus.mcp", "hortus.recipes", "hortus.testing")
-SINGLE_NAMES = ("hortus.worlds.garden:Garden", "hortus.worlds.arena:Arena")
+WORLDS = ("hortus.worlds.garden.Garden", "hortus.worlds.arena.Arena")
+ADAPTER = "hortus.train.pettingzoo.WorldEnv"
 TABLES = ("events", "decisions", "metrics", "points")
-RETURNED = (Attempt, Difference, Replay, Solution, Summary, Trace, Waiting)
+RETURNED = (Attempt, Difference, Omitted, RecentEvent, Replay, Summary, Timing, ToolSchema, Trace, Waiting)
+# Users never type these, but stored specs name them by their import paths, with their fields.
+STORED = (
+    "hortus.mcp.tool.McpTool",
+    "hortus.optimize.solving.driver.Solve",
+    "hortus.policies.chance.RandomModel",
+    "hortus.policies.fake.FakeModel",
+    "hortus.policies.language.LiteLLMModel",
+    "hortus.policies.trained.TrainedModel",
+    "hortus.simulating.driver.Sim",
+    "hortus.train.driver.Training",
+)
 
 
 def lines():
     found = {*_commands(), *(f"table {name} {column}" for name in TABLES for column in columns(name))}
+    found.update(f"inspector {view}" for view in VIEWS)
     for module in map(import_module, MODULES):
         for name in module.__all__:
             found.update(_described(f"{module.__name__}.{name}", getattr(module, name)))
-    for module, name in (each.split(":") for each in SINGLE_NAMES):
-        found.update(_described(f"{module}.{name}", getattr(import_module(module), name)))
+    for path in WORLDS:  # Their methods are those of any world.
+        found.update([path, *(f"{path}.{field}" for field in _fields(resolve_name(path)))])
+    found.update([ADAPTER, *_parameters(ADAPTER, resolve_name(ADAPTER).__init__)])
     for cls in RETURNED:
         found.update(f"returned {cls.__name__}.{field}" for field in _fields(cls))
+    for path in STORED:
+        found.update([f"stored {path}", *(f"stored {path}.{field}" for field in _fields(resolve_name(path)))])
     found.update(f"hortus.run({option}=)" for option in api.RunOptions.__annotations__)
     found.update(f"hortus.solve({key}=)" for key in Keys.__annotations__)
     return sorted(found)
@@ -53,11 +72,13 @@ def _described(path, value):
         yield from _parameters(path, value)
     elif inspect.isclass(value):
         yield from (f"{path}.{field}" for field in _fields(value))
-        for name, member in vars(value).items():
-            if not name.startswith(("_", "model_")) and (
-                inspect.isfunction(member) or isinstance(member, property)
-            ):
-                yield from _described(f"{path}.{name}", member)
+        if issubclass(value, Exception) and "__init__" in vars(value):
+            yield from _parameters(path, value.__init__)
+        for name in vars(value):
+            if not name.startswith(("_", "model_")):
+                member = getattr(value, name)
+                yield f"{path}.{name}"
+                yield from _parameters(f"{path}.{name}", member) if inspect.isroutine(member) else ()
 
 
 def _parameters(path, function):
@@ -65,7 +86,7 @@ def _parameters(path, function):
     for place, each in enumerate(parameters):
         if each.kind is each.KEYWORD_ONLY:
             yield f"{path}({each.name}=)"
-        elif each.kind is not each.VAR_KEYWORD:
+        elif each.kind is each.POSITIONAL_OR_KEYWORD:
             yield f"{path}({place}: {each.name})"
 
 
