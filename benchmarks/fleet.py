@@ -1,6 +1,6 @@
 """Standing workers with many runs: `python -m benchmarks.fleet [SCENARIO ...]`. Use an idle Linux machine.
 
-sleep, many and scale take about a minute together, and are the default. soak takes ten minutes.
+sleep, many and scale take about three minutes together, and are the default. soak takes ten minutes.
 """
 
 import argparse
@@ -144,7 +144,17 @@ def sleep(options: argparse.Namespace) -> Iterator[Figure]:
 
 
 def many(options: argparse.Namespace) -> Iterator[Figure]:
-    small_runs, agents, ticks = (10, 10, 10) if options.short else (100, 10, 20)
+    small_runs, agents, ticks, trials = (10, 10, 10, 1) if options.short else (100, 10, 20, 3)
+    one, together, laggard = map(
+        median, zip(*(many_once(options, small_runs, agents, ticks) for _ in range(trials)), strict=True)
+    )
+    yield Figure(f"one run of {small_runs * agents:,} agents, decisions a second", round(one))
+    yield Figure(f"{small_runs} runs of {agents} agents, decisions a second", round(together))
+    yield Figure("ratio", together / one, at_least=0.5)
+    yield Figure("midway, the last run's ticks over the mean", laggard, at_least=0.5)
+
+
+def many_once(options: argparse.Namespace, small_runs: int, agents: int, ticks: int) -> tuple[float, ...]:
     with open_fleet(options) as fleet:
         (agent_worker,), _ = fleet.hire("agent"), fleet.hire("model", "executor")
         fleet.rate(garden(agents=agents, ticks=1))  # Workers load the world's code on first use.
@@ -158,11 +168,8 @@ def many(options: argparse.Namespace) -> Iterator[Figure]:
         fleet.wait_for(lambda: any(2 * fleet.header(uid).ticks >= ticks for uid in uids[:: small_runs // 5]))
         midway = [fleet.header(uid).ticks for uid in uids]
         ended = [fleet.finish(uid) for uid in uids]
-    rate = sum(run.decisions for run in ended) / (max(run.last_event_at for run in ended) - began)
-    yield Figure(f"one run of {small_runs * agents:,} agents, decisions a second", round(one))
-    yield Figure(f"{small_runs} runs of {agents} agents, decisions a second", round(rate))
-    yield Figure("ratio", rate / one, at_least=0.5)
-    yield Figure("midway, the last run's ticks over the mean", min(midway) / mean(midway), at_least=0.5)
+    together = sum(run.decisions for run in ended) / (max(run.last_event_at for run in ended) - began)
+    return one, together, min(midway) / mean(midway)
 
 
 def scale(options: argparse.Namespace) -> Iterator[Figure]:

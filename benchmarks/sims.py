@@ -33,7 +33,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=3, help="(%(default)s)")
     options = parser.parse_args()
     ticks, agents, episodes = f"env.max_ticks={options.ticks}", options.agents, options.episodes
-    sim = ("sim", "navigation", "suite=env", f"episodes={episodes}", f"env.num_agents={agents}", ticks)
+    sim = ("sim", "navigation", "builder=env", f"episodes={episodes}", f"env.num_agents={agents}", ticks)
     play = ("play", "navigation", f"env.num_agents={agents * episodes}", ticks)
     trials = [(rate(*sim), rate(*play)) for _ in range(options.trials)]
     many, one = map(median, zip(*trials, strict=True))

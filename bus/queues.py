@@ -71,7 +71,10 @@ class Consumer:
     def take(self, wanted: Sequence[Wanted], *, expiry_counts: bool = True) -> list[Taken]:
         """Of each queue: new entries, those of dead workers, and all of this one's if it has fewer in hand."""
         terms = self.name, self.pool, self.lease_ms, int(expiry_counts), int(self.takes_parcels), _WAKE
-        calls = [(uid, (*terms, queue, _SETTLING.get(queue, ""), *counts)) for uid, queue, *counts in wanted]
+        calls = [
+            (uid, (*terms, queue, _SETTLING.get(queue, ""), most, in_hand))
+            for uid, queue, most, in_hand in wanted
+        ]
         return [_taken(*reply) for reply in self.store.scripts("take", calls)]
 
     def renew(self, uids: Iterable[str]) -> None:

@@ -1,6 +1,6 @@
 """Running the Lua scripts, many calls in one round trip. The server then syncs its file once for them all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from hashlib import sha1
 from importlib.resources import files
@@ -15,6 +15,8 @@ from bus import keys
 Argument = bytes | str | int | float
 # The uid of the run on whose keys a script works, or None for the list of members; and the arguments.
 Call = tuple[str | None, Sequence[Argument]]
+
+_pack: Callable[[Any], bytes] = hiredis.pack_command  # Its own annotation allows commands of one word only.
 
 
 def run_script(name: str, calls: Sequence[Call], client: Any) -> list[Any]:
@@ -41,7 +43,7 @@ def _on_its_node(cluster: Any, sha: str, source: str, command: Sequence[Argument
 
 def _exchange(client: Any, commands: Sequence[tuple[Argument, ...]]) -> list[Any]:
     """On the bare connection, which takes a third of the time of the client's own pipeline."""
-    packed = b"".join(map(hiredis.pack_command, commands))
+    packed = b"".join(map(_pack, commands))
     if client.connection:
         with client.single_connection_lock:
             return _replies(client.connection, packed, len(commands))

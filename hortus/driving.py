@@ -34,7 +34,8 @@ if TYPE_CHECKING:
     from hortus.handle import Handle
 
 _WAIT_S = 0.2
-_CHECK_S = 0.05
+_CHECK_S = 0.25
+_TEND_S = 0.05
 
 
 class Report(NamedTuple):
@@ -204,7 +205,7 @@ def holding(store: Store, member: Member, tend: Callable[[], object]) -> Iterato
 
     def keep() -> None:
         beat_at = 0.0
-        while not done.wait(_CHECK_S):
+        while not done.wait(_TEND_S):
             with suppress(HortusError):  # The driver meets the same error, and acts on it.
                 tend()
                 if time.monotonic() >= beat_at:

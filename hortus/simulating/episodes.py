@@ -27,9 +27,9 @@ from hortus.simulating.rewards import rewards
 from workers import code
 from workers.projecting import project, rules_of
 
-_POLL_S = 0.02
+_POLL_S = 0.05
 # Enough to keep workers busy. More would only make each episode slower, and bring max_time_s nearer.
-_MOST_AT_ONCE, _AGENTS_AT_ONCE = 16, 512
+_MOST_AT_ONCE, _AGENTS_AT_ONCE = 32, 512
 
 
 class Result(Struct, frozen=True):
