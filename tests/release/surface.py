@@ -16,6 +16,7 @@ from hortus.cli import main
 from hortus.diffing import Difference
 from hortus.inspector.routes import VIEWS
 from hortus.optimize.solving.api import Keys
+from hortus.recipes import REGISTRY
 from hortus.reports import Replay, Summary, Waiting
 from hortus.tables import columns
 from hortus.tracing import Attempt, Timing, Trace
@@ -24,6 +25,7 @@ PINNED = Path(__file__).with_name("surface.txt")
 MODULES = ("hortus", "hortus.mcp", "hortus.recipes", "hortus.testing")
 WORLDS = ("hortus.worlds.garden.Garden", "hortus.worlds.arena.Arena")
 ADAPTER = "hortus.train.pettingzoo.WorldEnv"
+VERBS = ("play", "replay", "sim", "train")
 TABLES = ("events", "decisions", "metrics", "points")
 RETURNED = (Attempt, Difference, Omitted, RecentEvent, Replay, Summary, Timing, ToolSchema, Trace, Waiting)
 # Users never type these, but stored specs name them by their import paths, with their fields.
@@ -36,6 +38,7 @@ STORED = (
     "hortus.policies.trained.TrainedModel",
     "hortus.simulating.driver.Sim",
     "hortus.train.driver.Training",
+    "workers.executor.evaluating.Evaluate",
 )
 
 
@@ -45,6 +48,10 @@ def lines():
     for module in map(import_module, MODULES):
         for name in module.__all__:
             found.update(_described(f"{module.__name__}.{name}", getattr(module, name)))
+    found.update(_described("hortus.recipes.REGISTRY", type(REGISTRY)))
+    for verb in VERBS:
+        tool = resolve_name(f"hortus.recipes.verbs.{verb}.{verb.title()}Tool")
+        found.update(f"$ hortus {verb} {key}=" for key in tool.model_fields)
     for path in WORLDS:  # Their methods are those of any world.
         found.update([path, *(f"{path}.{field}" for field in _fields(resolve_name(path)))])
     found.update([ADAPTER, *_parameters(ADAPTER, resolve_name(ADAPTER).__init__)])
