@@ -10,7 +10,7 @@ from bus.location import Location
 from contracts.errors import InvalidInput
 from contracts.spec import Limits, RunSpec
 from hortus import comparing, finding, pinning
-from hortus.checking import checked_limits
+from hortus.checking import check_location, checked_limits, require_type
 from hortus.facade import Run
 from hortus.handle import Handle, made_up_name
 from hortus.progress import watching
@@ -76,6 +76,8 @@ async def arun(spec: RunSpec, **options: Unpack[RunOptions]) -> Run:
 def open(name: str, *, data_dir: str | os.PathLike[str] | None = None, redis_url: str | None = None) -> Run:
     """The run of that name. It starts no worker."""
     code.stop_if_importing()
+    require_type("name", name, str, "a run's name, as text")
+    check_location(data_dir, redis_url)
     return Run(finding.opened(name, data_dir, redis_url))
 
 
@@ -97,6 +99,7 @@ def _run(
     code.stop_if_importing()
     if if_exists not in ("error", "resume"):
         raise InvalidInput("invalid_option", f'if_exists must be "error" or "resume", not {if_exists!r}.')
+    check_location(data_dir, redis_url)
     location = Location(data_dir, redis_url)
     pinned = pinning.pin(spec, checked_limits(limits), data_dir=location.data_dir)
     if name is None:

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from os import PathLike
+from types import UnionType
 from typing import Annotated, Any
 
 import msgspec
@@ -35,6 +37,18 @@ _SPEC_FIELDS: dict[str, Any] = {
 
 def mistake(message: str) -> InvalidInput:
     return InvalidInput("invalid_spec", message)
+
+
+def require_type(parameter: str, value: object, kind: type | UnionType, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise InvalidInput("invalid_option", f"{parameter} must be {wanted}, not {value!r:.60}.")
+
+
+def check_location(data_dir: object, redis_url: object) -> None:
+    require_type("data_dir", data_dir, str | PathLike | None, "a path")
+    # Only its type is shown, since a URL may hold a password.
+    if not isinstance(redis_url, str | None):
+        raise InvalidInput("invalid_option", f"redis_url must be text, not {type(redis_url).__name__}.")
 
 
 def check_spec(spec: RunSpec) -> None:

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator, Mapping
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -16,6 +17,7 @@ from contracts.model import Model
 from contracts.spec import Limits
 from contracts.world import Action
 from hortus import branching, injecting, tables
+from hortus.checking import require_type
 from hortus.diffing import Difference, first_difference
 from hortus.handle import Handle
 from hortus.progress import watching
@@ -105,14 +107,17 @@ class Run:
 
     def replay(self, at: int | None = None) -> Replay:
         """Fold the log from its start and check its digest, to its end or to the world_revision `at`."""
+        require_type("at", at, Integral | None, "a world_revision, as a whole number")
         return self._handle.replay(at)
 
     def events(self, *, after: str | None = None, follow: bool = False) -> Iterator[WorldEvent]:
         """The log, after the event with the id `after`. `follow` goes on while the run is being served."""
+        require_type("after", after, str | None, "an event_id, as text")
         return self._handle.events(after=after, follow=follow)
 
     def trace(self, request_id: str) -> Trace:
         """One decision from end to end. The event_id of one of its events leads to it too."""
+        require_type("request_id", request_id, str, "a request_id or an event_id, as text")
         return trace(self._handle.store, self._handle.header(), request_id)
 
     def table(self, name: tables.Name) -> Iterator[dict[str, Any]]:
@@ -150,9 +155,8 @@ class Run:
         """Go on until the run ends, pauses or sleeps. `limits` replaces all of the run's."""
         code.stop_if_importing()
         with watching(self._handle.load, shown=progress) as watcher:
-            self._handle.resume(
-                Serving(workers, pool, detach, watcher), accept_code=accept_code, limits=limits
-            )
+            serving = Serving(workers, pool, detach, watcher, driver=self._handle.header().driver)
+            self._handle.resume(serving, accept_code=accept_code, limits=limits)
         return self
 
     def fork(
@@ -193,6 +197,7 @@ class Run:
         """Write the whole run to one file, for `hortus import` and `hortus replay --archive`."""
         from hortus import archiving
 
+        require_type("file", file, str | os.PathLike, "a path")
         for omission in archiving.export(self._handle, Path(file)):
             warnings.warn(omission, stacklevel=2)
 

@@ -28,15 +28,25 @@ class Watcher:
 
 @dataclass(frozen=True)
 class Serving:
-    """Who serves a run, and who watches. Setting `stop` acts like Ctrl-C, from another thread."""
+    """Who serves a run, and who watches. Setting `stop` acts like Ctrl-C, from another thread.
+
+    driver: the kind of the run, if it is a driven one.
+    """
 
     workers: int = 1
     pool: str | None = None
     detach: bool = False
     watcher: Watcher = field(default_factory=Watcher)
     stop: threading.Event = field(default_factory=threading.Event)
+    driver: str = ""
 
     def __post_init__(self) -> None:
+        if self.detach and self.driver:
+            raise InvalidInput(
+                "cannot_detach",
+                f"A {self.driver} run is driven by its command, so it cannot be detached, even with a pool. "
+                "Leave out --detach, and keep the command running.",
+            )
         if self.pool is not None:
             runs.require_valid_name(self.pool)
         if self.detach and self.pool is None:

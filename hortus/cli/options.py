@@ -50,6 +50,14 @@ def serving_options(command: Command) -> Command:
     return decorate(command)
 
 
+def attended(command: click.Command) -> click.Command:
+    """For one that cannot be detached. Its help leaves the option out, and giving it is told the reason."""
+    for option in command.params:
+        if isinstance(option, click.Option) and option.name == "detach":
+            option.hidden = True
+    return command
+
+
 def with_options(settings: dict[str, str], options: Mapping[str, str | None]) -> dict[str, str]:
     """`--run NAME` and `run=NAME` mean the same."""
     for key, value in options.items():

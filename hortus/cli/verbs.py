@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from contracts.errors import InvalidInput, alternatives
-from hortus.cli.options import serving_options, store_options, with_options
+from hortus.cli.options import attended, serving_options, store_options, with_options
 from hortus.cli.output import print_json
 from hortus.text import printable
 
@@ -51,7 +51,8 @@ def verb_names() -> list[str]:
 def verb_command(name: str) -> click.Command | None:
     """The command for a built-in verb or for one in ./tools/, and None for any other name."""
     if name in BUILT_IN_HELP:
-        return _command(name, None, BUILT_IN_HELP[name])
+        command = _command(name, None, BUILT_IN_HELP[name])
+        return command if name == "play" else attended(command)
     file = _verb_files().get(name)
     return _command(name, file, _help_of(file)) if file else None
 

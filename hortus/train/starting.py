@@ -35,7 +35,7 @@ def train(config: TrainerConfig, system: SystemConfig, *, name: str | None, seed
     name = made_up_name(f"{system.recipe}-train") if name is None else name
     runs.require_valid_name(name)
     location = Location(system.data_dir, system.redis_url)
-    serving = Serving(system.workers, system.pool, system.detach)
+    serving = Serving(system.workers, system.pool, system.detach, driver=Training.kind)
     training = planned(config, name, location.data_dir, seed=seed, wandb=wandb)
     training.require_extras()
     spec, server = pinning.pin_driven(Training.kind, training), Server(location)

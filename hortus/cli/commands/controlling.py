@@ -42,8 +42,8 @@ def resume(
     from hortus.cli.settings import applied, read_settings
     from hortus.watching import Serving
 
-    serving = Serving(workers, pool, detach)
     handle = finding.opened(run, **where)
+    serving = Serving(workers, pool, detach, driver=handle.header().driver)
     flags = {"retry_failed": "true" if retry_failed else None, "jobs": jobs}
     given = read_settings(settings) | {key: text for key, text in flags.items() if text is not None}
     others = {key: text for key, text in given.items() if not key.startswith("limits.")}

@@ -7,12 +7,14 @@ import click
 
 from contracts.errors import InvalidInput
 from hortus.cli import verbs
+from hortus.cli.options import attended
 from hortus.cli.output import print_json, say, to_json
 
 if TYPE_CHECKING:
     from hortus.reports import Replay
 
 
+@attended
 @click.command(epilog=verbs.EPILOG)
 @click.option("--at", type=int, metavar="REVISION", help="With no recipe: stop at this world_revision.")
 @click.option("--archive", type=click.Path(path_type=Path), metavar="FILE", help="Fold an exported run.")

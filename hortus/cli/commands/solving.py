@@ -6,10 +6,11 @@ from typing import Any
 import click
 
 from contracts.errors import InvalidInput
-from hortus.cli.options import serving_options, store_options
+from hortus.cli.options import attended, serving_options, store_options
 from hortus.cli.output import say
 
 
+@attended
 @click.command()
 @click.argument("words", nargs=-1, metavar="[PROBLEM_FILE]")
 @click.option("--objective", metavar="NAME", help="An evaluator, or one output: analyse.stress, margins[0].")
@@ -63,10 +64,12 @@ def solve(
     from bus.location import Location
     from contracts.spec import Limits
     from hortus.cli.playing import start
+    from hortus.optimize.solving.driver import Solve
     from hortus.optimize.solving.planning import plan
     from hortus.optimize.solving.problem import read_problem
     from hortus.watching import Serving
 
+    serving = Serving(workers, pool, detach, driver=Solve.kind)
     names = [word.removeprefix("run=") for word in words if word.startswith("run=")]
     files = [Path(word) for word in words if not word.startswith("run=")]
     if len(files) > 1:
@@ -77,7 +80,7 @@ def solve(
     keys["bounds"] = [_numbers(bound) for bound in keys["bounds"]] or None
     keys["x0"] = keys["x0"] and _numbers(keys["x0"])
     problem = read_problem(files[0] if files else None, keys)
-    location, serving = Location(data_dir, redis_url), Serving(workers, pool, detach)
+    location = Location(data_dir, redis_url)
     planned = plan(problem, location, name=names[-1] if names else name, jobs=jobs, from_run=from_run)
     for notice in planned.notices:
         say(f"Warning: {notice}", err=True)

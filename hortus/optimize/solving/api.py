@@ -10,6 +10,7 @@ from bus import runs
 from bus.location import Location
 from contracts.errors import InvalidInput
 from contracts.spec import Limits
+from hortus.checking import check_location
 from hortus.handle import Handle
 from hortus.optimize.solving.planning import Plan, plan, solve_of
 from hortus.optimize.solving.problem import read_problem
@@ -67,6 +68,7 @@ def solve(
         raise InvalidInput("invalid_option", f'if_exists must be "error" or "resume", not {if_exists!r}.')
     file = None if problem is None or callable(problem) else Path(problem)
     given = {"objective": problem, **keys} if callable(problem) else dict(keys)
+    check_location(data_dir, redis_url)
     location = Location(data_dir, redis_url)
     with watching(code.load, shown=progress) as watcher:
         server, serving = Server(location), Serving(pool=pool, watcher=watcher)

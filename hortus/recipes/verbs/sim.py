@@ -55,11 +55,11 @@ class SimTool(EpisodicTool[list[SimulationConfig] | SimulationConfig | RunSpec])
         from hortus.watching import Serving
 
         system, limits = self.system, checked_limits(self.limits)
+        serving = Serving(system.workers, system.pool, system.detach, driver=Sim.kind)
         location = Location(system.data_dir, system.redis_url)
         rivals = [resolved(uri, location.data_dir) for uri in dict.fromkeys(self.policy_uris)]
         sim = Sim(matchups(self.suite(), rivals, limits, location.data_dir), self.at_once)
         name = made_up_name(f"{system.recipe}-sim") if self.run is None else self.run
-        serving = Serving(system.workers, system.pool, system.detach)
         return start(
             name, pinning.pin_driven(Sim.kind, sim), limits, location, serving, as_json=system.as_json
         )

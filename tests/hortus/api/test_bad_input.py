@@ -171,3 +171,19 @@ def test_an_agents_mistake_is_a_rejection_that_it_sees(decision, code):
     result = observations(run, "t0")[1].last_result
     assert (result.status, result.code) == ("rejected", code)
     assert (run.status, run.world_revision) == ("finished", 0)
+
+
+def test_an_argument_of_the_wrong_type_is_named():
+    run = hortus.testing.run(market(scripted(do("wait")), traders=1, max_ticks=1))
+    event = next(run.events())
+    for parameter, call in [
+        ("request_id", lambda: run.trace(event)),
+        ("after", lambda: run.events(after=1)),
+        ("at", lambda: run.replay("0")),
+        ("file", lambda: run.export(None)),
+        ("name", lambda: hortus.open(run)),
+        ("data_dir", lambda: hortus.open("demo", data_dir=1)),
+        ("redis_url", lambda: hortus.open("demo", redis_url=6379)),
+    ]:
+        with pytest.raises(hortus.InvalidInput, match=f"^{parameter} must be"):
+            call()

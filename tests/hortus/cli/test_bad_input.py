@@ -45,6 +45,9 @@ def assert_refused(project, line, *expected):
         ("fork demo --at-tick 1 run=a --run b", ["--run b and run=a disagree"]),
         ("import run.hortus seed=1", ["only run=NAME"]),
         ("play navigation --detach", ["hortus worker"]),
+        ("sim navigation suite=eval --detach", ["driven by its command"]),
+        ("train navigation --detach", ["driven by its command"]),
+        ("solve --objective f --detach --pool lab", ["driven by its command"]),
         ("play navigation --pol x", ["--pool"]),
         ("play two.py", ["small", "large", "builder="]),
         ("play none.py", ["none", "builder"]),
@@ -96,3 +99,8 @@ def test_a_read_only_data_directory_is_refused(project):
 def test_a_data_directory_that_is_a_file_is_refused(project):
     project.write("notes", "")
     assert_refused(project, "play navigation --data-dir notes", "notes", "--data-dir")
+
+
+def test_only_a_command_that_can_be_detached_offers_it(project):
+    commands = ("play", "sim", "train", "solve", "replay")
+    assert [each for each in commands if "--detach" in project.run(each, "--help").stdout] == ["play"]

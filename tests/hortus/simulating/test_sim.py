@@ -77,6 +77,7 @@ def test_a_held_episode_pauses_the_set_and_says_why(project):
     paused = project.run(TINY, "run=set", "episodes=2", "policy_uris=python://fragile.py:Policy", code=3)
     assert "is held (dead_letter)" in paused.stdout and "fragile.py, line 5: NameError" in paused.stdout
     assert "hortus resume set --accept-code" in paused.stderr
+    assert "driven by its command" in project.run("resume set --detach", code=2).stderr
     project.write("fragile.py", FRAGILE.replace("WHAT", "'wait'"))
     assert [each["status"] for each in project.json("resume set --accept-code")["episodes"]] == [
         "finished"
