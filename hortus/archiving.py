@@ -16,7 +16,7 @@ from bus.location import Location
 from bus.store import Store
 from contracts.errors import InvalidInput
 from contracts.pinned import Code, PinnedSpec, Source
-from hortus import belongings
+from hortus import belongings, nesting
 from hortus.checking import users_mistakes
 from hortus.handle import Handle, require_revision
 from hortus.reports import Replay
@@ -31,7 +31,7 @@ def export(run: Handle, path: Path) -> list[str]:
     """Gives a warning for each thing that was left out."""
     contents = copying.read(run.store, run.uid)
     spec, sources, left_out = contents.specs[-1], {}, []
-    for module, source in spec.sources.items():
+    for module, source in _sources(spec).items():
         content = _content(source)
         if content is None or redacted(text := content.decode("latin-1")) != text:
             left_out.append(
@@ -60,8 +60,9 @@ def import_(location: Location, path: Path, *, name: str | None, accept_code: bo
     with archives.opened(path) as (contents, sources):
         name = contents.header.name if name is None else name
         runs.require_run_name(name)
-        folder = location.data_dir / "code" / code.code_hash(contents.specs[-1])[:16]
-        placed, files = _placed(contents.specs[-1], sources, folder)
+        last = contents.specs[-1]
+        folder = location.data_dir / "code" / code.code_hash(replace(last, sources=_sources(last)))[:16]
+        placed, files = _placed(last, sources, folder)
         placed = belongings.with_own_folder(placed, location.data_dir, name)
         specs = [replace(spec, needs_consent=not accept_code) for spec in (*contents.specs[:-1], placed)]
 
@@ -99,18 +100,17 @@ def replay(path: Path, *, at: int | None, accept_code: bool) -> tuple[Replay, st
 
 def awaits_consent(spec: PinnedSpec) -> bool:
     """Whether going on would run code that nobody here has agreed to."""
-    tools, prompts = (tool.code for tool in spec.outside.values()), (each.prompt for each in spec.profiles)
-    try:
-        for named in filter(None, (spec.world, spec.driver, *spec.policies, *tools, *prompts)):
-            code.require_consent(spec, named)
-    except InvalidInput:
-        return True
-    return False
+    return spec.needs_consent and bool(spec.driver or nesting.needing_consent(spec))
 
 
 def load_with_consent(spec: PinnedSpec, named: Code) -> Any:
     """The loader of a command that was given --accept-code."""
     return code.load(replace(spec, needs_consent=False), named)
+
+
+def _sources(spec: PinnedSpec) -> dict[str, Source]:
+    """With those of a sim's or a training's episodes."""
+    return {module: source for each in nesting.specs(spec) for module, source in each.sources.items()}
 
 
 def _content(source: Source) -> bytes | None:
@@ -127,7 +127,14 @@ def _placed(
     spec: PinnedSpec, sources: Mapping[str, bytes], folder: Path
 ) -> tuple[PinnedSpec, dict[Path, bytes]]:
     """The spec for this machine, and the files to write: those that are not here already."""
-    pinned, files = dict(spec.sources), {}
+    files: dict[Path, bytes] = {}
+    return nesting.with_each(spec, lambda each: _place(each, sources, folder, files)), files
+
+
+def _place(
+    spec: PinnedSpec, sources: Mapping[str, bytes], folder: Path, files: dict[Path, bytes]
+) -> PinnedSpec:
+    pinned = dict(spec.sources)
     for module, source in spec.sources.items():
         place = _place_of(module, source)
         beside = replace(source, file=str(Path.cwd() / place))
@@ -138,8 +145,8 @@ def _placed(
         else:
             pinned[module] = beside
     if pinned == spec.sources:
-        return spec, files
-    return replace(spec, sources=pinned, import_path=(str(folder), str(Path.cwd()))), files
+        return spec
+    return replace(spec, sources=pinned, import_path=(str(folder), str(Path.cwd())))
 
 
 def _place_of(module: str, source: Source) -> Path:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from bus.header import Header
 from contracts.pinned import PinnedSpec
+from hortus import nesting
 from hortus.policies.trained import TrainedModel
 from hortus.simulating.episodes import name_prefix
 from hortus.train import files
@@ -38,5 +39,8 @@ def with_own_folder(spec: PinnedSpec, data_dir: Path, name: str) -> PinnedSpec:
 
 
 def played_checkpoints(spec: PinnedSpec) -> list[str]:
-    trained = (policy.config for policy in spec.policies if policy.module == TrainedModel.__module__)
-    return [str(config["file"]) for config in trained if isinstance(config, dict) and "file" in config]
+    policies = (policy for each in nesting.specs(spec) for policy in each.policies)
+    trained = (policy.config for policy in policies if policy.module == TrainedModel.__module__)
+    return sorted(
+        {str(config["file"]) for config in trained if isinstance(config, dict) and "file" in config}
+    )

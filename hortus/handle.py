@@ -62,7 +62,7 @@ class Handle:
     def driver(self) -> Driver | None:
         """None also for one that came from an archive, and may not be loaded yet."""
         spec = self.spec()
-        return None if spec.needs_consent else driver_of(spec)
+        return None if spec.needs_consent else driver_of(self.name, spec)
 
     def summary(self) -> Summary:
         return reports.summary(self.store, self.header())
@@ -101,7 +101,7 @@ class Handle:
     ) -> None:
         run, stored = self.header(), self.spec()
         trusted = replace(stored, needs_consent=False) if accept_code else stored
-        driver = driver_of(trusted)
+        driver = driver_of(self.name, trusted)
         limits = limits and checked_limits(limits)
         if driver:
             settings = {**(settings or {}), **({"accept_code": "true"} if accept_code else {})}

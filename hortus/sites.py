@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from math import inf
+from shlex import quote
 from typing import Protocol
 
 from bus import members, runs
@@ -16,6 +17,7 @@ from bus.store import Store, store_full
 from contracts.errors import DatabaseError, InternalBug, InvalidInput
 from contracts.pinned import PinnedSpec
 from contracts.spec import Limits
+from hortus import nesting
 from hortus.driving import Driver, Session, Stopped, holding
 from hortus.watching import Serving, Watcher
 from workers import code, resuming, telemetry
@@ -49,7 +51,7 @@ class Server:
         if runs.find(self.store, name):
             raise runs.name_in_use(name)
         self._warn(serving)
-        driver = _attended_driver(spec, serving)
+        driver = driver_of(name, spec)
         with self._pool(serving, driver.roles if driver else ROLES) as (pool, tend):
             run = runs.create(self.store, name, spec, limits)
             self._serve(run, driver, Changes(), serving, pool, tend)
@@ -72,9 +74,7 @@ class Server:
                     if self._follow(uid, serving, take_over=True):
                         return
                 continue
-            driver = _attended_driver(
-                changes.spec or runs.read_spec(self.store, uid, run.generation), serving
-            )
+            driver = driver_of(run.name, changes.spec or runs.read_spec(self.store, uid, run.generation))
             with self._pool(serving, driver.roles if driver else ROLES) as (pool, tend):
                 if self._serve(run, driver, changes, serving, pool, tend):
                     return
@@ -179,17 +179,16 @@ class Server:
         return True
 
 
-def driver_of(spec: PinnedSpec) -> Driver | None:
-    driver: Driver | None = code.load(spec, spec.driver) if spec.driver else None
-    return driver
-
-
-def _attended_driver(spec: PinnedSpec, serving: Serving) -> Driver | None:
-    driver = driver_of(spec)
-    if driver and serving.detach:
+def driver_of(name: str, spec: PinnedSpec) -> Driver | None:
+    """Only a driver reaches the code inside its spec, so consent to all of that is asked for here."""
+    if spec.driver and spec.needs_consent:
+        trusted = ", ".join(nesting.needing_consent(spec)) or "built-in code with the archive's settings"
         raise InvalidInput(
-            "cannot_detach", f"A {driver.kind} is driven by its command, so it cannot be detached."
+            "code_changed",
+            f"{name} came from an archive, and would run {trusted}. "
+            f"If you trust it, say so with `hortus resume {quote(name)} --accept-code`.",
         )
+    driver: Driver | None = code.load(spec, spec.driver) if spec.driver else None
     return driver
 
 

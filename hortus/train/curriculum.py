@@ -33,6 +33,10 @@ def follow(training: "Training", session: Session) -> int:
     timesteps = saved.description.origin.timesteps if saved else 0
     if timesteps:
         session.watcher.note(f"{run.name} goes on from its checkpoint of {timesteps:,} steps.")
+    elif training.file.exists():
+        session.watcher.note(
+            f"{training.file} is of a run with other ids, so {run.name} learns from the start and replaces it."
+        )
     with _curves(training, session, timesteps) as record:
         for number, stage in enumerate(training.curriculum, 1):
             end = total * number / len(training.curriculum)

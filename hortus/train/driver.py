@@ -77,7 +77,9 @@ class Training(Strict, frozen=True, kw_only=True):
             policy = TrainedModel(f"file://{self.file}").pinned(session.location.data_dir)
             trained = Trained(timesteps, policy)
             session.note(self._key, "trained", trained)
-        episodes.play(session, self._plan(trained))
+        plan = self._plan(trained)
+        if len(episodes.results(session.store, session.run.uid, plan)) < len(list(plan.fixtures())):
+            episodes.play(session, self._plan(self._at_hand(trained, session)))
 
     def changed(self, settings: Mapping[str, str], run: Handle) -> "Training":
         training = self
@@ -141,6 +143,20 @@ class Training(Strict, frozen=True, kw_only=True):
 
     def _trained(self, noted: Mapping[str, object]) -> Trained | None:
         return msgspec.convert(noted.get(self._key), Trained | None)
+
+    def _at_hand(self, trained: Trained, session: Session) -> Trained:
+        """After an import, the copy that the note names is in another data directory."""
+        if Path(trained.policy.file).exists():
+            return trained
+        if self.file.exists():
+            policy = TrainedModel(f"file://{self.file}").pinned(session.location.data_dir)
+            if policy.sha256 == trained.policy.sha256:
+                return replace(trained, policy=policy)
+        raise InvalidInput(
+            "checkpoint_missing",
+            f"{session.run.name} has learned, and its evaluation needs the checkpoint that it ended with. "
+            f"Copy that to {self.file}, and resume it.",
+        )
 
     def _plan(self, trained: Trained) -> Plan:
         policies = (naming.code_of(trained.policy, portable=True),)

@@ -143,7 +143,7 @@ def import_(
 ) -> None:
     """Add a run from an archive. This runs no code."""
     from bus.location import Location
-    from hortus import archiving, belongings, finding
+    from hortus import archiving, belongings, finding, nesting
     from hortus.cli.playing import standing
     from hortus.cli.settings import read_settings
 
@@ -158,10 +158,13 @@ def import_(
         return
     say(f"Imported {name}, which is {standing(summary)}.")
     if folder := belongings.training_folder(spec):
-        say(f"An archive has no checkpoint. Copy the contents of the training's folder to {folder}")
+        say(
+            "An archive has no checkpoint, and an unfinished training learns from the start without it. "
+            f"Copy the contents of the training's folder to {folder}"
+        )
     if archiving.awaits_consent(spec):
-        if files := [each.file for each in spec.sources.values()]:
-            say(f"Its code is in {', '.join(files)}")
+        if trusted := nesting.needing_consent(spec):
+            say(f"It would run {', '.join(trusted)}")
         say(f"Nothing that it names runs until you say so: {command_line('resume', name, '--accept-code')}")
     elif summary.status in ("interrupted", "paused"):
         say(f"Go on with: {command_line('resume', name)}")

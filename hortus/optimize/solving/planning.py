@@ -18,7 +18,7 @@ from hortus.optimize.solving.formulating import formulate
 from hortus.optimize.solving.formulation import FEASIBLE
 from hortus.optimize.solving.problem import Problem
 from hortus.pinning import pin_driven
-from workers import code
+from hortus.sites import driver_of
 
 
 class Plan(NamedTuple):
@@ -74,9 +74,8 @@ def solve_of(store: Store, uid: str) -> Solve:
         raise InvalidInput(
             "not_a_solve", f"The run {run.name} is not a solve. `hortus runs` lists the others."
         )
-    spec = runs.read_spec(store, uid, run.generation)
-    assert spec.driver is not None
-    solve: Solve = code.load(spec, spec.driver)
+    solve = driver_of(run.name, runs.read_spec(store, uid, run.generation))
+    assert isinstance(solve, Solve)
     return solve
 
 
