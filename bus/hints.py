@@ -31,8 +31,8 @@ def listen(consumer: Consumer, role: str, notice: Callable[[Hint | None], None])
             subscription.subscribe(keys.hints(consumer.pool, role), keys.parcels(consumer.name))
             connection = subscription.connection  # Read bare, since each hint is on a tick's critical path.
             while True:
-                if not connection.can_read(_QUIET_S):
-                    connection.send_command("PING")  # Finds a connection that died without a word.
+                if not connection.can_read(_QUIET_S):  # A PING finds a connection that died without a word.
+                    connection.send_command("PING", check_health=False)
                 match connection.read_response():
                     case [b"message", _, data]:
                         notice(read(data))

@@ -23,6 +23,8 @@ ACL_RULES = "~hortus:* &hortus:* +@all -@dangerous +info"
 
 _NEEDS = f"Hortus needs Redis 7.0 or Valkey, and a user with the rules: {ACL_RULES}"
 _MISREAD = re.compile(r"rediss?(\+cluster)?://.*[/?#\[\]].*@")
+# A URL that other programs share may have these options. They would win over ours.
+_SHAPES_REPLIES = re.compile(r"(?<=[?&])(protocol|decode_responses|legacy_responses|encoding)=[^&]*")
 _OPTIONS: dict[str, Any] = {
     "protocol": 2,
     "retry": Retry(NoBackoff(), 0),  # `Store.do` retries, and needs to know that it did.
@@ -106,6 +108,7 @@ def _explained(error: BaseException) -> tuple[str, str]:
 
 
 def _client(url: str) -> Any:
+    url = _SHAPES_REPLIES.sub("", url)
     scheme, separator, rest = url.partition("+cluster://")
     if separator:
         return _cluster_client(f"{scheme}://{rest}")

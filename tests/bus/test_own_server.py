@@ -31,6 +31,11 @@ def test_a_password_is_used_and_never_shown(project, own_redis):
     assert "sesame" not in "".join([played.stdout, played.stderr, refused.stderr, *logs])
 
 
+def test_a_url_that_other_programs_share_may_have_their_options(project, own_redis):
+    options = "protocol=3&decode_responses=True&health_check_interval=1&encoding=utf-16"
+    assert project.json(PLAY, f"--redis-url={own_redis.url}?{options}")["status"] == "finished"
+
+
 @pytest.mark.parametrize("listens", [False, True], ids=["refusing", "silent"])
 def test_a_server_that_cannot_be_reached_is_the_users_to_mend(project, listens):
     with socket.socket() as port:
