@@ -140,7 +140,7 @@ def test_wrong_arguments_denials_and_fakes_start_no_server(shop, over_stdio):
 def test_a_child_that_dies_in_mid_call_leaves_a_once_call_in_doubt(shop, over_stdio):
     run = play_one(over_stdio("crash"))
     (hold,) = run.waiting
-    assert (hold.kind, shop.noted("calls")) == ("in_doubt", ["crash"])
+    assert (hold.kind, hold.error_class, shop.noted("calls")) == ("in_doubt", "network_failure", ["crash"])
     assert attempts(run, hold.request_id) == ["started", "tool_cut_off"]
 
 

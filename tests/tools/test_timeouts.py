@@ -55,6 +55,7 @@ def test_a_once_tool_is_in_doubt_until_a_person_settles_it(answer, status, value
     run = play_one(tool).resume()
     (hold,) = run.waiting
     assert (run.pause_reason, hold.kind, hold.tool, len(calls)) == ("in_doubt", "in_doubt", "fetch", 1)
+    assert hold.error_class == "model_timeout"
     run.resolve(hold.id, *answer)
     run.resolve(hold.id, *answer)
     seen = result(run.resume())

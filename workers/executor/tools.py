@@ -17,7 +17,15 @@ import msgspec
 from bus.plan import Commit
 from contracts.encoding import storable
 from contracts.envelopes import APPROVED, RETRY, STARTED, Attempted, Called, Returned
-from contracts.errors import CutOff, HortusError, InvalidInput, ModelTimeout, Rejected, Unreachable
+from contracts.errors import (
+    CutOff,
+    HortusError,
+    InternalBug,
+    InvalidInput,
+    ModelTimeout,
+    Rejected,
+    Unreachable,
+)
 from contracts.holds import Hold, HoldKind, call_hold_id
 from contracts.tools import Terms, ToolContext, as_tool
 from workers.loop.duties import Errand
@@ -26,7 +34,10 @@ from workers.redaction import redacted, stored_text
 MOST_TRIES = 3
 
 _TIMED_OUT, _CUT_OFF, _UNREACHABLE = "tool_timeout", "tool_cut_off", "tool_unreachable"
-_CAUSES: dict[str | None, str] = {_TIMED_OUT: "timed out", _CUT_OFF: "lost its connection"}
+_CAUSES: dict[str | None, tuple[type[HortusError], str]] = {
+    _TIMED_OUT: (ModelTimeout, "timed out"),
+    _CUT_OFF: (CutOff, "lost its connection"),
+}
 
 
 async def call_tool(errand: Errand[Called]) -> Commit:
@@ -63,21 +74,21 @@ def _what_comes_first(errand: Errand[Called], terms: Terms) -> Commit | None:
     """The hold or the intent that must be on record before the tool may run."""
     name, attempts = errand.message.call.action, errand.attempts
     if terms.approval and not any(attempt.verdict == APPROVED for attempt in attempts):
-        return _held(errand, "approval", "needs_approval", f"{name} waits for a person's approval.")
+        message = f"{name} waits for a person's approval."
+        return _held(errand, "approval", Rejected("needs_approval", message))
     latest = list(takewhile(_counts, reversed(attempts)))
     failures = [attempt.code for attempt in latest if attempt.code in _CAUSES]
+    fault, cause = _CAUSES[failures[0]] if failures else (InternalBug, "lost its worker")
     if latest and (latest[0].verdict, latest[0].token) == (STARTED, errand.token):
         return None
     if any(attempt.verdict == STARTED for attempt in latest):
-        cause = _CAUSES[failures[0]] if failures else "lost its worker"
-        return _held(
-            errand, "in_doubt", "in_doubt", f"{name} {cause} in mid-call, and may have taken effect."
-        )
+        message = f"{name} {cause} in mid-call, and may have taken effect."
+        return _held(errand, "in_doubt", fault("in_doubt", message))
     if terms.effect == "once":
         return Commit([errand.attempt(STARTED, None)])
     if len(failures) >= MOST_TRIES:
-        message = f"{name} {_CAUSES[failures[0]]} on the last of {MOST_TRIES} tries."
-        return _held(errand, "dead_letter", str(failures[0]), message)
+        message = f"{name} {cause} on the last of {MOST_TRIES} tries."
+        return _held(errand, "dead_letter", fault(str(failures[0]), message))
     return None
 
 
@@ -86,14 +97,14 @@ def _counts(attempt: Attempted) -> bool:
     return attempt.verdict != RETRY and attempt.code != _UNREACHABLE
 
 
-def _held(errand: Errand[Called], kind: HoldKind, code: str, message: str) -> Commit:
+def _held(errand: Errand[Called], kind: HoldKind, error: HortusError) -> Commit:
     call = errand.message.call
     hold = Hold(
         id=call_hold_id(call.request_id, len(errand.attempts) + 1),
         kind=kind,
-        error_class=Rejected.error_class if kind == "approval" else ModelTimeout.error_class,
-        code=code,
-        message=message,
+        error_class=error.error_class,
+        code=error.code,
+        message=error.message,
         stops_run=False,
         request_id=call.request_id,
         tool=call.action,

@@ -101,8 +101,4 @@ def _shape_of(result: Result) -> Shape:
     value = result["value"]
     if isinstance(value, dict):
         return Shape("dict", len(value), tuple(value))
-    return (
-        Shape("list", len(value))
-        if isinstance(value, list)
-        else Shape("scalar", has_gradient="gradient" in result)
-    )
+    return Shape("list", len(value)) if isinstance(value, list) else Shape("scalar")

@@ -65,7 +65,7 @@ def test_dimension_purpose_and_id_are_detected(workshop):
         "swing_eval",
     ]
     assert found["report_eval"].output == Shape("dict", 2, ("noise", "heat"))
-    assert found["sloped_eval"].output == Shape("scalar", has_gradient=True)
+    assert found["sloped_eval"].output == Shape("scalar")
     assert [each.function for each in inspection.skipped] == ["logged", "_inner", "tuned", "banner", "remote"]
     assert not inspection.warnings
 
