@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple
 from bus import evidence
 from bus.plan import Commit, Plan
 from bus.queues import SETTLED_BY, Entry
-from bus.scripts import Call
+from bus.scripts import Invocation
 from bus.store import Store
 from contracts.encoding import encode
 from contracts.envelopes import Queue, Record
@@ -61,7 +61,9 @@ def commit_each(store: Store, submissions: Sequence[Submission]) -> list[Receipt
     overflow = store.is_disk_full()
     while offers:
         try:
-            replies = store.scripts("commit", [offer.call(overflow=overflow) for offer in offers.values()])
+            replies = store.scripts(
+                "commit", [offer.invocation(overflow=overflow) for offer in offers.values()]
+            )
         except DatabaseError as error:
             if error.code != "store_full" or overflow:
                 raise
@@ -91,7 +93,7 @@ class _Offer:
             if isinstance(message, Record) and (key := message.key) not in self._repeats:
                 self._fresh.setdefault(key, message)
 
-    def call(self, *, overflow: bool) -> Call:
+    def invocation(self, *, overflow: bool) -> Invocation:
         signals = [message for message in self._work.messages if not isinstance(message, Record)]
         plan = Plan(queue=self._queue, overflow=overflow, has_repeats=bool(self._repeats))
         blobs = plan.fill(self._work, self._fresh, [*self._repeats.values(), *signals], self._entries)

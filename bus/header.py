@@ -5,7 +5,9 @@ from functools import lru_cache
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
+from contracts.encoding import SCHEMA_VERSION
 from contracts.log import Position
 from contracts.spec import Limits
 
@@ -69,7 +71,27 @@ def parse(words: Iterable[str]) -> Header | None:
     """From fields and values in turn. None for a run that is gone."""
     pairs = iter(words)
     fields = dict(zip(pairs, pairs, strict=True))
-    return msgspec.convert(fields, Header, strict=False) if "status" in fields else None
+    if "status" not in fields:
+        return None
+    if (version := int(fields.get("schema_version", 0))) > SCHEMA_VERSION:
+        newer = unread(fields["uid"], fields["name"], "paused")
+        return replace(newer, schema_version=version, pause_reason="schema_too_new")
+    return msgspec.convert(fields, Header, strict=False)
+
+
+def unread(uid: str, name: str, status: Status, failure: str = "") -> Header:
+    """Stands in for a header that is lost or too new, so that the run is still listed."""
+    return Header(
+        schema_version=SCHEMA_VERSION,
+        uid=uid,
+        name=name,
+        status=status,
+        failure=failure,
+        length=0,
+        digest="",
+        limits_json="{}",
+        created_at=0,
+    )
 
 
 def limit_fields(limits: Limits) -> dict[str, str]:

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, get_args
 
 from bus import header, keys
 from bus.header import Header
+from bus.scripts import run_script
 from bus.store import Store
-from contracts.encoding import encode
+from contracts.encoding import SCHEMA_VERSION, encode
 from contracts.envelopes import Decided, Queue, Record, Returned, Wake
 
 LEASE_MS = 5_000
@@ -70,12 +71,20 @@ class Consumer:
 
     def take(self, wanted: Sequence[Wanted], *, expiry_counts: bool = True) -> list[Taken]:
         """Of each queue: new entries, those of dead workers, and all of this one's if it has fewer in hand."""
-        terms = self.name, self.pool, self.lease_ms, int(expiry_counts), int(self.takes_parcels), _WAKE
-        calls = [
-            (uid, (*terms, queue, _SETTLING.get(queue, ""), most, in_hand))
-            for uid, queue, most, in_hand in wanted
-        ]
-        return [_taken(*reply) for reply in self.store.scripts("take", calls)]
+        outages = self.store.outages
+
+        def send(client: Any) -> list[Any]:
+            # After an outage nobody has renewed yet, and a lost reply may have had all that there is room for.
+            is_first = self.store.outages == outages
+            leases = self.lease_ms, int(expiry_counts and is_first)
+            terms = self.name, self.pool, *leases, int(self.takes_parcels), _WAKE, SCHEMA_VERSION
+            invocations = [
+                (uid, (*terms, queue, _SETTLING.get(queue, ""), most if is_first else 0, in_hand))
+                for uid, queue, most, in_hand in wanted
+            ]
+            return run_script("take", invocations, client)
+
+        return [_taken(*reply) for reply in self.store.do(send)]
 
     def renew(self, uids: Iterable[str]) -> None:
         self.store.scripts("renew", [(uid, (self.name, self.lease_ms)) for uid in uids])

@@ -137,19 +137,9 @@ def require(store: Store, uid: str) -> Header:
     raise InvalidInput("unknown_run", "The run has been removed.")
 
 
-def lost(name: str, uid: str) -> Header:
-    """Stands in for a header that was deleted or evicted, so that the run is still listed."""
-    return Header(
-        schema_version=SCHEMA_VERSION,
-        uid=uid,
-        name=name,
-        status="failed",
-        failure=str(damaged("has its name and nothing else")),
-        length=0,
-        digest="",
-        limits_json="{}",
-        created_at=0,
-    )
+def headless(name: str, uid: str) -> Header:
+    """For a run whose header was deleted or evicted."""
+    return header.unread(uid, name, "failed", str(damaged("has its name and nothing else")))
 
 
 def read_spec(store: Store, uid: str, generation: int) -> PinnedSpec:

@@ -1,4 +1,4 @@
-"""Running the Lua scripts, many calls in one round trip. The server then syncs its file once for them all."""
+"""Running the Lua scripts, many in one round trip. The server then syncs its file once for them all."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
@@ -14,15 +14,15 @@ from bus import keys
 
 Argument = bytes | str | int | float
 # The uid of the run on whose keys a script works, or None for the list of members; and the arguments.
-Call = tuple[str | None, Sequence[Argument]]
+Invocation = tuple[str | None, Sequence[Argument]]
 
 _pack: Callable[[Any], bytes] = hiredis.pack_command  # Its own annotation allows commands of one word only.
 
 
-def run_script(name: str, calls: Sequence[Call], client: Any) -> list[Any]:
-    """The replies of `lua/NAME.lua`. After an error, any of the calls may have taken effect."""
-    sha, source = _script(name, for_run=calls[0][0] is not None)
-    commands = [(*_keys(uid), *arguments) for uid, arguments in calls]
+def run_script(name: str, invocations: Sequence[Invocation], client: Any) -> list[Any]:
+    """The replies of `lua/NAME.lua`. After an error, any of the invocations may have taken effect."""
+    sha, source = _script(name, for_run=invocations[0][0] is not None)
+    commands = [(*_keys(uid), *arguments) for uid, arguments in invocations]
     if isinstance(client, redis.RedisCluster):
         return [_on_its_node(client, sha, source, command) for command in commands]
     replies = _exchange(client, [("EVALSHA", sha, *command) for command in commands])

@@ -14,7 +14,7 @@ import redis
 
 from bus import keys
 from bus.embedded import EmbeddedServer
-from bus.scripts import Argument, Call, run_script
+from bus.scripts import Argument, Invocation, run_script
 from contracts.errors import DatabaseError
 
 T = TypeVar("T")
@@ -81,8 +81,8 @@ class Store:
         """Run `lua/NAME.lua` on the keys of the run `uid`, or with no run on the list of members."""
         return self.scripts(name, [(uid, arguments)])[0]
 
-    def scripts(self, name: str, calls: Sequence[Call]) -> list[Any]:
-        return self.do(partial(run_script, name, calls)) if calls else []
+    def scripts(self, name: str, invocations: Sequence[Invocation]) -> list[Any]:
+        return self.do(partial(run_script, name, invocations)) if invocations else []
 
     def keep_one_connection(self) -> None:
         """Spare each operation the pool's bookkeeping. Threads then take turns."""

@@ -13,6 +13,7 @@ _REMEDIES: dict[str | None, tuple[str, Change]] = {
     "in_doubt": ("Find out what happened and resolve each hold, then go on with", "nothing"),
     "budget": ("Go on with a higher limit", "limits"),
     "max_evals": ("Go on with more", "max_evals"),
+    "schema_too_new": ("A worker is older than the run. Upgrade them all, then go on with", "nothing"),
     "store_full": (
         "The store is full. Free some disk, raise `maxmemory` or remove old runs, then",
         "nothing",

@@ -21,7 +21,7 @@ def remove(server: Server | None, name: str) -> Removal:
     names = runs.names(server.store) if server else {}
     if server is None or name not in names:
         raise runs.no_such_run(name, names)
-    run = runs.read(server.store, names[name]) or runs.lost(name, names[name])
+    run = runs.read(server.store, names[name]) or runs.headless(name, names[name])
     runs.stop(server.store, run.uid, "cancelled")  # From here on, a set starts no more episodes.
     names = runs.names(server.store)
     episodes = belongings.episodes(run, names)
@@ -34,7 +34,7 @@ def remove(server: Server | None, name: str) -> Removal:
 
 
 def _remove_one(server: Server, name: str, uid: str) -> None:
-    run = runs.read(server.store, uid) or runs.lost(name, uid)
+    run = runs.read(server.store, uid) or runs.headless(name, uid)
     runs.stop(server.store, uid, "cancelled")  # Its workers hear of that, and let go.
     runs.remove(server.store, name, uid)
     RunFiles(server.location.data_dir, run).remove()

@@ -132,6 +132,6 @@ def overview(store: Store) -> Overview:
 
 def _headers(store: Store) -> list[Header]:
     return sorted(
-        (runs.read(store, uid) or runs.lost(name, uid) for name, uid in runs.names(store).items()),
+        (runs.read(store, uid) or runs.headless(name, uid) for name, uid in runs.names(store).items()),
         key=lambda run: run.created_at,
     )

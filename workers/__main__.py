@@ -16,7 +16,6 @@ from bus.queues import MOST_CALLS, Consumer
 from contracts.errors import DatabaseError, HortusError
 from workers.isolating import PinnedLoader
 from workers.journal import Journal
-from workers.loop.deadline import owning_alarms
 from workers.loop.lanes import ThreadLanes
 from workers.loop.quarantine import LastWords
 from workers.loop.renewing import keep_alive
@@ -67,8 +66,7 @@ def _work(worker: Worker, member: Member) -> None:
     gc.set_threshold(20_000)
     threading.Thread(target=_listen, args=(worker, member.role), daemon=True).start()
     keep_alive(worker, member)
-    with owning_alarms():
-        _loop(worker)
+    _loop(worker)
     with suppress(DatabaseError):
         worker.leave()
         members.leave(store, member)

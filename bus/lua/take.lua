@@ -1,11 +1,11 @@
 -- take.lua: hand a worker its next entries from one queue, under a lease. Safe to send twice.
 -- ARGV: consumer, pool, lease ms, "1" if expired leases count, "1" if the consumer takes parcels, a Wake,
--- queue, the stage that settles a slow call ("" on other queues), most entries, entries in hand.
+-- its schema_version, queue, the stage that settles a slow call ("" on other queues), most entries, entries in hand.
 -- Reply: {the run's header, "1" if more is waiting, {id, deaths, body, request, the evidence page of its
 -- result, "1" if it has attempts, the latest evidence page, ...}}.
 local consumer, pool, lease_ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
-local expiry_counts, takes_parcels, wake = ARGV[4] == "1", ARGV[5] == "1", ARGV[6]
-local queue, settled_by, most, in_hand = ARGV[7], ARGV[8], tonumber(ARGV[9]), tonumber(ARGV[10])
+local expiry_counts, takes_parcels, wake, known_version = ARGV[4] == "1", ARGV[5] == "1", ARGV[6], tonumber(ARGV[7])
+local queue, settled_by, most, in_hand = ARGV[8], ARGV[9], tonumber(ARGV[10]), tonumber(ARGV[11])
 local stream, group, is_slow = queues[queue], roles[queue], settled_by ~= ""
 local taken, more = {}, false
 
@@ -13,9 +13,13 @@ local function reply()
   return { redis.call("HGETALL", run), more and "1" or "", taken }
 end
 
-local status, served_by, owner, taker, concurrency =
-  unpack(redis.call("HMGET", run, "status", "pool", "owner", "taker:" .. queue, "concurrency"))
+local status, served_by, version, owner, taker, concurrency =
+  unpack(redis.call("HMGET", run, "status", "pool", "schema_version", "owner", "taker:" .. queue, "concurrency"))
 if status ~= "running" or served_by ~= pool then return reply() end
+if tonumber(version) > known_version then
+  pause("schema_too_new")
+  return reply()
+end
 
 local now, known_alive = now_ms(), { [consumer] = true }
 local function is_alive(other)

@@ -2,9 +2,12 @@
 
 import asyncio
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from typing import get_args
 from unittest.mock import patch
+
+import redis
 
 from bus import evidence, keys, log, runs
 from bus.commit import commit
@@ -102,6 +105,23 @@ class Bench:
             self.store, "do", lambda operation, do=self.store.do: sent.append(1) or do(operation)
         ):
             yield sent
+
+    @contextmanager
+    def outage(self, *, loses_reply=False, lasting_s=0):
+        """The next operation finds the server away, before it has taken effect or after."""
+        client, do, is_over = self.client, self.store.do, False
+
+        def interrupted(operation, _):
+            nonlocal is_over
+            if is_over:
+                return operation(client)
+            if loses_reply:
+                operation(client)
+            is_over, self.now = True, self.now + lasting_s
+            raise redis.ConnectionError
+
+        with patch.object(self.store, "do", lambda operation: do(partial(interrupted, operation))):
+            yield
 
     # By hand: one take, one handler, one commit.
 

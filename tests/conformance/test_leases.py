@@ -1,10 +1,10 @@
 """Who has an entry in hand, and when another may take it."""
 
 from bus.plan import Commit
-from bus.queues import Consumer
+from bus.queues import Consumer, Wanted
 from contracts.envelopes import Answered, Decided
 from contracts.spec import Limits
-from tests.conformance.bench import STAGES, Bench
+from tests.conformance.bench import LEASE_MS, STAGES, Bench
 
 
 def ids(entries):
@@ -36,6 +36,31 @@ def test_an_expired_lease_stands_for_a_worker_that_has_just_found_the_server_aga
     run.take("agent")
     run.expire(run.me)
     assert not run.take("agent", run.consumer(), expiry_counts=False)
+
+
+def test_a_take_that_waits_out_an_outage_lets_expired_leases_stand(run):
+    run.take("agent")
+    run.expire(run.me)
+    with run.outage():
+        assert not run.take("agent", run.consumer())
+
+
+def test_a_sweep_that_waits_out_an_outage_lets_expired_leases_stand(run):
+    run.take(run.bring_to(Decided))
+    run.expire(run.me)
+    worker = run.worker(run.consumer())
+    run.now += 2 * LEASE_MS / 1000
+    with run.outage(lasting_s=60):
+        while worker.step():
+            pass
+    assert not worker.calls
+
+
+def test_a_take_whose_reply_is_lost_brings_no_more_than_was_asked_for(run):
+    queue = run.bring_to(Decided)
+    with run.outage(loses_reply=True):
+        (taken,) = run.me.take([Wanted(run.uid, queue, 1)])
+    assert (len(taken.entries), taken.more) == (1, True)
 
 
 def test_a_released_lease_passes_on_at_once(run):

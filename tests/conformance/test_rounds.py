@@ -2,12 +2,15 @@
 
 import asyncio
 
+import pytest
 from msgspec.structs import replace
 
+from bus import runs
 from bus.commit import Submission, commit_each
 from bus.queues import Wanted
 from contracts.encoding import decode
 from contracts.envelopes import MESSAGES, Answered, Called, Decided
+from contracts.errors import InvalidInput
 from contracts.log import Position
 from tests.conformance.bench import Bench
 from tests.simulation.orchard import Orchard
@@ -25,11 +28,15 @@ def submission(run, stage):
     return Submission(run.uid, run.work_for(queue, entries), queue, entries)
 
 
-def play_together(benches):
+def shared_worker(benches):
     by_spec = {bench.pinned.spec.seed: bench.pinned for bench in benches}
-    worker = benches[0].worker(load=lambda spec, code: by_spec[spec.seed].load(spec, code))
+    return benches[0].worker(load=lambda spec, code: by_spec[spec.seed].load(spec, code))
+
+
+def play_together(benches):
+    worker = shared_worker(benches)
     with asyncio.Runner() as runner:
-        while any(bench.header.status == "running" for bench in benches):
+        while any(bench.client.hget(bench.keys.run, "status") == b"running" for bench in benches):
             worker.notice(None)
             while worker.step():
                 while worker.lanes.jobs:
@@ -82,6 +89,37 @@ def test_a_broken_world_holds_only_its_own_run_and_the_others_play_as_if_alone(s
 
     assert [bench.header.digest for bench in benches] == alone
     assert (broken.header.status, [hold.kind for hold in broken.holds]) == ("paused", ["dead_letter"])
+
+
+def test_a_run_of_a_newer_hortus_is_paused_and_listed_and_the_others_go_on(store):
+    newer, *others = benches = [Bench(store, name=str(seed), seed=seed) for seed in range(3)]
+    store.client.hset(newer.keys.run, mapping={"schema_version": 2, "ticks": "no longer a number"})
+
+    play_together(benches)
+
+    assert [bench.header.status for bench in others] == ["finished"] * 2
+    assert store.client.hmget(newer.keys.run, "status", "pause_reason") == [b"paused", b"schema_too_new"]
+    assert (runs.read(store, newer.uid).name, newer.records()) == ("0", [])
+    with pytest.raises(InvalidInput, match="Upgrade Hortus"):
+        runs.require(store, newer.uid)
+
+
+def test_the_calls_of_a_round_begin_before_any_of_its_worlds_is_asked(store):
+    begun = []
+
+    class Watching(Orchard):
+        def observe(self, state, actor_id):
+            begun.append(len(worker.calls))
+            return super().observe(state, actor_id)
+
+    observing, deciding = benches = [
+        Bench(store, name=str(seed), seed=seed, world=Watching()) for seed in range(2)
+    ]
+    worker = shared_worker(benches)
+    deciding.bring_to(Decided)
+    begun.clear()
+    worker._serve([(observing.uid, "agent"), (deciding.uid, "model")])
+    assert begun == [3, 3, 3]
 
 
 def test_a_run_whose_first_results_are_lost_fails_rather_than_hangs(run):

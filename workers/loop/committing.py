@@ -47,7 +47,8 @@ class Committer:
         self._store, self._report = store, report
 
     def __call__(self, *done: Done) -> list[Receipt]:
-        receipts = commit_each(self._store, [Submission(each.run.uid, *each[1:]) for each in done])
+        submissions = [Submission(run.uid, work, queue, entries) for run, work, queue, entries in done]
+        receipts = commit_each(self._store, submissions)
         for each, receipt in zip(done, receipts, strict=True):
             if receipt.outcome == "ok":
                 each.run.looked_damaged = False

@@ -7,32 +7,17 @@ up, the error is raised inside it, so that the traceback shows the line that han
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 
 from workers.places import is_runtime
 
 _LOOKS = 4
 
-# While the alarm signal is ours, the last of these answers it.
-_lookers: list[Callable[[FrameType | None], None]] = []
-
 
 class Overdue(BaseException):
     """Not an `Exception`, which the code that hangs might swallow."""
-
-
-@contextmanager
-def owning_alarms() -> Iterator[None]:
-    """Around many deadlines, this spares each the setting of a handler."""
-    handler = signal.signal(signal.SIGALRM, lambda _signal, frame: _lookers[-1](frame))
-    _lookers.append(lambda _frame: None)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGALRM, handler)
-        _lookers.pop()
 
 
 @contextmanager
@@ -44,7 +29,7 @@ def deadline(seconds: float) -> Iterator[None]:
     last_seen: FrameType | None = None
     looks = 0
 
-    def look(frame: FrameType | None) -> None:
+    def look(_signal: int, frame: FrameType | None) -> None:
         nonlocal last_seen, looks
         call = _users_call(frame, guarded)
         last_seen, looks = call, (looks + 1 if call is last_seen else 0)
@@ -53,14 +38,13 @@ def deadline(seconds: float) -> Iterator[None]:
                 f"{call.f_code.co_qualname} took more than {seconds:g} s, the limit `world_timeout_s`."
             )
 
-    with nullcontext() if _lookers else owning_alarms():
-        _lookers.append(look)
-        timer = signal.setitimer(signal.ITIMER_REAL, seconds / _LOOKS, seconds / _LOOKS)
-        try:
-            yield
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, *timer)
-            _lookers.pop()
+    handler = signal.signal(signal.SIGALRM, look)
+    timer = signal.setitimer(signal.ITIMER_REAL, seconds / _LOOKS, seconds / _LOOKS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, *timer)
+        signal.signal(signal.SIGALRM, handler)
 
 
 def _users_call(frame: FrameType | None, guarded: FrameType) -> FrameType | None:

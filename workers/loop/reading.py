@@ -78,6 +78,7 @@ class Reader:
             if (uid, queue) not in taken
         ]
         if wanted:
+            self._note_outages()
             # While the server was away nobody could renew, so the others get a whole lease to do it.
             expiry_counts = self._clock() - self._connected_at > consumer.lease_ms / 1000
             found = consumer.take(wanted, expiry_counts=expiry_counts)
@@ -101,10 +102,12 @@ class Reader:
     def _room(self) -> int:
         return max(0, self._consumer.most_calls - len(self._calls))
 
+    def _note_outages(self) -> None:
+        if (outages := self._consumer.store.outages) != self._outages:
+            self._outages, self._connected_at, self.sweep_at = outages, self._clock(), self._clock()
+
     def _read_hints(self) -> None:
-        store = self._consumer.store
-        if store.outages != self._outages:
-            self._outages, self._connected_at, self.sweep_at = store.outages, self._clock(), self._clock()
+        self._note_outages()
         while self._hints:
             if (hint := self._hints.popleft()) is None:
                 self.sweep_at = self._clock()

@@ -144,7 +144,9 @@ class Worker:
 
     def _answer(self, batches: Sequence[Batch]) -> None:
         began = self._clock()
-        done = [each for each in map(self._handle, batches) if each]
+        # Slow calls start first: their runs may be paused by the time that another's world has answered.
+        in_order = sorted(batches, key=lambda batch: batch.queue not in SETTLED_BY)
+        done = [each for each in map(self._handle, in_order) if each]
         if batches:
             each_s = (self._clock() - began) / len(batches)
             self._width = min(2 * self._width, int(_ROUND_S / max(each_s, _ROUND_S / _MOST_RUNS)) or 1)
