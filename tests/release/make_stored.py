@@ -1,69 +1,86 @@
-"""Makes the stored fixtures of a release: `python -m tests.release.make_stored`. Earlier ones are never made again."""
+"""Makes the stored fixtures of a release: `python -m tests.release.make_stored`. Earlier ones are never made again.
+
+Run it with the Python of an install that is not editable and has the extras `litellm` and `train`.
+"""
 
 import json
 import shutil
 import subprocess
 import sys
 import tarfile
+from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
 from bus import keys
 from bus.location import Location
+from tests.support.scripted_model import ScriptedModel, decision
+from tests.support.waiting import wait_until
 
-WORK = Path(
-    "/tmp/release"
-)  # Specs and the Foundry store their files' paths, so this one says nothing of anybody.
+# Specs and the Foundry store their files' paths, so this one says nothing of anybody.
+WORK = Path("/tmp/release")
 SOURCES = Path(__file__).with_name("sources")
+ARCHIVED = ("desk", "garden", "learner")
+PACKED = (".hortus/server/appendonlydir", ".hortus/training/*/checkpoint.safetensors", ".paola_data")
+KEPT = ("status", "ticks", "decisions", "digest")
 
 
-def hortus(line, *words, codes=(0,)):
-    ended = subprocess.run(
-        [sys.executable, "-P", "-m", "hortus", *line.split(), *words, "--json"],
-        cwd=WORK,
-        stdout=subprocess.PIPE,
-    )
-    assert ended.returncode in codes, line
-    return json.loads(ended.stdout)
+def start(line, *words):
+    command = [sys.executable, "-P", "-m", "hortus", *line.split(), *words, "--json"]
+    return subprocess.Popen(command, cwd=WORK, stdout=subprocess.PIPE)
+
+
+def hortus(line, *words, code=0):
+    process = start(line, *words)
+    printed, _ = process.communicate()
+    assert process.returncode == code, line
+    return json.loads(printed)
+
+
+def play():
+    hortus("play navigation run=garden seed=3 env.max_ticks=6")
+    hortus("fork garden --at-tick 3 --run branch policy_uri=random:// seed=4")
+    hortus("play arena run=arena mode=free env.max_ticks=8")
+    hortus("play desk.py run=desk", code=3)
+    hortus("send desk clerk Hurry --key first")
+    with closing(ScriptedModel("ollama")) as model:
+        model.script("No JSON here", decision("move", dx=0, dy=0))
+        hortus("play navigation run=spoken env.num_agents=1 env.max_ticks=2", f"policy_uri={model.uri()}")
+
+
+def drive():
+    hortus("register functions.py --yes")
+    hortus("solve --objective bowl --x0 0,0 --method SLSQP --max-evals 4 --run solve", code=3)
+    briefly = "evaluation.simulations.num_episodes=1 evaluation.simulations.env.max_ticks=3"
+    hortus(f"train navigation run=learner total_timesteps=2048 {briefly}")
+    policies = "policy_uris=random://,fake://?latency_ms=1500"
+    duel = start(f"sim navigation builder=env episodes=2 max_ticks=4 at_once=1 run=duel {policies}")
+    wait_until(lambda: sum(run["run"].startswith("duel") for run in hortus("runs")) > 2)
+    hortus("pause duel")
+    assert duel.wait() == 3
+
+
+def pack(target):
+    store = Location(WORK / ".hortus").open()
+    store.client.delete(keys.MEMBERS)
+    store.client.bgrewriteaof()
+    wait_until(lambda: not store.client.info("persistence")["aof_rewrite_in_progress"])
+    with tarfile.open(target / "data-dir.tar.gz", "w:gz") as packed:
+        for pattern in PACKED:
+            (path,) = WORK.glob(pattern)
+            packed.add(path, path.relative_to(WORK))
 
 
 def make(target):
     shutil.copytree(SOURCES, WORK, ignore=shutil.ignore_patterns("__pycache__"))
-    expected = {
-        "garden": hortus("play navigation run=garden seed=3 env.max_ticks=6"),
-        "branch": hortus("fork garden --at-tick 3 --run branch policy_uri=random:// seed=4"),
-        "desk": hortus("play desk.py run=desk", codes=[3]),
-    }
-    hortus("send desk clerk Hurry --key first")
-    hortus("export desk desk.hortus")
-    hortus("export garden garden.hortus")
-    hortus("register functions.py --yes")
-    expected["solve"] = hortus(
-        "solve --objective bowl --x0 0,0 --method SLSQP --max-evals 4 --run solve", codes=[3]
-    )
-    expected["learner"] = hortus("train navigation run=learner trainer.total_timesteps=2048")
-    checkpoint = Path(expected["learner"].pop("checkpoint"))
-    for run in hortus("runs"):
-        if run["run"] not in expected:  # The episodes of its evaluation.
-            hortus("rm", run["run"])
-    hortus("rm learner")
-    del expected["learner"]
-
-    store = Location(WORK / ".hortus").open()
-    store.client.delete(keys.MEMBERS)
-    store.client.bgrewriteaof()
-    while store.client.info("persistence")["aof_rewrite_in_progress"]:
-        pass
     target.mkdir(parents=True)
-    with tarfile.open(target / "data-dir.tar.gz", "w:gz") as packed:
-        packed.add(WORK / ".hortus/server/appendonlydir", ".hortus/server/appendonlydir")
-        packed.add(WORK / ".paola_data", ".paola_data")
-    for file in (WORK / "desk.hortus", WORK / "garden.hortus"):
-        shutil.copy(file, target)
-    shutil.copy(WORK / checkpoint, target / "checkpoint.safetensors")
-    kept = ("status", "ticks", "decisions", "digest")
-    summaries = {name: {key: summary[key] for key in kept} for name, summary in expected.items()}
+    play()
+    drive()
+    for name in ARCHIVED:
+        hortus("export", name, str(target.resolve() / f"{name}.hortus"))
+    summaries = {run["run"]: {key: run[key] for key in KEPT} for run in hortus("runs")}
     (target / "runs.json").write_text(json.dumps(summaries, indent=2) + "\n")
+    pack(target)
     shutil.rmtree(WORK)
 
 

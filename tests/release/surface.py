@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
@@ -22,6 +23,8 @@ from hortus.tables import columns
 from hortus.tracing import Attempt, Timing, Trace
 
 PINNED = Path(__file__).with_name("surface.txt")
+ROOT = Path(__file__).parents[2]
+PACKAGES = ("bus", "contracts", "hortus", "workers")
 MODULES = ("hortus", "hortus.mcp", "hortus.recipes", "hortus.testing")
 WORLDS = ("hortus.worlds.garden.Garden", "hortus.worlds.arena.Arena")
 ADAPTER = "hortus.train.pettingzoo.WorldEnv"
@@ -45,6 +48,8 @@ STORED = (
 def lines():
     found = {*_commands(), *(f"table {name} {column}" for name in TABLES for column in columns(name))}
     found.update(f"inspector {view}" for view in VIEWS)
+    for file in (file for package in PACKAGES for file in ROOT.glob(f"{package}/**/*.py")):
+        found.update(f"variable {name}" for name in re.findall(r"HORTUS_[A-Z_]+", file.read_text()))
     for module in map(import_module, MODULES):
         for name in module.__all__:
             found.update(_described(f"{module.__name__}.{name}", getattr(module, name)))

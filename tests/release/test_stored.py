@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.hortus.train.kit import needs
+
 HERE = Path(__file__).parent
 
 
@@ -32,13 +34,25 @@ def test_its_runs_are_listed_replayed_and_traced(kept, expected):
     listed = {run["run"]: {key: run[key] for key in expected[run["run"]]} for run in kept.json("runs")}
     assert listed == expected
 
-    assert kept.json("replay --run branch")["digest"] == expected["branch"]["digest"]
+    for name in ("branch", "arena", "spoken"):
+        assert kept.json("replay --run", name)["digest"] == expected[name]["digest"]
     first = kept.json("events garden")[0]
     trace = kept.json("trace", first["request_id"])
     assert trace["events"][0] == first
     assert trace["tool_call"]["action"] == trace["decision"]["action"]
     assert trace["observation"]["tools"]
     assert kept.json("fork garden --at-tick 2")["digest"] == expected["garden"]["digest"]
+
+
+def test_a_language_models_words_and_repairs_are_traced(kept):
+    trace = kept.run("trace", kept.json("events spoken")[0]["request_id"], "--json").stdout
+    assert all(words in trace for words in ("This is tick 0", "No JSON here", "It is time"))
+
+
+def test_its_paused_set_goes_on_and_keeps_the_episodes_that_it_had(kept, expected):
+    episodes = kept.json("resume duel")["episodes"]
+    assert [each["status"] for each in episodes] == ["finished"] * 4
+    assert episodes[0]["digest"] == expected[episodes[0]["run"]]["digest"]
 
 
 def test_its_paused_run_goes_on(kept):
@@ -78,8 +92,15 @@ def test_its_archives_are_replayed_and_imported(project, release, expected):
     assert {"to": "clerk", "text": "Hurry"} in payloads
 
 
-def test_its_checkpoint_plays(project, release):
-    played = project.json(
-        "play navigation env.max_ticks=5", f"policy_uri=file://{release}/checkpoint.safetensors"
-    )
+@needs("stable_baselines3", "train")
+def test_its_training_goes_on_from_its_checkpoint(kept, release):
+    kept.run("rm learner")  # It names its folder where that was. An import names the one here.
+    kept.run("import --accept-code", str(release / "learner.hortus"))
+    resumed = kept.run("resume learner total_timesteps=4096 --json")
+    assert (resumed.json["status"], resumed.json["timesteps"]) == ("finished", 4096)
+    assert "goes on from its checkpoint of 2,048 steps" in resumed.stderr
+
+
+def test_its_checkpoint_plays(kept):
+    played = kept.json("play navigation env.max_ticks=5 policy_uri=run://learner")
     assert (played["status"], played["decisions"]) == ("finished", 20)

@@ -1,11 +1,14 @@
 """A name that was released is kept for good, so each one that is added must be meant."""
 
 import re
-from pathlib import Path
+
+import pytest
 
 from tests.release import surface
+from tests.release.surface import ROOT
 
-ROOT = Path(__file__).parents[2]
+pytest.importorskip("pettingzoo")  # The adapter is part of the surface.
+
 WORD = re.compile(r"--?\w[\w-]*|\w+")
 
 
