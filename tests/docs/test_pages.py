@@ -71,6 +71,8 @@ def test_the_examples_run_and_print_what_the_page_shows(page, project):
     project.env["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), project.env["PATH"]])
     blocks = blocks_of(page)
     script = [block for block in blocks if block.is_script]
+    if any("pettingzoo" in block.text for block in script):
+        pytest.importorskip("pettingzoo")
     for block in blocks:
         match block.marker:
             case "file":
