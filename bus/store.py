@@ -76,6 +76,9 @@ class Store:
             pause_s = min(2 * pause_s, 0.25)
             if self.server:
                 self.server.ensure_running()
+            if self.is_cluster:  # The client finds a new primary by itself only for plain commands.
+                with suppress(*_AWAY):
+                    self.client.nodes_manager.initialize()
 
     def script(self, name: str, uid: str | None, *arguments: Argument) -> Any:
         """Run `lua/NAME.lua` on the keys of the run `uid`, or with no run on the list of members."""

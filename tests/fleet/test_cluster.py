@@ -53,6 +53,9 @@ def test_idle_workers_listen_again_when_the_node_of_their_hints_fails(cluster, p
     def listeners(shards):
         return sum(n for shard in shards for _, n in shard.primary.client.pubsub_numsub(*channels))
 
+    for shard in cluster.shards:  # Or the refusals of the other nodes would tell of the failover.
+        for node in (shard.primary, shard.replica):
+            node.client.config_set("cluster-require-full-coverage", "no")
     wait_until(lambda: listeners(cluster.shards) == len(ROLES), "the workers listen")
     next(shard for shard in cluster.shards if shard not in in_use and listeners([shard])).fail_over()
     wait_until(lambda: listeners(cluster.shards) == len(ROLES), "the workers listen again")
