@@ -52,7 +52,8 @@ def test_ctrl_c_while_the_workers_start_leaves_nothing_behind(project, garden, p
     policy.release()
 
     assert "Traceback" not in play.wait(130).stderr
-    assert project.worker_pids() == []
+    # One that was being started at that very moment is not waited for. It exits on finding its parent gone.
+    wait_until(lambda: not project.worker_pids(), "the workers are gone")
     assert isinstance(play.json, dict)
 
 
