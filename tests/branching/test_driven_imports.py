@@ -33,7 +33,7 @@ class Policy:
 
 
 @pytest.fixture
-def elsewhere(tmp_path_factory):
+def elsewhere(tmp_path_factory, heavy):
     with closing(Project(tmp_path_factory.mktemp("elsewhere"))) as other:
         other.env["MARK"] = str(other.root / "ran")
         yield other

@@ -14,7 +14,7 @@ def real_store(tmp_path_factory):
     store.close()
 
 
-@pytest.fixture(params=["fakeredis", "server"])
+@pytest.fixture(params=["fakeredis", pytest.param("server", marks=pytest.mark.slow)])
 def store(request):
     store = fake_store() if request.param == "fakeredis" else request.getfixturevalue("real_store")
     store.client.flushall()

@@ -40,6 +40,7 @@ def test_workers_follow_a_killed_command_and_resume_finishes_its_run(project, ga
     garden.assert_ends_calmly(garden.resume(), asked_again=AGENTS)
 
 
+@pytest.mark.smoke
 def test_resume_finishes_a_run_after_everything_is_killed(project, garden):
     garden.start_and_hold()
     project.kill_everything()

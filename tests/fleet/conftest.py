@@ -6,7 +6,7 @@ from tests.fleet.nodes import CLUSTERED, Cluster, Node
 
 
 @pytest.fixture
-def start_node():
+def start_node(heavy):
     with ExitStack() as nodes:
         yield lambda *settings, **options: nodes.enter_context(closing(Node(*settings, **options)))
 

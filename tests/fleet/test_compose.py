@@ -26,7 +26,7 @@ SECRETS = {"HORTUS_REDIS_PASSWORD": PASSWORD, "HORTUS_UI_TOKEN": "a-token-for-th
 
 
 @pytest.fixture(scope="module")
-def config(tmp_path_factory):
+def config(tmp_path_factory, heavy):
     """`docker compose config` on a copy, which keeps the tester's own `.env` files out of it."""
     folder = tmp_path_factory.mktemp("compose")
     shutil.copy(ROOT / "compose.yaml", folder)

@@ -13,7 +13,7 @@ NEW_KEY = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
 
 
 @pytest.fixture(scope="module")
-def files(tmp_path_factory):
+def files(tmp_path_factory, heavy):
     """The authority `ours` signs `here` and `elsewhere`. The authority `theirs` signs nothing."""
     folder = tmp_path_factory.mktemp("certificates")
 

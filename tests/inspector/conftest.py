@@ -11,7 +11,7 @@ from tests.support.waiting import DEADLINE_S
 
 
 @pytest.fixture(scope="session")
-def gallery(tmp_path_factory):
+def gallery(tmp_path_factory, heavy):
     """A project that many tests share. They may add runs to it, but change none."""
     with closing(Project(tmp_path_factory.mktemp("gallery"))) as project:
         add_shop(project)
@@ -29,7 +29,7 @@ def ui(gallery):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(heavy):
     """Not for the session: while Playwright's event loop is there, other tests can start none."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     require(chromium, "It needs Chromium on PATH.")

@@ -22,15 +22,15 @@ def serving(dialect):
 
 
 @pytest.fixture(params=DIALECTS)
-def model(request):
+def model(request, heavy):
     yield from serving(request.param)
 
 
 @pytest.fixture
-def openai():
+def openai(heavy):
     yield from serving("openai")
 
 
 @pytest.fixture
-def ollama():
+def ollama(heavy):
     yield from serving("ollama")

@@ -12,7 +12,7 @@ from tests.support.scripted_model import require, require_litellm
 
 
 @pytest.fixture
-def uri(no_keys_or_hosts, monkeypatch):
+def uri(no_keys_or_hosts, monkeypatch, heavy):
     host, name = os.environ.get("TEST_OLLAMA_HOST"), os.environ.get("TEST_OLLAMA_MODEL")
     require(host and name, "It needs an Ollama: set TEST_OLLAMA_HOST and TEST_OLLAMA_MODEL, or use .ci/run.")
     require_litellm()

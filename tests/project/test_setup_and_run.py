@@ -89,7 +89,7 @@ class Machine:
 
 
 @pytest.fixture
-def machine(tmp_path):
+def machine(tmp_path, heavy):
     return Machine(tmp_path.resolve())
 
 

@@ -30,6 +30,7 @@ def kept(project, release):
     return project
 
 
+@pytest.mark.smoke
 def test_its_runs_are_listed_replayed_and_traced(kept, expected):
     listed = {run["run"]: {key: run[key] for key in expected[run["run"]]} for run in kept.json("runs")}
     assert listed == expected

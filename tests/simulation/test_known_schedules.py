@@ -72,6 +72,7 @@ def test_input_that_a_failover_forgot_neither_fails_the_run_nor_hides_the_next(o
         play_on_and_check(simulation)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("queue", ["model", "agent", "executor"])
 def test_an_agent_whose_message_was_deleted_acts_again_while_the_others_go_on(queue):
     """In free mode the others never let the queues fall quiet, so quiet cannot be the only sign of a loss."""

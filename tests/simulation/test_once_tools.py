@@ -6,13 +6,14 @@ from tests.simulation import faults
 from tests.simulation.outcome import simulate
 from tests.simulation.scenario import scenarios
 from tests.simulation.tools import check_effects
+from tests.support.seeds import sweep
 from workers.executor import tools
 
 SCENARIO = scenarios()["tools"]
 FAULTS = [faults.crash, faults.expired_lease]
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", sweep(range(25)))
 def test_a_once_tool_runs_again_only_on_a_persons_word(seed):
     simulate(SCENARIO, seed, faults=FAULTS)
 

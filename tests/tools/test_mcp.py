@@ -50,7 +50,7 @@ def shop(project):
 
 
 @pytest.fixture(scope="module")
-def listed(tmp_path_factory):
+def listed(tmp_path_factory, heavy):
     async def where_a_loop_is_running():
         return hortus.mcp.tools(command=Shop(tmp_path_factory.mktemp("shop")).command)
 

@@ -67,6 +67,7 @@ def test_a_killed_script_is_resumed_by_running_it_again(project, digest, guard):
     assert [run["run"] for run in project.json("runs")] == ["m1"]
 
 
+@pytest.mark.smoke
 def test_a_package_runs_with_python_m(project, digest):
     project.write("study/__init__.py", "")
     project.write("study/shop.py", SHOP)

@@ -9,7 +9,7 @@ OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation")
 
 
 @pytest.fixture
-def checkout(pytestconfig):
+def checkout(pytestconfig, heavy):
     for tool in ("pip", "hatchling"):
         pytest.importorskip(tool)
     return pytestconfig.rootpath

@@ -21,6 +21,7 @@ def test_the_garden_plays_with_no_set_up_and_each_next_step_works(project):
         project.run("", *shlex.split(step, comments=True)[1:])
 
 
+@pytest.mark.smoke
 def test_json_is_one_document_and_progress_is_a_few_plain_lines(project):
     play = project.run(PLAY, "--run=demo", "--json")
     expected = {"run": "demo", "status": "finished", "ticks": TICKS, "decisions": AGENTS * TICKS}

@@ -12,7 +12,7 @@ from tests.hortus.driving.squares import Squares, square
 
 
 @pytest.fixture
-def server(tmp_path):
+def server(tmp_path, heavy):
     server = Server(Location(tmp_path / "data"))
     yield server
     server.store.close()

@@ -132,6 +132,7 @@ def test_a_list_in_two_fields_does_not_survive_a_snapshot():
     assert "does not survive a snapshot" in complaint(Sharing())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["act", "evolve"])
 def test_one_fault_late_in_a_run_with_a_large_state_is_placed_exactly(method):
     """Such a state is checked only at intervals."""

@@ -46,10 +46,11 @@ class Careful(Tally):
         return [Added(numbers[0] * BONUS, context.rng.choice(names))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("world", "method", "place"),
     [
-        (FirstOfTwo, "act", "event 4 "),
+        pytest.param(FirstOfTwo, "act", "event 4 ", marks=pytest.mark.smoke),
         (OrderedOnImport, "act", "event 1 "),
         (Viewing, "observe", "event 1 "),
         (Beginning, "initial", "before its first event"),

@@ -9,20 +9,24 @@ from tests.hortus.train.kit import engine_parts, needs
 pytestmark = needs("stable_baselines3", "train")
 
 
-def learner(config, start=None):
+@pytest.fixture
+def learner(heavy):
     from hortus.train.learning import Learner
 
-    return Learner(*engine_parts(navigation.curricula()[0].run_spec()), config, seed=0, start=start)
+    def make(config, start=None):
+        return Learner(*engine_parts(navigation.curricula()[0].run_spec()), config, seed=0, start=start)
+
+    return make
 
 
-def test_a_short_training_learns_to_drink():
+def test_a_short_training_learns_to_drink(learner):
     learning, rewards = learner(PPOConfig()), []
     while learning.timesteps < 30_000:
         rewards.append(learning.update(0).get("rollout/mean_reward"))
     assert rewards[-1] > rewards[1] + 2  # The first episodes end in the second rollout.
 
 
-def test_a_checkpoint_has_all_that_training_needs_and_plays_as_torch_does(tmp_path):
+def test_a_checkpoint_has_all_that_training_needs_and_plays_as_torch_does(learner, tmp_path):
     import torch
 
     config = PPOConfig(learners=8, n_steps=8)
