@@ -19,7 +19,7 @@ TELLTALE = "\nopen(__import__('os').environ['TELLTALE'], 'w').close()\n"
 
 
 @pytest.fixture
-def elsewhere(tmp_path):
+def elsewhere(tmp_path, heavy):
     (tmp_path / "elsewhere").mkdir()
     with closing(Project(tmp_path / "elsewhere")) as project:
         yield project
@@ -169,7 +169,7 @@ def test_runs_shows_sizes_and_rm_gives_the_memory_back(project, server):
     wait_until(lambda: before - used() > sizes["large"] / 2, "the server has freed the run's memory")
 
 
-def test_mistakes_are_explained(project):
+def test_mistakes_are_explained(project, cli):
     play(in_garden()).export(project.root / "run.hortus")
     project.run("import run.hortus")
     os.mkfifo(project.root / "pipe")
@@ -183,5 +183,6 @@ def test_mistakes_are_explained(project):
         "replay --archive other.hortus": "no Hortus archive",
     }
     for line, words in mistakes.items():
-        assert words in project.run(line, code=2).stderr
+        assert words in cli.run(line, code=2, cwd=project.root).stderr
+    assert "Did you mean seed?" in project.run("fork test --at-tick 2 sead=3", code=2).stderr
     assert [each["run"] for each in project.json("runs")] == ["test"]

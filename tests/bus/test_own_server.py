@@ -51,5 +51,5 @@ def test_a_server_that_cannot_be_reached_is_the_users_to_mend(project, listens):
     assert list(project.root.iterdir()) == []
 
 
-def test_a_url_of_another_kind_is_refused_with_the_kinds_that_work(project):
-    assert "redis://" in project.run(PLAY, "--redis-url=my-server", code=2).stderr
+def test_a_url_of_another_kind_is_refused_with_the_kinds_that_work(cli):
+    assert "redis://" in cli.run(PLAY, "--redis-url=my-server", code=2).stderr

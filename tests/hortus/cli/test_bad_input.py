@@ -17,8 +17,8 @@ TWO_BUILDERS = """
 """
 
 
-def assert_refused(project, line, *expected):
-    refused = project.run(line, "--json", code=2)
+def assert_refused(project, line, *expected, **options):
+    refused = project.run(line, "--json", code=2, **options)
     assert "Traceback" not in refused.stderr
     assert refused.json["error"]["class"] == "invalid_input"
     for text in expected:
@@ -57,10 +57,26 @@ def assert_refused(project, line, *expected):
         ("resolve nothing --retry", ["hortus status"]),
     ],
 )
-def test_a_mistake_is_explained_and_stores_nothing(project, line, expected):
+def test_a_mistake_is_explained_and_stores_nothing(cli, line, expected):
+    cli.write("two.py", TWO_BUILDERS)
+    cli.write("none.py", "")
+    assert_refused(cli, line, *expected)
+    assert not (cli.root / ".hortus").exists()
+
+
+@pytest.mark.smoke
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("paly navigation", "Did you mean play"),
+        ("play navigation --pol x", "--pool"),
+        ("play two.py", "builder="),
+    ],
+    ids=["a command", "an option", "a recipe"],
+)
+def test_a_real_process_explains_a_mistake_in_the_same_way(project, line, expected):
     project.write("two.py", TWO_BUILDERS)
-    project.write("none.py", "")
-    assert_refused(project, line, *expected)
+    assert_refused(project, line, expected)
     assert not (project.root / ".hortus").exists()
 
 
@@ -76,14 +92,20 @@ def test_a_mistake_is_explained_and_stores_nothing(project, line, expected):
         ("send demo nobody hello", "a0"),
     ],
 )
-def test_a_mistake_about_a_run_leaves_it_as_it_was(played, line, expected):
+def test_a_mistake_about_a_run_leaves_it_as_it_was(played, cli, line, expected):
+    before = cli.json("runs", cwd=played.root)
+    assert_refused(cli, line, expected, cwd=played.root)
+    assert cli.json("runs", cwd=played.root) == before
+
+
+def test_a_real_process_leaves_a_run_as_it_was_too(played):
     before = played.json("runs")
-    assert_refused(played, line, expected)
+    assert_refused(played, "play navigation run=demo", "hortus resume demo")
     assert played.json("runs") == before
 
 
-def test_an_unknown_role_is_answered_with_the_roles(project):
-    assert "executor" in project.run("worker gardener", code=2).stderr
+def test_an_unknown_role_is_answered_with_the_roles(cli):
+    assert "executor" in cli.run("worker gardener", code=2).stderr
 
 
 def test_a_read_only_data_directory_is_refused(project):
@@ -96,11 +118,11 @@ def test_a_read_only_data_directory_is_refused(project):
         assert_refused(project, "play navigation", str(folder), "--data-dir")
 
 
-def test_a_data_directory_that_is_a_file_is_refused(project):
-    project.write("notes", "")
-    assert_refused(project, "play navigation --data-dir notes", "notes", "--data-dir")
+def test_a_data_directory_that_is_a_file_is_refused(cli):
+    cli.write("notes", "")
+    assert_refused(cli, "play navigation --data-dir notes", "notes", "--data-dir")
 
 
-def test_only_a_command_that_can_be_detached_offers_it(project):
+def test_only_a_command_that_can_be_detached_offers_it(cli):
     commands = ("play", "sim", "train", "solve", "replay")
-    assert [each for each in commands if "--detach" in project.run(each, "--help").stdout] == ["play"]
+    assert [each for each in commands if "--detach" in cli.run(each, "--help").stdout] == ["play"]

@@ -56,8 +56,8 @@ def test_cancelling_or_no_answer_leaves_nothing(project):
     assert {each.name for each in project.root.iterdir()} == {".hortus", "answers", "tank.py"}
 
 
-def test_plain_mistakes_are_refused_before_anything_starts(project):
-    project.write("huge.py", "#" * (MAX_SOURCE_BYTES + 1))
+def test_plain_mistakes_are_refused_before_anything_starts(cli):
+    cli.write("huge.py", "#" * (MAX_SOURCE_BYTES + 1))
     for line, code in [
         ("register huge.py", "source_too_large"),
         ("register absent.py", "unreadable_file"),
@@ -65,8 +65,8 @@ def test_plain_mistakes_are_refused_before_anything_starts(project):
         ("evaluate volume --x=1", "unknown_evaluator"),
         ("evaluate volume '--x=1,5 2,5'", "invalid_point"),
     ]:
-        assert project.json(line, code=2)["error"]["code"] == code
-    assert not (project.root / ".hortus").exists()
+        assert cli.json(line, code=2)["error"]["code"] == code
+    assert not (cli.root / ".hortus").exists()
 
 
 def test_two_commands_register_at_once_through_a_standing_registrar(project, pool):

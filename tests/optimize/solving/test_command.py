@@ -133,12 +133,13 @@ def test_contradictory_constraints_exit_1_with_valid_json(project, model):
     assert "contradict" in found["message"]
 
 
-def test_mistakes_exit_2_and_leave_no_run(project, model):
+def test_mistakes_exit_2_and_leave_no_run(project, model, cli):
     for line, words in {
         "solve --objective bananna": "Did you mean banana?",
         f"{BANANA} --bound=-5,5": "x0 has length 2, and bounds has length 1",
         f"{BANANA} --jobs 0": "jobs is a whole number",
         f"{BANANA} --from nobody": "no run named nobody",
     }.items():
-        assert words in project.json(line, code=2)["error"]["message"]
+        assert words in cli.json(line, code=2, cwd=project.root)["error"]["message"]
+    assert "Did you mean banana?" in project.run("solve --objective bananna", code=2).stderr
     assert project.json("runs") == []
