@@ -2,11 +2,12 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import pytest
 
 from bus.plan import Commit
-from contracts.envelopes import MESSAGES, Answered, Decided
+from contracts.envelopes import MESSAGES, Answered, Called, Decided
 from tests.conformance.bench import STAGES
 
 
@@ -52,6 +53,36 @@ def test_a_second_reply_is_replaced_by_the_first_on_its_way(run):
     assert list(receipt.repeated) == run.records(Decided) == first.messages
     sent = [line for entry in run.queued("agent") for line in entry[b"body"].splitlines()]
     assert list(map(MESSAGES.decode, sent)) == first.messages * 2
+
+
+@pytest.mark.parametrize("stage", [Decided, Called])
+def test_a_first_result_that_is_rolled_back_while_a_worker_has_it_is_not_passed_on(run, stage):
+    """The next stage would otherwise act on a record that the evidence no longer has."""
+    queue = run.bring_to(stage)
+    entries = run.take(queue)
+    first, second = (run.work_for(queue, entries) for _ in range(2))
+    replica = {key: run.client.dump(key) for key in run.client.scan_iter()}
+    run.commit(first, queue, entries)
+    answers, send = [], run.store.scripts
+
+    def fail_over_before_the_second_try(*request):
+        assert len(answers) < 3, f"The commit does not end: {answers}"
+        if len(answers) == 1:  # The worker was told of the repeat, and has read the first results.
+            run.client.flushall()
+            for key, value in replica.items():
+                run.client.restore(key, 0, value)
+        replies = send(*request)
+        answers.extend(reply[0] for reply in replies)
+        return replies
+
+    with patch.object(run.store, "scripts", fail_over_before_the_second_try):
+        receipt = run.commit(second, queue, entries)
+
+    assert (receipt.outcome, list(receipt.repeated)) == ("ok", [])
+    assert list(receipt.recorded) == run.records(stage) == second.messages
+    assert answers == [b"repeat", b"forgotten", b"ok"]
+    assert run.play().header.status == "finished"
+    assert len(run.records()) == len({record.key for record in run.records()}) == 6 * len(STAGES)
 
 
 def test_a_repeat_does_not_keep_the_new_work_of_its_batch_from_being_recorded(run):

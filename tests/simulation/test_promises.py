@@ -9,12 +9,13 @@ import pytest
 
 from tests.simulation.outcome import simulate
 from tests.simulation.scenario import scenarios
+from tests.support.seeds import sweep
 
 SCENARIOS = scenarios()
 SEEDS = range(*map(int, os.environ.get("HORTUS_SEEDS", "35").split(":")))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SEEDS if "HORTUS_SEEDS" in os.environ else sweep(SEEDS))
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_the_promises_hold_under_faults(scenario, seed):
     simulate(SCENARIOS[scenario], seed)
@@ -33,8 +34,3 @@ def test_neither_faults_nor_the_number_of_workers_change_the_story(seed):
     rough = simulate(SCENARIOS["conflicts"], seed, workers=3)
     assert rough.simulation.weather.fired
     assert rough.run.digest == calm.run.digest
-
-
-@pytest.mark.parametrize(("scenario", "seed"), [("free", 71)], ids=["a first result is rolled back in hand"])
-def test_seeds_that_have_found_a_bug(scenario, seed):
-    simulate(SCENARIOS[scenario], seed)
