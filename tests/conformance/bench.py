@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import redis
 
-from bus import evidence, keys, log, runs
+from bus import evidence, hints, keys, log, runs
 from bus.commit import commit
 from bus.plan import Commit
 from bus.queues import SETTLED_BY, Consumer, Wanted
@@ -20,6 +20,7 @@ from contracts.spec import Agent, Limits, RunSpec
 from hortus import pinning
 from tests.simulation.orchard import NAMES, Orchard
 from tests.simulation.process import InlineLanes
+from tests.support.waiting import DEADLINE_S
 from workers.loop.duties import Errand
 from workers.loop.worker import Worker
 from workers.roles import duties
@@ -186,4 +187,20 @@ class Bench:
                         while worker.lanes.jobs:
                             runner.get_loop().run_until_complete(worker.lanes.jobs.pop(0)())
                 idle_rounds = idle_rounds + 1 if self.header.commits == commits else 0
+        return self
+
+    def play_by_hints(self):
+        """Like `play`, but the worker looks at a queue only when the server says so, as real workers do."""
+        worker = self.worker()
+        with self.client.pubsub() as subscription, asyncio.Runner() as runner:
+            channels = [*(keys.hints(POOL, role) for role in ROLES), keys.parcels(self.me.name), "last"]
+            subscription.subscribe(*channels)
+            for _ in channels:
+                subscription.get_message(timeout=DEADLINE_S)
+            while worker.step() or worker.lanes.jobs:
+                while worker.lanes.jobs:
+                    runner.get_loop().run_until_complete(worker.lanes.jobs.pop(0)())
+                self.client.publish("last", "")  # It arrives after all the hints of this step.
+                while (message := subscription.get_message(timeout=DEADLINE_S))["channel"] != b"last":
+                    worker.notice(hints.read(message["data"]))
         return self
