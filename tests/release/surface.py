@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import re
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
@@ -21,6 +22,7 @@ from hortus.recipes import REGISTRY
 from hortus.reports import Replay, Summary, Waiting
 from hortus.tables import columns
 from hortus.tracing import Attempt, Timing, Trace
+from tests.release.codes import Source
 
 PINNED = Path(__file__).with_name("surface.txt")
 ROOT = Path(__file__).parents[2]
@@ -43,8 +45,24 @@ STORED = (
     "hortus.train.driver.Training",
     "workers.executor.evaluating.Evaluate",
 )
+# For each of these meanings, a test brings it about with a real command and expects its code.
+EXIT_CODES = {
+    "the run has finished": 0,
+    "the run is detached": 0,
+    "the run is asleep": 0,
+    "the run has failed": 1,
+    "the run is cancelled": 1,
+    "an evaluation has failed": 1,
+    "a solve has no feasible optimum": 1,
+    "a checked worker is unhealthy": 1,
+    "the user has made a mistake": 2,
+    "the run is paused": 3,
+    "the store is full": 3,
+    "the command is interrupted": 130,
+}
 
 
+@cache
 def lines():
     found = {*_commands(), *(f"table {name} {column}" for name in TABLES for column in columns(name))}
     found.update(f"inspector {view}" for view in VIEWS)
@@ -66,7 +84,11 @@ def lines():
         found.update([f"stored {path}", *(f"stored {path}.{field}" for field in _fields(resolve_name(path)))])
     found.update(f"hortus.run({option}=)" for option in api.RunOptions.__annotations__)
     found.update(f"hortus.solve({key}=)" for key in Keys.__annotations__)
-    return sorted(found)
+    source = Source([ROOT / package for package in PACKAGES])
+    found.update(f"error {code}" for code in source.error_codes())
+    found.update(f"pause {reason}" for reason in source.pause_reasons())
+    found.update(f"exit {code} when {meaning}" for meaning, code in EXIT_CODES.items())
+    return tuple(sorted(found))
 
 
 def _commands():

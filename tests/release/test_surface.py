@@ -5,11 +5,29 @@ import re
 import pytest
 
 from tests.release import surface
+from tests.release.codes import Source
 from tests.release.surface import ROOT
 
 pytest.importorskip("pettingzoo")  # The adapter is part of the surface.
 
 WORD = re.compile(r"--?\w[\w-]*|\w+")
+SAMPLE = """
+HoldKind = Literal["approval", "budget"]
+CONSTANT, TABLE = "constant", {1: ("row", "A message.")}
+
+class Failure(Exception):
+    def __init__(self, code, message): ...
+
+class Refusal(Failure): ...
+
+def stop(run, reason): ...
+
+def fail(run):
+    stop(run, "requested")
+    limit = "usd" if run else "tokens"
+    yield Failure("plain", "no_code"), Refusal("inherited"), Failure(CONSTANT), Failure(*TABLE[run])
+    yield Hold(code=f"{limit}_spent"), {"code": "key"}, print("no_code")
+"""
 
 
 def test_nothing_that_was_released_is_gone():
@@ -25,8 +43,32 @@ def test_each_public_name_is_in_the_manual():
     """A name counts if it stands in any code of a page. Stored names are kept, but nobody types them."""
     pages = "\n".join(page.read_text() for page in ROOT.glob("docs/*.md"))
     words = set(WORD.findall(" ".join(re.findall(r"```.*?```|`[^`]+`", pages, re.DOTALL))))
-    public = (line for line in surface.lines() if not line.startswith("stored ") and line != "inspector /")
+    others = ("stored ", "error ", "exit ", "pause ")
+    public = (line for line in surface.lines() if not line.startswith(others) and line != "inspector /")
     assert [line for line in public if WORD.findall(line)[-1] not in words] == []
+
+
+def test_each_exit_code_is_in_the_manual():
+    pages = "\n".join(page.read_text() for page in ROOT.glob("docs/**/*.md"))
+    assert [
+        code for code in surface.EXIT_CODES.values() if not re.search(rf"^\| `?{code}`? \|", pages, re.M)
+    ] == []
+
+
+def test_the_scan_finds_a_code_however_it_is_passed(tmp_path):
+    (tmp_path / "any.lua").write_text('if full then pause("from_lua") end')
+    (tmp_path / "any.py").write_text(SAMPLE)
+    source = Source([tmp_path])
+    assert source.error_codes() == {
+        "plain",
+        "inherited",
+        "constant",
+        "row",
+        "usd_spent",
+        "tokens_spent",
+        "key",
+    }
+    assert source.pause_reasons() == {"approval", "budget", "from_lua", "requested"}
 
 
 def test_the_manual_and_the_examples_import_only_public_names():
