@@ -21,11 +21,13 @@ import hortus
 from benchmarks import servers
 from benchmarks.errors import BenchmarkError
 from benchmarks.sandbox import Sandbox, add_cache_option, open_sandbox
-from bus import members, runs
-from bus.header import Header
-from bus.location import Location
+from bus import runs
+from bus.connection.location import Location
+from bus.queue import members
+from bus.storage import headers
+from bus.storage.headers import Header
+from contracts.routes import WORLD_ROLES
 from hortus.worlds.garden import Garden
-from workers.supervisor import ROLES
 
 Process = subprocess.Popen[bytes]
 
@@ -87,7 +89,7 @@ class Fleet:
         )
 
     def header(self, uid: str) -> Header:
-        return runs.require(self.store, uid)
+        return headers.require(self.store, uid)
 
     def wait_for(self, condition: Callable[[], object]) -> None:
         self._sandbox.wait_for(condition)
@@ -128,8 +130,8 @@ def sleep(options: argparse.Namespace) -> Iterator[Figure]:
     )
     with ExitStack() as stack:
         empty, crowded = fleets = [stack.enter_context(open_fleet(options)) for _ in range(2)]
-        empty.hire(*ROLES)
-        workers = crowded.hire(*ROLES)
+        empty.hire(*WORLD_ROLES)
+        workers = crowded.hire(*WORLD_ROLES)
         uids = [crowded.submit(sleeper).uid for _ in range(sleepers)]
         crowded.wait_for(lambda: all(crowded.header(uid).is_asleep for uid in uids))
         _warm_up, *rates = ([fleet.rate(active) for fleet in fleets] for _ in range(1 + trials))
@@ -192,9 +194,9 @@ def soak(options: argparse.Namespace) -> Iterator[Figure]:
     seconds, chance = options.seconds or (20 if options.short else 600), random.Random(0)
     specs = [garden(agents=20, ticks=10 if options.short else 25, seed=seed) for seed in range(8)]
     with open_fleet(options) as fleet:
-        spared = fleet.hire(*ROLES)
+        spared = fleet.hire(*WORLD_ROLES)
         calm = [fleet.finish(fleet.submit(spec).uid).digest for spec in specs]
-        victims = [*fleet.hire(*ROLES), fleet.server]
+        victims = [*fleet.hire(*WORLD_ROLES), fleet.server]
         playing = {seed: fleet.submit(spec) for seed, spec in enumerate(specs)}
         began, kills = time.monotonic(), 0
         verdicts: list[bool] = []
@@ -222,7 +224,7 @@ def soak(options: argparse.Namespace) -> Iterator[Figure]:
     yield Figure("runs", len(verdicts))
     yield Figure("runs that did not finish with the calm digest", verdicts.count(False), at_most=0)
     quarter = max(1, len(memory) // 4)  # In the first, caches are still filling.
-    for role, pages in zip(ROLES, zip(*memory, strict=True), strict=False):
+    for role, pages in zip(WORLD_ROLES, zip(*memory, strict=True), strict=False):
         growth = median(pages[-quarter:]) / median(pages[quarter : 2 * quarter] or pages)
         yield Figure(f"{role} worker's memory, last quarter over second", growth, at_most=1.1)
 

@@ -139,7 +139,9 @@ def cost_of(words: Sequence[str], folder: Path) -> tuple[float, float]:
 
 
 def measure(words: Sequence[str]) -> int:
-    from hortus import api, archiving, cli  # noqa: F401
+    from hortus import cli
+    from hortus.api import start  # noqa: F401
+    from hortus.runs import archive  # noqa: F401
 
     began = time.perf_counter()
     try:
@@ -177,15 +179,14 @@ def tracer(run: "hortus.Run") -> Callable[[int], object]:
 
 
 def jumper(run: "hortus.Run") -> Callable[[int], object]:
-    from bus.log import length_after
-    from workers.projecting import project_at
+    from hortus.inspector.timeline import Timeline
 
     store, header, spec = run._handle.store, run._handle.header(), run._handle.spec()
-    rules = run._handle.rules(spec)
+    rules, timeline = run._handle.rules(spec), Timeline(store, run.uid, spec, run._handle.load)
 
     def jump(tick: int) -> None:
-        projection = project_at(store, run.uid, spec, rules, length=length_after(store, header, ticks=tick))
-        assert projection.ledger.tick == tick
+        projection = timeline._at(header, rules, tick)
+        assert projection.runtime.tick == tick
 
     return jump
 

@@ -21,15 +21,15 @@ from typing import Any
 
 import msgspec
 
-from contracts.spec import Limits, RunSpec
-from hortus import pinning
-from hortus.policies.trained import TrainedModel
+from contracts.spec import Limits, RunSpec, with_policy
+from hortus.policies.trained.model import TrainedModel
+from hortus.policies.trained.spaces import spaces_of
 from hortus.recipes import TrainerConfig
-from hortus.recipes.episodic import series_of, with_policy
-from hortus.simulating.summary import ci95
+from hortus.spec.pin import pin
+from hortus.studies.statistics import ci95
 from hortus.train.episode import Episode
-from hortus.train.spaces import spaces_of
-from workers.engine.observing import completed, observe
+from hortus.verbs.episodic import series_of
+from workers.engine.observe import completed, observe
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
 
@@ -77,7 +77,7 @@ def rewards(recipe: str, uri: str, episodes: int, folder: Path) -> list[float]:
 
 
 async def play(run: RunSpec, first_seed: int, episodes: int, folder: Path) -> list[float]:
-    pinned, rules = pinning.pin(run, Limits(), data_dir=folder), Rules(run.world)
+    pinned, rules = pin(run, Limits(), data_dir=folder), Rules(run.world)
     spec = pinned.spec
     policy, spaces = pinned.load(spec, spec.policies[0]), spaces_of(Projection("", spec, rules))
     world = [rules.world] if isinstance(policy, TrainedModel) else []
@@ -103,7 +103,7 @@ async def play(run: RunSpec, first_seed: int, episodes: int, folder: Path) -> li
 def speed(recipes: list[str], steps: int) -> None:
     from stable_baselines3.common.env_util import make_vec_env
 
-    from hortus.train.learning import Learner, ppo
+    from hortus.train.learner import Learner, ppo
 
     print(
         "| environment | steps a second | its share of the time | peak MB, a tenth in | at the end |\n"
@@ -113,7 +113,7 @@ def speed(recipes: list[str], steps: int) -> None:
     for recipe in recipes:
         config = trainer_of(recipe)
         run = config.curriculum[-1].run_spec()
-        spec, rules = pinning.pin(run, Limits()).spec, Rules(run.world)
+        spec, rules = pin(run, Limits()).spec, Rules(run.world)
         learner = Learner(spec, rules, spaces_of(Projection("", spec, rules)), config.ppo, seed=0, start=None)
         began, peaks = time.perf_counter(), []
         for end in (steps / 10, steps):

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from bus import evidence, log, runs
+from bus import runs
 from bus.commit import commit
-from bus.plan import Append, Commit
-from bus.store import Store
+from bus.commit_plan import Append, Commit
+from bus.connection.store import Store
+from bus.storage import evidence, headers, log
 from contracts.encoding import decode, encode, storable
 from contracts.evaluators import Evaluator, StoredSource
 from contracts.log import START, LoggedEvent, Page, Position, chain
@@ -35,7 +36,7 @@ class Foundry(NamedTuple):
 
 
 def read(store: Store) -> Foundry:
-    header = runs.read(store, UID)
+    header = headers.read(store, UID)
     position = header.position if header else START
     events = log.events(store, UID, after=0, until=position.length)
     return Foundry(
@@ -62,7 +63,7 @@ def append(
         fields={"length": page.end.length, "digest": page.end.digest},
         texts=[_text(source)],
     )
-    return commit(store, UID, work, "registrar").outcome == "ok"
+    return commit(store, UID, work).outcome == "ok"
 
 
 def _page(start: Position, request_id: str, evaluators: Iterable[Evaluator]) -> Page:

@@ -6,13 +6,15 @@ from operator import methodcaller
 import msgspec
 from msgspec.structs import replace
 
-from bus import keys, runs
-from bus.packing import damaged, pack
-from bus.store import Store
+from bus import keys
+from bus.connection.store import Store
+from bus.queue import pools
+from bus.storage import headers
+from bus.storage.compression import pack
 from contracts import ids
 from contracts.encoding import decode, encode
-from contracts.envelopes import Close, Input
-from contracts.errors import InvalidInput
+from contracts.errors import InvalidInput, damaged
+from contracts.records import Close, Input
 
 _INPUTS = msgspec.json.Decoder(Input)
 
@@ -24,7 +26,7 @@ def record(store: Store, uid: str, key: str, given: Input) -> str:
         "input", uid, record_key(key), encode(replace(given, key=key)), encode(Close()), pack(b"")
     )
     if not number:
-        run = runs.require(store, uid)
+        run = headers.require(store, uid)
         raise InvalidInput("run_ended", f"{run.name} is {run.status}, and takes no more input.")
     _keep_swept(store, uid)
     return ids.input_id(uid, int(number[0]))
@@ -44,6 +46,6 @@ def read(store: Store, uid: str, *, after: int, until: int) -> Iterator[Input]:
 
 
 def _keep_swept(store: Store, uid: str) -> None:
-    run = runs.require(store, uid)
+    run = headers.require(store, uid)
     if run.status == "running":
-        runs.enlist(store, uid, run.pool)
+        pools.add_run(store, uid, run.pool)

@@ -4,12 +4,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 NAMES = "hortus:names"
-ERRANDS = "hortus:errands"
+TEMPORARY_RUNS = "hortus:errands"
 MEMBERS = "hortus:members"
 
 
 class RunKeys(NamedTuple):
-    """In the order that `lua/prelude.lua` names them. Those from `snapshot` on are caches."""
+    """The keys of one run. Those from `snapshot` on are caches, which a resume can rebuild."""
 
     run: str
     specs: str
@@ -39,9 +39,9 @@ def pool_runs(pool: str) -> str:
     return f"hortus:pool:{pool}"
 
 
-def hints(pool: str, role: str) -> str:
+def notifications(pool: str, role: str) -> str:
     return f"hortus:hints:{pool}:{role}"
 
 
-def parcels(consumer: str) -> str:
+def deliveries(consumer: str) -> str:
     return f"hortus:parcels:{consumer}"

@@ -72,6 +72,21 @@ class InternalBug(HortusError):
     error_class = "internal_bug"
 
 
+def damaged(how: str) -> DatabaseError:
+    return DatabaseError(
+        "store_damaged",
+        f"The run cannot be read: the store {how}. Keys were deleted, evicted or altered. "
+        "Restore the server from a backup, or remove the run with `hortus rm`.",
+    )
+
+
+def store_full() -> DatabaseError:
+    return DatabaseError(
+        "store_full",
+        "The store is full. Free some disk, raise `maxmemory` or remove old runs with `hortus rm`.",
+    )
+
+
 def alternatives(name: str, known: Iterable[str], *, most: int = 12) -> str:
     """The sentences that follow "there is no such thing": the nearest name, and the choices."""
     names = sorted(known)

@@ -4,6 +4,8 @@ from hashlib import sha256
 from typing import Any, Literal
 
 from contracts.encoding import Versioned
+from contracts.errors import Rejected
+from contracts.spec import Limits
 
 HoldKind = Literal["approval", "in_doubt", "dead_letter", "model", "budget", "code_changed"]
 
@@ -42,3 +44,20 @@ def call_of(hold: str) -> tuple[str, int]:
     """The inverse of `call_hold_id`. The attempt is 0 for any other text."""
     request_id, _, attempt = hold.encode(errors="replace").decode().rpartition("-hold-")
     return request_id, int(attempt) if attempt.isdecimal() and len(attempt) < 9 else 0
+
+
+def budget_hold(uid: str, limits: Limits, *, cost_usd: float, tokens: int) -> Hold | None:
+    """The hold for a run, or a set of episodes, that has spent its budget and may start no more model calls."""
+    if limits.usd is not None and cost_usd >= limits.usd:
+        limit, spent = "usd", f"${cost_usd:.6g} of its ${limits.usd:g}"
+    elif limits.tokens is not None and tokens >= limits.tokens:
+        limit, spent = "tokens", f"{tokens:,} of its {limits.tokens:,} tokens"
+    else:
+        return None
+    return Hold(
+        id=hold_id(uid, "budget"),
+        kind="budget",
+        error_class=Rejected.error_class,
+        code="usd_spent" if limit == "usd" else "tokens_spent",
+        message=f"The run has spent {spent}. Raise limits.{limit} to go on.",
+    )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from contracts.encoding import Strict
 from contracts.model import Model, Prompt
@@ -75,3 +76,7 @@ class Limits(Strict, frozen=True, kw_only=True):
     call_timeout_s: Seconds = 120
     outage_s: Seconds = 120
     world_timeout_s: Seconds = 30
+
+
+def with_policy(spec: RunSpec, policy: Any) -> RunSpec:
+    return replace(spec, agents=[replace(agent, policy=policy) for agent in spec.agents])

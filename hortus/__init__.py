@@ -6,7 +6,7 @@ Names load on first use, so that `hortus --help` and every worker import only wh
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hortus.clashes import refuse_clashes
+from hortus.import_guard import refuse_clashes
 
 refuse_clashes()
 
@@ -34,9 +34,9 @@ if TYPE_CHECKING:
     from contracts.tools import ToolContext, tool
     from contracts.world import Action, Context, Event, World
     from hortus import mcp, testing
-    from hortus.api import arun, open, run
-    from hortus.facade import Run
-    from hortus.optimize.solving.api import Solution, solve
+    from hortus.api.run import Run
+    from hortus.api.start import arun, open, run
+    from hortus.optimize.solve.api import Solution, solve
     from hortus.policies import FakeModel
 
 __all__ = [
@@ -82,9 +82,9 @@ _HOMES = (  # Lightest first: a name is sought in each until it is found.
     "contracts.tools",
     "contracts.spec",
     "hortus.policies",
-    "hortus.facade",
-    "hortus.api",
-    "hortus.optimize.solving.api",
+    "hortus.api.run",
+    "hortus.api.start",
+    "hortus.optimize.solve.api",
 )
 
 if not TYPE_CHECKING:  # With this in sight, a type checker would accept any misspelt name.

@@ -12,3 +12,7 @@ def printable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def spending(tokens: int, cost_usd: float) -> str:
+    return f", {tokens:,} tokens, ${cost_usd:,.4f}" if tokens or cost_usd else ""

@@ -9,20 +9,20 @@ import threading
 from contextlib import suppress
 from math import inf
 
-from bus import hints, members
-from bus.location import Location
-from bus.members import Member
-from bus.queues import MOST_CALLS, Consumer
+from bus.connection.location import Location
+from bus.queue import members, notifications
+from bus.queue.consumer import MAX_TASKS, Consumer
+from bus.queue.members import Member
 from contracts.errors import DatabaseError, HortusError
-from workers.isolating import PinnedLoader
-from workers.journal import Journal
-from workers.loop.lanes import ThreadLanes
-from workers.loop.quarantine import LastWords
-from workers.loop.renewing import keep_alive
+from workers.loop.heartbeat import keep_alive
+from workers.loop.quarantine import CrashDump
+from workers.loop.threads import RunThreads
 from workers.loop.worker import Worker
-from workers.roles import duties
+from workers.roles import handlers
 from workers.supervisor import CAPACITY
-from workers.telemetry import traced
+from workers.telemetry.log_lines import LogWriter
+from workers.telemetry.traces import traced
+from workers.usercode.isolation import PinnedLoader
 
 _PATIENCE_WHILE_DRAINING_S = 10
 _exit = os._exit  # Without waiting for threads that users' code has left behind.
@@ -38,14 +38,14 @@ def serve(role: str, pool: str, name: str | None = None) -> None:
     store.patience_s = inf
     store.keep_one_connection()
     member = Member.this_process(role, pool, name)
-    with traced(Journal(location.data_dir, role).write, store, role) as report:
+    with traced(LogWriter(location.data_dir, role).write, store, role) as report:
         worker = Worker(
-            Consumer(store, member.name, pool, most_calls=int(os.environ.get(CAPACITY) or MOST_CALLS)),
-            duties(role),
+            Consumer(store, member.name, pool, max_tasks=int(os.environ.get(CAPACITY) or MAX_TASKS)),
+            handlers(role),
             load=PinnedLoader(),
-            lanes=ThreadLanes(),
+            runner=RunThreads(),
             report=report,
-            last_words=LastWords(location.data_dir),
+            crash_dump=CrashDump(location.data_dir),
         )
         _work(worker, member)
 
@@ -73,7 +73,7 @@ def _work(worker: Worker, member: Member) -> None:
 
 
 def _loop(worker: Worker) -> None:
-    while worker.calls or not worker.is_draining:
+    while worker.tasks or not worker.is_draining:
         try:
             busy = worker.step()
         except DatabaseError as error:
@@ -81,13 +81,13 @@ def _loop(worker: Worker) -> None:
                 raise
             print(error, file=sys.stderr)  # No write succeeds, so there is nowhere else to say it.
             busy = False
-        if not busy and (worker.calls or not worker.is_draining):
+        if not busy and (worker.tasks or not worker.is_draining):
             worker.wait()
 
 
 def _listen(worker: Worker, role: str) -> None:
     with suppress(DatabaseError):
-        hints.listen(worker.consumer, role, worker.notice)
+        notifications.listen(worker.consumer, role, worker.notify)
 
 
 def _exit_with_parent(pipe: int) -> None:

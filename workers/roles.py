@@ -1,25 +1,22 @@
 """Which handler serves which queue. A process imports only its own role."""
 
-from contracts.envelopes import Called, Close, Decided, Observed, Queue, Returned, Wake
-from workers.loop.duties import Duty
+from contracts.records import Queue
+from workers.loop.task import Handler
 
 
-def duties(role: str) -> dict[Queue, Duty]:
+def handlers(role: str) -> dict[Queue, Handler]:
     if role == "agent":
-        from workers import agent
+        from workers.agent.handler import handle
 
-        return {"agent": Duty(agent.handle, (Wake, Decided))}
+        return {"agent": Handler(handle)}
     if role == "model":
-        from workers import model
+        from workers.model import handler as model
 
-        return {"model": Duty(model.decide, (Observed,), model.timeout_s)}
+        return {"model": Handler(model.decide, model.timeout_s)}
     if role == "registrar":
-        from workers import registrar
+        from workers.registrar import handler as registrar
 
-        return {"registrar": Duty(registrar.answer, (Called,), registrar.timeout_s)}
+        return {"registrar": Handler(registrar.answer, registrar.timeout_s)}
     from workers.executor import tools, world
 
-    return {
-        "executor": Duty(world.handle, (Called, Returned, Close)),
-        "tools": Duty(tools.call_tool, (Called,), tools.timeout_s),
-    }
+    return {"executor": Handler(world.handle), "tools": Handler(tools.call_tool, tools.timeout_s)}

@@ -10,16 +10,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from bus import members, runs
-from bus.embedded import unwritable
-from bus.header import Header
-from bus.location import Location
-from bus.members import SUPERVISOR, Member
-from bus.queues import Consumer
-from bus.store import Store
+from bus.connection.embedded import unwritable
+from bus.connection.location import Location
+from bus.connection.store import Store
+from bus.queue import members, pools
+from bus.queue.consumer import Consumer
+from bus.queue.members import SUPERVISOR, Member
+from bus.storage.headers import Header
 from contracts.errors import DatabaseError, InternalBug
-
-ROLES = ("agent", "model", "executor")  # Those that a world needs.
+from contracts.routes import WORLD_ROLES
 
 CAPACITY = "HORTUS_WORKER_CONCURRENCY"
 
@@ -40,7 +39,7 @@ def is_served(run: Header, alive: Collection[Member]) -> bool:
     if run.driver:
         return any(member.name == run.epoch for member in alive)
     roles = {member.role for member in alive if member.pool == run.pool}
-    return SUPERVISOR in roles or roles >= set(ROLES)
+    return SUPERVISOR in roles or roles >= set(WORLD_ROLES)
 
 
 class Supervisor:
@@ -63,10 +62,8 @@ class Supervisor:
         while self._children.keys() - {member.name for member in members.alive(self._store)}:
             deaths += self.tend()
             if deaths > _MOST_FAILED_STARTS * len(self._roles):
-                last_words = self.output.read_text(errors="replace")[-2000:]
-                raise InternalBug(
-                    "worker_failed", f"The workers do not start. {self.output} ends:\n{last_words}"
-                )
+                ending = self.output.read_text(errors="replace")[-2000:]
+                raise InternalBug("worker_failed", f"The workers do not start. {self.output} ends:\n{ending}")
             time.sleep(0.01)
 
     def tend(self) -> int:
@@ -80,7 +77,7 @@ class Supervisor:
             role, child = self._children.pop(name)
             _reap(child)
             self._spawn(role)
-            for uid in runs.enlisted(self._store, self.pool):  # Its lease need not run out: we saw it die.
+            for uid in pools.runs_of(self._store, self.pool):  # Its lease need not run out: we saw it die.
                 Consumer(self._store, name, self.pool).release(uid)
         return len(dead)
 
@@ -105,8 +102,8 @@ class Supervisor:
         patience_s, self._store.patience_s = self._store.patience_s, 0
         with suppress(DatabaseError):
             members.leave(self._store, self._member)
-            for uid in runs.enlisted(self._store, self.pool):
-                runs.unlist(self._store, uid, self.pool)
+            for uid in pools.runs_of(self._store, self.pool):
+                pools.remove_run(self._store, uid, self.pool)
         self._store.patience_s = patience_s
         with suppress(OSError):
             if not self.output.stat().st_size:

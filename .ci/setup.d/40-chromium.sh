@@ -1,4 +1,4 @@
-# A browser for tests/inspector. Playwright drives the one on PATH, and downloads none of its own.
+# A browser for tests/hortus/inspector. Playwright drives the one on PATH, and downloads none of its own.
 
 install_chromium() {
     local as_root=()

@@ -1,5 +1,5 @@
 -- commit.lua: make a batch of work take effect, whole or not at all. Safe to send twice.
--- ARGV: the plan as JSON (`Plan` in plan.py), then the opaque blobs that it calls for, in its order.
+-- ARGV: the plan as JSON (`CommitPlan` in commit_plan.py), then the opaque blobs that it calls for, in its order.
 -- Reply: {"ok"}; or, with nothing written, {"gone"}, {"moved"}, {"diverged", positions that are not on the
 -- log}, {"forgotten", bases that are not in the evidence} or {"repeat", {record key, evidence page, ...}}.
 -- Redis does not undo half a script, so every check comes before the first write.
@@ -96,21 +96,21 @@ if #plan.entries > 0 then
   in_parts("HDEL", { claims }, plan.claims)
 end
 if plan.ends_as then
-  redis.call("HSET", run, "status", plan.ends_as, "pause_reason", "")
+  change_status(plan.ends_as)
   drop_work()
   return { "ok" }
 end
 
 if plan.pause_reason then pause(plan.pause_reason) end
 for _, queue in ipairs(plan.batches) do send(queue, next_blob()) end
-for _, calls in ipairs(plan.calls) do
-  local queue, requests, id, body = calls[1], calls[2]
+for _, tasks in ipairs(plan.tasks) do
+  local queue, requests, id, body = tasks[1], tasks[2]
   for _, request in ipairs(requests) do
     body = next_blob()
     id = redis.call("XADD", queues[queue], "*", "body", body, "request", request)
   end
-  -- Only a call that is new can go without a take, which looks for its result and for a claim on it.
-  if plan.has_repeats or not hand_over(queue, id, body, requests[1]) then hint(queue) end
+  -- Only a new task may skip take.lua, which checks whether a task already has a result or a claim.
+  if plan.has_repeats or not hand_over(queue, id, body, requests[1]) then notify(queue) end
 end
 
 -- A lockstep tick's calls wait here, and reach the executor as one entry when the roster is whole.
@@ -123,11 +123,11 @@ for _, gather in ipairs(plan.gathers) do
   if is_head(gather.position) then
     in_parts("HSET", { gathered }, calls)
     if redis.call("HLEN", gathered) >= gather.roster then
-      send("executor", table.concat(redis.call("HVALS", gathered), "\n"))
+      send(world_queue, table.concat(redis.call("HVALS", gathered), "\n"))
       redis.call("DEL", gathered)
     end
   end
 end
 
-if redis.call("EXISTS", holds) == 1 then hint("agent") end -- Its `take` sees if holds are all that is left.
+if redis.call("EXISTS", holds) == 1 then notify(wake_queue) end -- take.lua pauses a run with only holds left.
 return { "ok" }

@@ -1,6 +1,6 @@
 -- fill.lua: add parts to a run that is being copied in. Safe to send twice.
 -- ARGV: the copier's token, the seconds that the copy outlives a dead copier, the parts as JSON (each its kind,
--- its id and its words: see `_Part` in copying.py), then a blob for each part.
+-- its id and its words: see `_Part` in copy.py), then a blob for each part.
 -- Reply: "ok"; or, with nothing written, "taken" if the uid is another's, or "lost" if keys expired or were evicted.
 -- A header with no status is no run to any reader, so the copy is unseen until its last part.
 local token, seconds, parts = ARGV[1], ARGV[2], cjson.decode(ARGV[3])

@@ -13,5 +13,5 @@ number = redis.call("RPUSH", inputs, input)
 redis.call("XADD", evidence, "*", "records", ARGV[4]) -- So that a commit can tell if this is rolled back.
 redis.call("HSET", records, key, number)
 redis.call("HSET", run, "inputs", number)
-if status == "running" then send("executor", close) end
+if status == "running" then send(world_queue, close) end
 return { "ok", number }

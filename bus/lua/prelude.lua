@@ -1,9 +1,6 @@
 -- prelude.lua: put in front of every script that works on one run.
--- KEYS: all the run's keys, in the order of `RunKeys`.
-local run, specs, log, evidence, records, inputs, holds, snapshot, gathered, leases, claims, strikes = unpack(KEYS)
-local queues = { agent = KEYS[13], model = KEYS[14], executor = KEYS[15], tools = KEYS[16], registrar = KEYS[17] }
-local roles = { agent = "agent", model = "model", executor = "executor", tools = "executor", registrar = "registrar" }
-local ended = { finished = true, failed = true, cancelled = true }
+-- KEYS: all the run's keys. `_shared_tables` in scripts.py gives each a local of its name in `RunKeys`, and
+-- defines `queues`, `roles`, `wake_queue`, `world_queue`, `status_after` and `ended`.
 
 -- Run `command` with `head` and then all of `items`. `unpack` fails at 8,000 values, so it goes in parts.
 local function in_parts(command, head, items)
@@ -33,13 +30,13 @@ local function now_ms()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
-local function hint(queue)
+local function notify(queue)
   local uid, pool = unpack(redis.call("HMGET", run, "uid", "pool"))
   redis.call("PUBLISH", "hortus:hints:" .. pool .. ":" .. roles[queue], uid .. " " .. queue)
 end
 
-local function hint_all()
-  for queue in pairs(queues) do hint(queue) end
+local function notify_all()
+  for queue in pairs(queues) do notify(queue) end
 end
 
 local function latest_page()
@@ -47,15 +44,15 @@ local function latest_page()
   return page and page[1] or ""
 end
 
--- A small entry on an idle queue is read here for the worker that took from it last, and rides on a hint to
--- that worker alone. This saves it a round trip and an fsync. If the hint is lost, its next take has the entry.
+-- When a queue is idle, a small entry is read here for the worker that took from it last, and is sent to that
+-- worker inside the notification. That saves a round trip and an fsync. If it is lost, the next take finds it.
 local function hand_over(queue, id, body, request)
   if #body > 16384 or redis.call("XLEN", queues[queue]) > 1 then return false end
   local status, uid, taker = unpack(redis.call("HMGET", run, "status", "uid", "taker:" .. queue))
   if status ~= "running" or not taker or redis.call("HEXISTS", leases, taker) == 0 then return false end
   local header = cjson.encode(redis.call("HGETALL", run))
-  local parcel = table.concat({ uid .. " " .. queue, id, request or "", latest_page(), header, body }, "\n")
-  if redis.call("PUBLISH", "hortus:parcels:" .. taker, parcel) == 0 then return false end
+  local delivery = table.concat({ uid .. " " .. queue, id, request or "", latest_page(), header, body }, "\n")
+  if redis.call("PUBLISH", "hortus:parcels:" .. taker, delivery) == 0 then return false end
   redis.pcall("XREADGROUP", "GROUP", roles[queue], taker, "COUNT", 1, "STREAMS", queues[queue], ">")
   if request then redis.call("HSET", claims, request, taker .. " " .. id) end
   return true
@@ -63,12 +60,12 @@ end
 
 local function send(queue, body)
   local id = redis.call("XADD", queues[queue], "*", "body", body)
-  if not hand_over(queue, id, body) then hint(queue) end
+  if not hand_over(queue, id, body) then notify(queue) end
 end
 
 -- A driven run has no agents to wake: its driver sends again whatever it is waiting for.
 local function wake_agents(wake)
-  if redis.call("HEXISTS", run, "driver") == 0 then send("agent", wake) end
+  if redis.call("HEXISTS", run, "driver") == 0 then send(wake_queue, wake) end
 end
 
 -- Entries are deleted as they are acknowledged, so an empty queue has nothing in flight either.
@@ -90,10 +87,15 @@ local function write_even_if_full()
   redis.call("HDEL", run, "")
 end
 
+-- Makes one of the changes in contracts/status.py. Returns the new status, or nil if the change is not allowed.
+local function change_status(change, pause_reason)
+  local status = status_after[change .. " " .. (redis.call("HGET", run, "status") or "")]
+  if status then redis.call("HSET", run, "status", status, "pause_reason", pause_reason or "") end
+  return status
+end
+
 local function pause(reason)
-  if redis.call("HGET", run, "status") ~= "running" then return end
-  redis.call("HSET", run, "status", "paused", "pause_reason", reason)
-  hint_all()
+  if change_status("paused", reason) then notify_all() end
 end
 
 local function drop_work()
@@ -102,7 +104,7 @@ local function drop_work()
     redis.call("DEL", key)
     redis.call("HDEL", run, "owner", "taker:" .. queue)
   end
-  hint_all()
+  notify_all()
 end
 
 -- A claim is "consumer entry".

@@ -4,4 +4,4 @@ local consumer = ARGV[1]
 
 if redis.call("HEXISTS", leases, consumer) == 0 then return end
 revoke(consumer)
-if redis.call("HGET", run, "status") == "running" then hint_all() end
+if redis.call("HGET", run, "status") == "running" then notify_all() end

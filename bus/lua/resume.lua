@@ -9,11 +9,12 @@ local live, released = cjson.decode(ARGV[5]), cjson.decode(ARGV[6])
 local status, current_epoch, driver = unpack(redis.call("HMGET", run, "status", "epoch", "driver"))
 if not status then return "gone" end
 if current_epoch == epoch then return "ok" end
-local reopens = driver and spec ~= "" and status == "finished"
-if ended[status] and not reopens then return "ended" end
+local change = (ended[status] and driver and spec ~= "") and "reopened" or "resumed"
+if not status_after[change .. " " .. status] then return "ended" end
 if current_epoch ~= seen_epoch then return "overtaken" end
 
-redis.call("HSET", run, "status", "running", "epoch", epoch, "pause_reason", "", "asleep_at", "-1", unpack(ARGV, 7))
+change_status(change)
+redis.call("HSET", run, "epoch", epoch, "asleep_at", "-1", unpack(ARGV, 7))
 -- Booked moments went with their calls. Negated, this tells slot.lua by when the last call had begun.
 local next_slot = tonumber(redis.call("HGET", run, "next_slot_ms") or "0")
 if next_slot > 0 then
@@ -33,5 +34,5 @@ for queue, key in pairs(queues) do
   if driver or queue ~= "registrar" then redis.pcall("XGROUP", "CREATE", key, roles[queue], "0", "MKSTREAM") end
 end
 wake_agents(wake)
-hint_all()
+notify_all()
 return "ok"

@@ -8,7 +8,7 @@ write_even_if_full()
 if wanted == "paused" then
   pause(reason)
 else
-  redis.call("HSET", run, "status", wanted, "pause_reason", "")
+  change_status(wanted)
   redis.call("DEL", holds)
   drop_work()
 end

@@ -1,12 +1,12 @@
 -- take.lua: hand a worker its next entries from one queue, under a lease. Safe to send twice.
--- ARGV: consumer, pool, lease ms, "1" if expired leases count, "1" if the consumer takes parcels, a Wake,
--- its schema_version, queue, the stage that settles a slow call ("" on other queues), most entries, entries in hand.
+-- ARGV: consumer, pool, lease ms, "1" if expired leases count, "1" if the consumer takes deliveries, a Wake,
+-- its schema_version, queue, the stage that completes a task ("" on other queues), most entries, entries in hand.
 -- Reply: {the run's header, "1" if more is waiting, {id, deaths, body, request, the evidence page of its
 -- result, "1" if it has attempts, the latest evidence page, ...}}.
 local consumer, pool, lease_ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
-local expiry_counts, takes_parcels, wake, known_version = ARGV[4] == "1", ARGV[5] == "1", ARGV[6], tonumber(ARGV[7])
-local queue, settled_by, most, in_hand = ARGV[8], ARGV[9], tonumber(ARGV[10]), tonumber(ARGV[11])
-local stream, group, is_slow = queues[queue], roles[queue], settled_by ~= ""
+local expiry_counts, takes_deliveries, wake, known_version = ARGV[4] == "1", ARGV[5] == "1", ARGV[6], tonumber(ARGV[7])
+local queue, result_stage, most, in_hand = ARGV[8], ARGV[9], tonumber(ARGV[10]), tonumber(ARGV[11])
+local stream, group, has_tasks = queues[queue], roles[queue], result_stage ~= ""
 local taken, more = {}, false
 
 local function reply()
@@ -31,7 +31,7 @@ local function is_alive(other)
 end
 
 -- One executor at a time holds the world. That only saves work: the commit is what makes it safe.
-if queue == "executor" and owner and owner ~= consumer and is_alive(owner) then return reply() end
+if queue == world_queue and owner and owner ~= consumer and is_alive(owner) then return reply() end
 
 local pending = redis.pcall("XPENDING", stream, group)
 if type(pending) ~= "table" or pending.err or not pending[1] then -- `resume` made it, so it was deleted.
@@ -62,10 +62,10 @@ for _, holding in ipairs(pending[1] > 0 and pending[4] or {}) do
   elseif not is_alive(holder) then
     write_even_if_full()
     redis.call("HDEL", leases, holder)
-    local share = is_slow and math.min(count, most) or count
+    local share = has_tasks and math.min(count, most) or count
     if share > 0 then recover(holder, share, 1) end
     if share == count then redis.call("XGROUP", "DELCONSUMER", stream, group, holder) else more = true end
-    if is_slow then most = most - share end
+    if has_tasks then most = most - share end
   end
 end
 
@@ -83,8 +83,8 @@ end
 if #entries > 0 then
   write_even_if_full()
   redis.call("HSET", leases, consumer, string.format("%d", now + lease_ms))
-  if queue == "executor" and owner ~= consumer then redis.call("HSET", run, "owner", consumer) end
-  local next_taker = takes_parcels and consumer or ""
+  if queue == world_queue and owner ~= consumer then redis.call("HSET", run, "owner", consumer) end
+  local next_taker = takes_deliveries and consumer or ""
   if taker ~= next_taker then redis.call("HSET", run, "taker:" .. queue, next_taker) end
 end
 
@@ -96,10 +96,10 @@ local function field(entry, name)
 end
 
 local requests, lookups, held, found, new_claims, copies = {}, {}, {}, {}, {}, {}
-if is_slow then
+if has_tasks then
   for index, entry in ipairs(entries) do
     requests[index] = field(entry, "request")
-    lookups[2 * index - 1] = settled_by .. ":" .. requests[index]
+    lookups[2 * index - 1] = result_stage .. ":" .. requests[index]
     lookups[2 * index] = queue .. ".1:" .. requests[index]
   end
   held, found = in_parts("HMGET", { claims }, requests), in_parts("HMGET", { records }, lookups)
@@ -109,7 +109,7 @@ local claimed, basis = {}, #entries > 0 and latest_page()
 for index, entry in ipairs(entries) do
   local id, request = entry[1], requests[index] or ""
   local claim, rival = consumer .. " " .. id, claimed[request] or held[index]
-  -- The claim: while a live worker has a slow call in hand, a second copy of it buys nothing.
+  -- The claim: while a live worker is working on a task, a second copy of it buys nothing.
   if request ~= "" and rival and rival ~= claim and is_alive(claimant(rival)) then
     copies[#copies + 1] = id
   else
@@ -130,7 +130,7 @@ in_parts("XDEL", { stream }, copies)
 more = more or #copies > 0 -- They took room that others can have now.
 
 -- A running run with no work anywhere is waiting for a person, or has lost its queues.
-if queue == "agent" and #entries == 0 and is_quiet() and not is_asleep() then
+if queue == wake_queue and #entries == 0 and is_quiet() and not is_asleep() then
   for _, claim in ipairs(redis.call("HVALS", claims)) do
     if is_alive(claimant(claim)) then return reply() end
   end

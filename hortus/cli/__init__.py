@@ -11,7 +11,7 @@ import click
 
 from contracts.errors import HortusError, InvalidInput, alternatives
 from hortus.cli import commands, verbs
-from hortus.cli.output import print_json, say
+from hortus.console.output import print_json, say
 
 
 class _Commands(click.Group):

@@ -23,7 +23,10 @@ def applied(struct: Any, settings: Mapping[str, str], *, skip: int = 0) -> Any:
     """`struct` with the settings, less the first `skip` steps of each key."""
     if not settings:
         return struct
-    from hortus.recipes.overrides import Override, construct  # It brings pydantic with it.
+    from hortus.recipes.overrides import (
+        Override,
+        construct,  # It brings pydantic with it.
+    )
 
     overrides = [Override(key, text, tuple(key.split(".")[skip:])) for key, text in settings.items()]
     return construct(type(struct), asdict(struct), overrides)

@@ -14,7 +14,7 @@ import click
 
 from contracts.errors import InvalidInput, alternatives
 from hortus.cli.options import attended, serving_options, store_options, with_options
-from hortus.cli.output import print_json
+from hortus.console.output import print_json
 from hortus.text import printable
 
 BUILT_IN_HELP = {
@@ -143,7 +143,7 @@ def _list(verb: str, file: Path | None, name: str | None, *, as_json: bool) -> N
     from hortus.recipes.reports import list_entry, list_lines
     from hortus.recipes.runner import config_type, load_tool
 
-    wanted = config_type(load_tool(verb, file))
+    wanted = config_type(load_tool(verb, file or f"hortus.verbs.{verb}"))
     paths = recipe_files().values() if name is None else [locate_recipe(name)]
     entries = [list_entry(path, wanted, forgiving=name is None) for path in paths]
     _show(entries, list_lines(entries, verb), as_json=as_json)
@@ -167,7 +167,7 @@ def _run(
         raise InvalidInput(
             "missing_recipe", f"Name a recipe: hortus {verb} RECIPE. {alternatives('', recipe_files())}"
         )
-    tool_class = load_tool(verb, file)
+    tool_class = load_tool(verb, file or f"hortus.verbs.{verb}")
     recipe = load_recipe(locate_recipe(name))
     tool = prepare(tool_class, recipe, settings, SystemConfig(recipe=recipe.name, **system))
     if not dry_run:

@@ -9,21 +9,24 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from bus import runs
-from bus.header import Header
-from bus.store import Store
+from bus.connection.store import Store
+from bus.storage import catalogue, headers
+from bus.storage.headers import Header
+from bus.storage.holds import read_holds
 from contracts.errors import HortusError, InvalidInput
 from contracts.holds import Hold
-from hortus import belongings, reports
-from hortus.diffing import first_difference
-from hortus.handle import Handle
+from hortus.analysis.diff import first_difference
+from hortus.analysis.trace import no_such_request, trace
 from hortus.inspector import events
-from hortus.inspector.bench import WorldUnavailable
-from hortus.inspector.library import Library
+from hortus.inspector.run_cache import RunCache
 from hortus.inspector.timeline import Timeline
-from hortus.reports import Summary
-from hortus.tracing import no_such_request, trace
-from workers.settling import Answer, unknown_hold
+from hortus.inspector.world_thread import WorldUnavailable
+from hortus.runs import artifacts
+from hortus.runs.consent import trusted_driver
+from hortus.runs.handle import Handle
+from hortus.runs.holds import Answer, unknown_hold
+from hortus.runs.kinds import kind_named
+from hortus.runs.summary import Summary, activity, summarize_all
 
 T = TypeVar("T")
 Count = Annotated[int, Meta(ge=0)]
@@ -61,7 +64,7 @@ class OfTwo(Struct):
     b: str
 
 
-class Settlement(Struct, forbid_unknown_fields=True):
+class HoldAnswer(Struct, forbid_unknown_fields=True):
     """`result` is JSON text, since a browser would round a long number."""
 
     id: str
@@ -69,35 +72,39 @@ class Settlement(Struct, forbid_unknown_fields=True):
     result: str = ""
 
 
-def overview(library: Library, query: Nothing) -> object:
-    if (server := library.server()) is None:
+def overview(cache: RunCache, query: Nothing) -> object:
+    if (server := cache.server()) is None:
         return {"runs": [], "workers": [], "queues": []}
     store = server.store
-    headers = {name: run for name, uid in runs.names(store).items() if (run := runs.read(store, uid))}
-    episodes = {name: belongings.episodes(run, headers) for name, run in headers.items()}
-    all_episodes = set(chain.from_iterable(episodes.values()))
+    by_name = {name: run for name, uid in catalogue.names(store).items() if (run := headers.read(store, uid))}
+    episodes = {
+        name: [other for other in by_name.values() if artifacts.is_episode(other, of=run)]
+        for name, run in by_name.items()
+        if kind_named(run.kind).has_episodes
+    }
+    all_episodes = {episode.name for episode in chain.from_iterable(episodes.values())}
 
     def listed(each: Summary) -> dict[str, Any]:
         return asdict(each) | {
-            "cost_usd": each.cost_usd + sum(headers[name].cost_usd for name in episodes.get(each.run, ())),
+            "cost_usd": each.cost_usd + sum(episode.cost_usd for episode in episodes.get(each.run, ())),
             "waiting": len(each.waiting),
-            "max_ticks": _max_ticks(library, store, headers.get(each.run)),
+            "max_ticks": _max_ticks(cache, store, by_name.get(each.run)),
             "is_episode": each.run in all_episodes,
         }
 
-    now, newest_first = reports.overview(store), reversed(reports.summaries(store))
+    now, newest_first = activity(store), reversed(summarize_all(store))
     return {"runs": list(map(listed, newest_first)), "workers": now.workers, "queues": now.queues}
 
 
-def _max_ticks(library: Library, store: Store, run: Header | None) -> int | None:
+def _max_ticks(cache: RunCache, store: Store, run: Header | None) -> int | None:
     with suppress(HortusError):  # A damaged run is still listed, and its own page says what is wrong.
-        return library.max_ticks(store, run) if run else None
+        return cache.max_ticks(store, run) if run else None
     return None
 
 
-def summary(library: Library, query: OfRun) -> object:
-    run = library.named(query.run)
-    spec = library.timeline(run.store, run.header()).spec
+def summary(cache: RunCache, query: OfRun) -> object:
+    run = cache.named(query.run)
+    spec = cache.timeline(run.store, run.header()).spec
     return asdict(run.summary()) | {
         "world": spec.world and spec.world.name,
         "mode": spec.mode,
@@ -105,31 +112,31 @@ def summary(library: Library, query: OfRun) -> object:
         "max_ticks": spec.max_ticks,
         "agent_count": len(spec.agents),
         "agents": list(islice(spec.agents, _MOST_AGENTS_SUGGESTED)),
-        "store_options": library.store_options,
+        "store_options": cache.store_options,
     }
 
 
-def frame(library: Library, query: AtTick) -> object:
-    run = library.named(query.run)
+def frame(cache: RunCache, query: AtTick) -> object:
+    run = cache.named(query.run)
     _require_tick(run, query.tick)
-    return _of_world(library, run, lambda timeline, header: timeline.frame(header, query.tick))
+    return _of_world(cache, run, lambda timeline, header: timeline.frame(header, query.tick))
 
 
-def metrics(library: Library, query: OfRun) -> object:
-    return _of_world(library, library.named(query.run), Timeline.samples)
+def metrics(cache: RunCache, query: OfRun) -> object:
+    return _of_world(cache, cache.named(query.run), Timeline.samples)
 
 
-def _of_world(library: Library, run: Handle, job: Callable[[Timeline, Header], T]) -> T | dict[str, str]:
+def _of_world(cache: RunCache, run: Handle, job: Callable[[Timeline, Header], T]) -> T | dict[str, str]:
     header = run.header()
-    timeline = library.timeline(run.store, header)
+    timeline = cache.timeline(run.store, header)
     try:
-        return library.bench.do(lambda: job(timeline, header), timeout_s=header.limits.world_timeout_s)
+        return cache.world_thread.do(lambda: job(timeline, header), timeout_s=header.limits.world_timeout_s)
     except WorldUnavailable as error:
         return {"note": _NO_CONSENT if timeline.spec.needs_consent else str(error)}
 
 
-def event_page(library: Library, query: Search) -> object:
-    run = library.named(query.run)
+def event_page(cache: RunCache, query: Search) -> object:
+    run = cache.named(query.run)
     _require_tick(run, query.tick)
     return events.page(
         run.store, run.header(), tick=query.tick, after=query.after, agent=query.agent, kind=query.kind
@@ -141,22 +148,22 @@ def _require_tick(run: Handle, tick: int) -> None:
         raise InvalidInput("unknown_tick", f"{run.name} has played {ticks} ticks. Choose 0 to that.")
 
 
-def decision(library: Library, query: OfRequest) -> object:
-    run = library.owning(query.id, no_such_request(query.id))
-    facts = {"is_driven": bool(run.header().driver), "store_options": library.store_options}
+def decision(cache: RunCache, query: OfRequest) -> object:
+    run = cache.owning(query.id, no_such_request(query.id))
+    facts = {"is_driven": bool(run.header().driver), "store_options": cache.store_options}
     return asdict(trace(run.store, run.header(), query.id)) | facts
 
 
-def difference(library: Library, query: OfTwo) -> object:
-    return {"difference": first_difference(library.named(query.a), library.named(query.b))}
+def difference(cache: RunCache, query: OfTwo) -> object:
+    return {"difference": first_difference(cache.named(query.a), cache.named(query.b))}
 
 
-def report(library: Library, query: OfRun) -> object:
+def report(cache: RunCache, query: OfRun) -> object:
     """How a driven run stands."""
-    run = library.named(query.run)
+    run = cache.named(query.run)
     if not run.header().driver:
         raise InvalidInput("not_driven", f"{run.name} is a run of agents, and has no report.")
-    driver: Any = run.driver()
+    driver: Any = trusted_driver(run)
     if driver is None:
         return {"note": _NO_CONSENT}
     fields, text, _ = driver.report(run)
@@ -167,14 +174,14 @@ def report(library: Library, query: OfRun) -> object:
     return {"fields": fields, "text": text}
 
 
-def holds(library: Library, query: Nothing) -> object:
+def holds(cache: RunCache, query: Nothing) -> object:
     found = []
-    if server := library.server():
-        for name, uid in sorted(runs.names(server.store).items()):
-            for hold in runs.holds(server.store, uid):
+    if server := cache.server():
+        for name, uid in sorted(catalogue.names(server.store).items()):
+            for hold in read_holds(server.store, uid):
                 letter = hold.letter.decode(errors="replace")
                 found.append(asdict(hold) | {"run": name, "letter": letter, "answers": _answers(hold)})
-    return {"holds": found, "store_options": library.store_options}
+    return {"holds": found, "store_options": cache.store_options}
 
 
 def _answers(hold: Hold) -> list[Answer]:
@@ -185,8 +192,8 @@ def _answers(hold: Hold) -> list[Answer]:
     return ["retry"] if hold.stops_run else ["failed", "retry"]
 
 
-def settle(library: Library, query: Settlement) -> object:
-    run = library.owning(query.id, unknown_hold(query.id))
+def settle(cache: RunCache, query: HoldAnswer) -> object:
+    run = cache.owning(query.id, unknown_hold(query.id))
     try:
         result = msgspec.json.decode(query.result) if query.result.strip() else None
     except (msgspec.DecodeError, RecursionError) as error:
@@ -195,5 +202,5 @@ def settle(library: Library, query: Settlement) -> object:
         ) from None
     if result is not None and query.answer != "done":
         raise InvalidInput("invalid_answer", "Only a call that is done has a result. Leave it empty.")
-    run.settle(query.id, query.answer, result)
+    run.answer(query.id, query.answer, result)
     return run.summary()

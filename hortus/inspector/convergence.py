@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct
 
-from hortus import tables
-from hortus.handle import Handle
-from hortus.optimize.solving.formulation import Formulation, Point, Result
+from hortus.analysis import tables
+from hortus.optimize.solve.formulation import Formulation, Point, Result
+from hortus.runs.handle import Handle
 
 MOST_STEPS = 1_000
 

@@ -6,13 +6,13 @@ from itertools import takewhile
 import msgspec
 from msgspec import Struct
 
-from bus import evidence, log
-from bus.header import Header
-from bus.store import Store
+from bus.connection.store import Store
+from bus.storage import evidence, log
+from bus.storage.headers import Header
 from contracts import ids
-from contracts.envelopes import Decided, record_key
 from contracts.log import REJECTED_SUFFIX, TICK_ENDED, LoggedEvent
 from contracts.messages import Decision
+from contracts.records import Decided, record_key
 
 PAGE_SIZE = 50
 MOST_SEARCHED = 50_000  # For one page, so that a filter which matches nothing is answered soon.

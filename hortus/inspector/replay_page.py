@@ -2,7 +2,6 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Iterator
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
@@ -10,16 +9,16 @@ from pathlib import Path
 
 import msgspec
 
-from bus import log
 from contracts.encoding import encode
-from contracts.log import TICK_ENDED, LoggedEvent
-from hortus.checking import users_mistakes
-from hortus.driving import Report
-from hortus.handle import Handle
-from hortus.inspector.drawing import picture_of
-from hortus.tables import policy_label
-from hortus.train.files import write_whole
+from contracts.log import LoggedEvent
+from hortus.analysis.tables import policy_label
+from hortus.files import write_whole
+from hortus.inspector.pictures import picture_of
+from hortus.runs.driver import Report
+from hortus.runs.handle import Handle
+from hortus.spec.validate import user_errors
 from workers.engine.projection import Projection
+from workers.replay import ticks
 
 _MOST_BYTES = 20_000_000
 _EVENTS_PER_FRAME = 50
@@ -39,8 +38,8 @@ def write_page(run: Handle, file: Path) -> Report | None:
 
 def page_of(run: Handle) -> str:
     spec = run.spec()
-    with users_mistakes("The run cannot be drawn."):
-        frames = _frames(run, Projection(run.uid, spec, run.rules(spec)))
+    with user_errors("The run cannot be drawn."):
+        frames = _frames(run, run.beginning())
     facts = {
         "world": spec.world.name if spec.world else "none",
         "agents": f"{len(spec.agents):,}",
@@ -64,8 +63,8 @@ def _frames(run: Handle, projection: Projection) -> list[msgspec.Raw]:
     """The first tick, the last, and as many between as there is room for, evenly spaced."""
     frames, stride, last_tick = [_frame(projection, [])], 1, run.header().ticks
     size = len(frames[0])
-    for events in _ticks(run, projection):
-        tick = projection.ledger.tick
+    for events in ticks(run.store, projection, run.header().length):
+        tick = projection.runtime.tick
         if tick % stride == 0 or tick == last_tick:
             frames.append(_frame(projection, events))
             size += len(frames[-1])
@@ -75,24 +74,11 @@ def _frames(run: Handle, projection: Projection) -> list[msgspec.Raw]:
     return frames
 
 
-def _ticks(run: Handle, projection: Projection) -> Iterator[list[LoggedEvent]]:
-    """Fold a tick at a time, and give its events."""
-    events: list[LoggedEvent] = []
-    for _, event in log.events(run.store, run.uid, after=0, until=run.header().length):
-        projection.fold(event)
-        if event.kind == TICK_ENDED:
-            yield events
-            events = []
-        else:
-            events.append(event)
-
-
 def _frame(projection: Projection, events: list[LoggedEvent]) -> msgspec.Raw:
-    world, state = projection.world, projection.state
     frame = {
-        "tick": projection.ledger.tick,
-        "picture": picture_of(world, state),
-        "metrics": {str(name): float(value) for name, value in world.metrics(state).items()},
+        "tick": projection.runtime.tick,
+        "picture": picture_of(projection.world, projection.state),
+        "metrics": projection.metrics(),
         "events": [
             (each.actor_id, each.kind, each.payload, each.request_id) for each in events[:_EVENTS_PER_FRAME]
         ],

@@ -13,21 +13,21 @@ from starlette.staticfiles import StaticFiles
 
 from contracts.errors import DatabaseError, HortusError
 from hortus.inspector import api
-from hortus.inspector.library import Library
-from hortus.inspector.messages import query_of, refusal, reply
+from hortus.inspector.http import query_of, refusal, reply
+from hortus.inspector.run_cache import RunCache
 
 _STATIC = Path(__file__).with_name("static")
 VIEWS = ("/", "/run", "/decision", "/compare", "/holds")
 
 
-def application(library: Library) -> Starlette:
-    def route(name: str, answer: Callable[[Library, Any], object], method: str = "GET") -> Route:
+def application(cache: RunCache) -> Starlette:
+    def route(name: str, answer: Callable[[RunCache, Any], object], method: str = "GET") -> Route:
         shape = get_type_hints(answer)["query"]
 
         async def respond(request: Request) -> Response:
             try:
                 query = await query_of(request, shape)
-                return await run_in_threadpool(lambda: reply(answer(library, query)))
+                return await run_in_threadpool(lambda: reply(answer(cache, query)))
             except HortusError as error:
                 return refusal(_status_of(error), error.code, str(error))
 

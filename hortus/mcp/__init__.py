@@ -6,11 +6,11 @@ import msgspec
 
 from contracts.errors import InvalidInput, alternatives
 from contracts.messages import ToolSchema
-from contracts.pinned import PinnedSpec
+from contracts.stored_spec import StoredSpec
 from contracts.tools import DEFAULT_TIMEOUT_S, Effect, OutsideTool, Terms
 from hortus.mcp.servers import Server, require_sdk, words
 from hortus.mcp.tool import McpTool
-from workers.code import spec_being_loaded
+from workers.usercode.loader import spec_being_loaded
 
 __all__ = ["tools"]
 
@@ -58,13 +58,13 @@ def tools(
 
 def _listed(server: Server) -> dict[str, ToolSchema]:
     require_sdk()
-    from hortus.mcp.listing import list_tools
+    from hortus.mcp.discovery import list_tools
 
     return list_tools(server)
 
 
-def _stored(spec: PinnedSpec, server: Server) -> dict[str, ToolSchema]:
+def _stored(spec: StoredSpec, server: Server) -> dict[str, ToolSchema]:
     """A script that is imported again for a run's classes needs no server: the run has its tools."""
-    codes = (tool.code for tool in spec.outside.values() if tool.code.module == McpTool.__module__)
+    codes = (tool.code for tool in spec.outside.values() if tool.code.refers_to(McpTool))
     stored = (msgspec.convert(code.config, McpTool) for code in codes)
     return {tool.listed.name: tool.listed for tool in stored if tool.server == server}

@@ -10,7 +10,7 @@ from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from contracts.errors import Unreachable
-from hortus.mcp.connecting import connected, described, unreachable
+from hortus.mcp.connection import connected, described, unreachable
 from hortus.mcp.servers import Server
 
 _sessions: dict[tuple[asyncio.AbstractEventLoop, Server], "Session"] = {}

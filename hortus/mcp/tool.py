@@ -34,7 +34,7 @@ class McpTool(Strict, frozen=True):
 
     def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Callable[[], Any]:
         require_sdk()
-        from hortus.mcp.calling import call
+        from hortus.mcp.call import call
         from hortus.mcp.schemas import check_arguments
 
         check_arguments(self.listed, arguments)

@@ -8,7 +8,7 @@ from msgspec.structs import force_setattr
 from contracts.encoding import Strict
 from contracts.errors import InvalidInput
 from contracts.messages import Decision, Observation
-from hortus.policies import gardening
+from hortus.policies import fake_garden
 
 MAX_DELAY_MS = 86_400_000
 
@@ -47,6 +47,6 @@ class FakeModel(Strict, frozen=True):
             await asyncio.sleep((self.latency_ms + extra_ms) / 1000)
         if self.script:
             return self.script[min(observation.turn, len(self.script) - 1)]
-        if gardening.recognises(observation.view):
-            return gardening.decide(observation)
+        if fake_garden.recognises(observation.view):
+            return fake_garden.decide(observation)
         return Decision(goal="Pass the time", action="wait", reason="No script, and this is not a garden")

@@ -10,10 +10,11 @@ from urllib.parse import parse_qsl, unquote
 import msgspec
 
 from contracts.errors import InvalidInput, alternatives
-from hortus.policies.chance import RandomModel
 from hortus.policies.fake import FakeModel
-from hortus.policies.language import OLLAMA, OLLAMA_OPTIONS, LiteLLMModel, ResponseFormat
-from hortus.policies.trained import TrainedModel
+from hortus.policies.language.model import LiteLLMModel
+from hortus.policies.language.options import OLLAMA, OLLAMA_OPTIONS, ResponseFormat
+from hortus.policies.random import RandomModel
+from hortus.policies.trained.model import TrainedModel
 
 _SECRET = re.compile(
     r"""
@@ -81,8 +82,8 @@ def _language_model(scheme: str, model: str, query: str, *, without: Collection[
 
 
 def _python(rest: str) -> type:
-    from workers.code import import_file
-    from workers.places import where
+    from workers.usercode.loader import import_file
+    from workers.usercode.origins import where
 
     # The path is not parsed as a URL's would be: %, + and # are ordinary in file names.
     file, _, name = rest.rpartition(":")

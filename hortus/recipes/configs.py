@@ -6,7 +6,7 @@ import msgspec
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, field_validator, model_validator
 
 from contracts.spec import MAX_AGENTS, Agent, RunSpec
-from hortus.checking import check_spec
+from hortus.spec.validate import check_spec
 from hortus.train.settings import PPOConfig
 from hortus.worlds.arena import Arena
 from hortus.worlds.garden import Garden

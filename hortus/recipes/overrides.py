@@ -15,9 +15,9 @@ from pydantic import BaseModel, ValidationError
 
 from contracts.errors import InvalidInput, alternatives
 from hortus.recipes.annotations import members
-from hortus.recipes.parsing import element_type, parse
-from hortus.recipes.records import field_types, field_values, is_record_type
-from workers.places import where
+from hortus.recipes.fields import field_types, field_values, is_record_type
+from hortus.recipes.values import element_type, parse
+from workers.usercode.origins import where
 
 Record = TypeVar("Record")
 

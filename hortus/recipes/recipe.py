@@ -9,7 +9,7 @@ from contracts.errors import InvalidInput, alternatives
 from hortus.recipes.annotations import is_instance, is_subtype, item_type, members, type_name
 from hortus.recipes.builders import DEFAULT_TAG, Builder, find_builders
 from hortus.recipes.conversions import REGISTRY
-from hortus.recipes.project import import_from_project, users_code
+from hortus.recipes.user_files import import_from_project, users_code
 
 BUILT_IN = Path(__file__).with_name("builtin")
 # The first folder wins, so a recipe that a later Hortus brings never replaces a user's.

@@ -8,8 +8,8 @@ from typing import Any
 
 from contracts.errors import InvalidInput
 from hortus.recipes.annotations import type_name
+from hortus.recipes.fields import leaves, plain
 from hortus.recipes.recipe import BUILT_IN, Recipe, load_recipe
-from hortus.recipes.records import leaves, plain
 from hortus.recipes.tool import Tool
 
 Entry = dict[str, Any]

@@ -11,21 +11,21 @@ import click
 from contracts.errors import HortusError, InvalidInput, alternatives
 from hortus.recipes.annotations import item_type, members
 from hortus.recipes.configs import SystemConfig
+from hortus.recipes.fields import field_types, is_record_type, leaves, plain
 from hortus.recipes.overrides import Override, construct
-from hortus.recipes.project import import_from_project, users_code
 from hortus.recipes.recipe import Recipe
-from hortus.recipes.records import field_types, is_record_type, leaves, plain
 from hortus.recipes.tool import Tool
-from workers.places import where
+from hortus.recipes.user_files import import_from_project, users_code
+from workers.usercode.origins import where
 
 AnyTool = Tool[Any]
 SomeTool = TypeVar("SomeTool", bound=AnyTool)
 
 
-def load_tool(verb: str, file: Path | None) -> type[AnyTool]:
-    """The tool of a verb: the one in the user's `file`, or the built-in one."""
+def load_tool(verb: str, file: Path | str) -> type[AnyTool]:
+    """The tool of a verb, from the user's file or from the built-in module of that name."""
     with users_code("verb_failed", f"The verb {verb} failed on import"):
-        module = import_from_project(file) if file else import_module(f"hortus.recipes.verbs.{verb}")
+        module = import_from_project(file) if isinstance(file, Path) else import_module(file)
     own = {
         cls
         for _, cls in inspect.getmembers(module, inspect.isclass)

@@ -9,24 +9,27 @@ from msgspec.structs import replace
 
 from bus import runs
 from bus.commit import commit
-from bus.header import Header
-from bus.location import Location
-from bus.plan import Commit
-from bus.store import Store
+from bus.commit_plan import Commit
+from bus.connection.location import Location
+from bus.connection.store import Store
+from bus.storage import catalogue
+from bus.storage.headers import Header
 from contracts import ids
 from contracts.errors import HortusError, InvalidInput, Rejected
+from contracts.routes import WORLD_ROLES
 from contracts.spec import Agent, Limits, RunSpec
-from hortus import injecting, pinning
-from hortus.cli.output import say
-from hortus.handle import Handle, made_up_name
+from hortus.console.output import say
 from hortus.optimize import foundry
-from hortus.reports import Waiting
+from hortus.runs.handle import Handle, made_up_name
+from hortus.runs.inputs import inject_action, send_message
+from hortus.runs.options import ResumeOptions
+from hortus.runs.resume import resume_run
+from hortus.runs.server import Server
+from hortus.runs.summary import Waiting
 from hortus.shell import tools
 from hortus.shell.transcript import Transcript
-from hortus.sites import Server
-from hortus.watching import Serving
-from workers.engine.builtins import MAX_TEXT_CHARS, Remember
-from workers.supervisor import ROLES
+from hortus.spec.pin import pin
+from workers.engine.builtin_actions import MAX_TEXT_CHARS, Remember
 
 AGENT = "assistant"
 MOST_TURNS = 12
@@ -56,7 +59,7 @@ class Assistant:
 
     def __init__(self, location: Location, model: str, ask: Callable[[str], str]) -> None:
         agent = Agent(AGENT, model, _INSTRUCTIONS, tools.TOOLS, wake="message", memory=3, history=12)
-        self._spec = pinning.pin(RunSpec(agents=[agent]), Limits()).spec
+        self._spec = pin(RunSpec(agents=[agent]), Limits()).spec
         self._location, self._ask = location, ask
         self._workers = ExitStack()
         self._run: Handle | None = None
@@ -73,10 +76,8 @@ class Assistant:
         self._transcript.heard(text)
         self._transcript.problem = None
         # A message is shown for one turn, and a request can take several.
-        injecting.inject(
-            run, Remember(f"The user's request number {len(self._said)}: {text}"), actor_id=AGENT
-        )
-        injecting.send(run, AGENT, text)
+        inject_action(run, Remember(f"The user's request number {len(self._said)}: {text}"), actor_id=AGENT)
+        send_message(run, AGENT, text)
         try:
             self._work(run)
         except _TooManyTurns:
@@ -97,19 +98,19 @@ class Assistant:
                 run.cancel()
                 self._pause_solves(run)
             elif run:
-                commit(run.store, run.uid, Commit(ends_as="finished"), "executor")
+                commit(run.store, run.uid, Commit(ends_as="finished"))
 
     def _begin(self) -> Handle:
         self._server = Server(self._location)
         self._transcript, self._said = _Limited(), []
-        self._pool = self._workers.enter_context(self._server.lasting_pool([*ROLES, "registrar"]))
+        self._pool = self._workers.enter_context(self._server.lasting_pool([*WORLD_ROLES, "registrar"]))
         header = runs.create(self._server.store, made_up_name("shell"), self._spec, Limits())
         self._run = Handle(self._server, header.uid)
         return self._run
 
     def _work(self, run: Handle) -> None:
         while True:
-            run.resume(Serving(pool=self._pool, watcher=self._transcript))
+            resume_run(run, ResumeOptions(pool=self._pool, watcher=self._transcript))
             holds = run.summary().waiting
             if not holds:
                 break
@@ -126,11 +127,11 @@ class Assistant:
             say(f"Error: {error}", err=True)
             confirmed = None
         if confirmed and confirmed.chosen:
-            run.settle(hold.id, "approved", msgspec.json.encode(confirmed).decode())
+            run.answer(hold.id, "approved", msgspec.json.encode(confirmed).decode())
         else:
             say("Nothing was registered.")
             self._transcript.has_answered = True
-            run.settle(hold.id, "denied")
+            run.answer(hold.id, "denied")
 
     def _confirmed(self, arguments: dict[str, Any]) -> tools.Confirmed | None:
         path = arguments["file_path"]
@@ -141,7 +142,9 @@ class Assistant:
         ):
             return None
         say("Each function is called a few times, in a scratch directory, to learn its dimension.", err=True)
-        with foundry.registrar(self._server, Serving(pool=self._pool, watcher=self._transcript)) as registrar:
+        with foundry.registrar(
+            self._server, ResumeOptions(pool=self._pool, watcher=self._transcript)
+        ) as registrar:
             inspection = registrar.inspect(file)
         suggestions = msgspec.convert(arguments["functions"], list[tools.Suggestion])
         candidates = tools.proposed(inspection, suggestions) or inspection.candidates
@@ -158,6 +161,6 @@ class Assistant:
 
     def _pause_solves(self, run: Handle) -> None:
         request_id = ids.turn_id(run.uid, seat=0, turn=run.header().decisions)
-        if uid := runs.find(run.store, name := tools.solve_name(request_id)):
+        if uid := catalogue.find(run.store, name := tools.solve_name(request_id)):
             runs.stop(run.store, uid, "paused", "requested")
             say(f"Go on with that solve with: /resume {name}")

@@ -11,18 +11,19 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from bus import evidence, inputs, runs
-from bus.location import Location
+from bus import inputs
+from bus.connection.location import Location
+from bus.storage import evidence, headers
 from contracts import ids
 from contracts.encoding import Strict
-from contracts.envelopes import APPROVED, Returned
 from contracts.errors import Rejected
 from contracts.evaluators import Evaluator, Inspection, Purpose
+from contracts.records import APPROVED, Returned
 from contracts.tools import ToolContext, tool
 from hortus.optimize import foundry
 from hortus.optimize.outputs import Output
-from hortus.sites import Server
-from hortus.watching import Serving
+from hortus.runs.options import ResumeOptions
+from hortus.runs.server import Server
 
 MAX_READ_BYTES = 100_000
 
@@ -98,7 +99,7 @@ def solve(
     sense: Literal["min", "max"] | None = None,
 ) -> dict[str, Any]:
     """Solve the current problem, or the one given here. method is auto, SLSQP, trust-constr or COBYQA."""
-    from hortus.optimize.solving import api
+    from hortus.optimize.solve import api
 
     with _serving(context) as (server, serving):
         keys = _current_problem(server, context)
@@ -125,10 +126,10 @@ def solve_name(request_id: str) -> str:
 
 def checked_problem(keys: dict[str, Any], location: Location) -> dict[str, Any]:
     """The keys that were given, once their names and lengths are known to agree with the Foundry."""
-    from hortus.optimize.solving.planning import plan
-    from hortus.optimize.solving.problem import read_problem
+    from hortus.optimize.solve.prepare import prepare_solve
+    from hortus.optimize.solve.problem import read_problem
 
-    plan(read_problem(None, keys), location, name=None, jobs=1, from_run=None)
+    prepare_solve(read_problem(None, keys), location, name=None, jobs=1, from_run=None)
     return {key: value for key, value in keys.items() if value}
 
 
@@ -166,16 +167,16 @@ def permitted_file(path: str, said: Iterable[str]) -> Path:
 
 
 @contextmanager
-def _serving(context: ToolContext) -> Iterator[tuple[Server, Serving]]:
+def _serving(context: ToolContext) -> Iterator[tuple[Server, ResumeOptions]]:
     """The store of the assistant's run, and that run's workers."""
     server = Server(Location())
     with closing(server.store):
-        yield server, Serving(pool=runs.require(server.store, ids.uid_of(context.request_id)).pool)
+        yield server, ResumeOptions(pool=headers.require(server.store, ids.uid_of(context.request_id)).pool)
 
 
 def _said(server: Server, context: ToolContext) -> list[str]:
     """All that the user has typed to the assistant, which no agent can add to."""
-    run = runs.require(server.store, ids.uid_of(context.request_id))
+    run = headers.require(server.store, ids.uid_of(context.request_id))
     given = inputs.read(server.store, run.uid, after=0, until=run.inputs)
     return [
         each.arguments["text"]

@@ -5,12 +5,12 @@ from typing import Any
 
 import msgspec
 
-from bus import log
-from bus.header import Header
-from bus.store import Store
+from bus.connection.store import Store
+from bus.storage import log
+from bus.storage.headers import Header
 from contracts.log import MESSAGE, PASSED, REJECTED_SUFFIX, TOOL_RESULT, LoggedEvent
-from hortus.cli.output import say
-from hortus.watching import Watcher
+from hortus.console.output import say
+from hortus.runs.options import Watcher
 
 _FRACTION = re.compile(r"(?<![\w.])\d+(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]?\d+)")
 

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from contracts.errors import InvalidInput
 from contracts.spec import Limits, RunSpec
 from hortus.testing.findings import NotDeterministic
-from workers import code
+from workers.usercode import loader
 
 if TYPE_CHECKING:
-    from hortus.facade import Run
+    from hortus.api.run import Run
 
 __all__ = ["NotDeterministic", "run"]
 
@@ -35,28 +35,27 @@ def run(
     check: audit the world now and after each `resume`, and raise NotDeterministic at its first fault.
     """
     __tracebackhide__ = True
-    code.stop_if_importing()
+    loader.stop_if_importing()
 
     # Only now, since the audit's child processes import this package and have no use for Redis.
     from bus import runs
-    from hortus import pinning
-    from hortus.checking import checked_limits
-    from hortus.facade import Run
-    from hortus.handle import Handle
-    from hortus.testing.checked import Checked
+    from hortus.api.run import Run
+    from hortus.runs.handle import Handle
+    from hortus.runs.options import ResumeOptions
+    from hortus.spec.pin import pin
+    from hortus.spec.validate import checked_limits
+    from hortus.testing.audited_backend import AuditedBackend
+    from hortus.testing.backend import InProcess
     from hortus.testing.fakes import swap_tools
-    from hortus.testing.site import InProcess
-    from hortus.watching import Serving
-    from workers.resuming import Changes
 
     if not (isinstance(deliveries, int) and 1 <= deliveries <= 10):
         raise InvalidInput("invalid_option", f"deliveries must be from 1 to 10, not {deliveries!r}.")
     limits = checked_limits(limits)
     if max_ticks is not None and isinstance(spec, RunSpec):
         spec = replace(spec, max_ticks=max_ticks)
-    pinned = pinning.pin(spec, limits, portable=False)
+    pinned = pin(spec, limits, portable=False)
     swap_tools(pinned, tools)
-    site = Checked(InProcess(pinned.load, deliveries=deliveries), pinned.load, auditing=check)
-    uid = runs.create(site.store, "test", pinned.spec, limits).uid
-    site.resume(uid, Changes(), Serving())
-    return Run(Handle(site, uid, pinned.load))
+    backend = AuditedBackend(InProcess(pinned.load, deliveries=deliveries), pinned.load, auditing=check)
+    uid = runs.create(backend.store, "test", pinned.spec, limits).uid
+    backend.resume(uid, ResumeOptions())
+    return Run(Handle(backend, uid, pinned.load))

@@ -19,13 +19,13 @@ def audit(recording: Recording, rules: Rules) -> bytes:
     """Raise NotDeterministic, or give the snapshot from which an audit of later events can start."""
     __tracebackhide__ = True
     with _silence():
-        folded = reference.fold(recording, rules, range(0))
+        folded = reference.build(recording, rules, range(0))
         finding = _examine(recording, rules, folded, range(0))
         # Long runs are checked at intervals. Look ever more closely at the one that has the fault.
         focus = range(recording.start, recording.end + 2)
         while finding and 0 < len(closer := range(finding.sound_until + 1, finding.length + 1)) < len(focus):
             focus = closer
-            finding = _examine(recording, rules, reference.fold(recording, rules, focus), focus) or finding
+            finding = _examine(recording, rules, reference.build(recording, rules, focus), focus) or finding
     if finding:
         raise NotDeterministic(finding.told(recording, rules))
     return folded.snapshot

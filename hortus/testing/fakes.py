@@ -8,7 +8,7 @@ from typing import Any
 from contracts.encoding import encode
 from contracts.errors import InvalidInput, alternatives
 from contracts.tools import FunctionTool, OutsideTool, ToolContext, as_tool
-from hortus.pinning import Pinned
+from hortus.spec.pin import Pinned
 
 
 class _Faked:

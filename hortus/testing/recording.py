@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from contracts.log import LoggedEvent
-from contracts.pinned import PinnedSpec
+from contracts.stored_spec import StoredSpec
 from workers.engine import snapshots
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
@@ -27,7 +27,7 @@ class Recording(Struct, frozen=True):
     """
 
     uid: str
-    spec: PinnedSpec
+    spec: StoredSpec
     start: int
     snapshot: bytes
     events: list[LoggedEvent]

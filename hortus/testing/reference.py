@@ -11,7 +11,7 @@ from hortus.testing.findings import Finding
 from hortus.testing.recording import Recording
 from workers.engine import snapshots
 from workers.engine.rules import Rules
-from workers.places import where
+from workers.usercode.origins import where
 
 CHECKS_IN_FOCUS = 64
 
@@ -42,7 +42,7 @@ class Reference:
     snapshot: bytes = b""
 
 
-def fold(recording: Recording, rules: Rules, focus: range) -> Reference:
+def build(recording: Recording, rules: Rules, focus: range) -> Reference:
     """The lengths in `focus` are checked closely, whatever that costs."""
     projection, allowance = recording.projection(rules), Allowance()
     reference = Reference({recording.start: fingerprint(projection.state, rules)})
@@ -50,14 +50,14 @@ def fold(recording: Recording, rules: Rules, focus: range) -> Reference:
     sound_until = recording.start
     for length, event in enumerate(recording.events, recording.start + 1):
         try:
-            projection.fold(event)
+            projection.apply(event)
         except Exception as error:
             symptom = f"failed when the log was folded again: {where(error)}"
             reference.fault = Finding("memory", "evolve", symptom, length, sound_until)
             return reference
         if allowance.permits() or length in closely:
             try:
-                allowance.spend(len(rules.frozen(projection.state, "evolve")))
+                allowance.spend(len(rules.dump_state(projection.state, "evolve")))
             except InvalidInput as error:
                 symptom = error.message.removeprefix(f"{rules.place('evolve')} ")
                 reference.fault = Finding("snapshot", "evolve", symptom, length, sound_until)
@@ -77,7 +77,7 @@ def fingerprint(state: Any, rules: Rules) -> bytes:
     """The same for equal states: 1 and 1.0 in a float field are alike, and so are a dict's orders."""
     data = packed(state)
     try:
-        data = packed(thawed := rules.thawed(data))
+        data = packed(thawed := rules.load_state(data))
         data = msgspec.msgpack.encode(thawed, order="deterministic")
     except (TypeError, msgspec.DecodeError):  # msgspec sorts only keys that are text.
         pass

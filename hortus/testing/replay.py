@@ -18,11 +18,11 @@ from contracts.log import LoggedEvent
 from hortus.testing.findings import Cause, Finding, Found
 from hortus.testing.recording import Recording
 from hortus.testing.reference import CHECKS_IN_FOCUS, Allowance, Reference, fingerprint, packed
-from hortus.testing.spying import spying
-from workers.engine.observing import view_of
+from hortus.testing.spies import spying
+from workers.engine.observe import view_of
 from workers.engine.projection import key_names
 from workers.engine.rules import Rules
-from workers.places import where
+from workers.usercode.origins import where
 
 # The world is never asked about a call that the runtime refuses.
 _RUNTIME_REJECTIONS = {"not_permitted", "not_active", "invalid_arguments", "stale_decision"}
@@ -69,7 +69,7 @@ class Replay:
     def _play(self, events: Sequence[LoggedEvent]) -> None:
         """The events of one request."""
         projection, opening = self._projection, events[0]
-        self._length = projection.ledger.length + 1
+        self._length = projection.runtime.length + 1
         self._observe()
         if events[-1].kind == log.TICK_ENDED:
             self._end_tick(events)
@@ -82,7 +82,7 @@ class Replay:
 
     def _observe(self) -> None:
         projection = self._projection
-        views = self._recording.views.get(projection.ledger.length, ())
+        views = self._recording.views.get(projection.runtime.length, ())
         if views and self._rules.overrides("active"):
             active = self._ask("active", lambda: sorted(projection.active()))
             if left_out := sorted({view.actor_id for view in views}.difference(active)):
@@ -104,7 +104,7 @@ class Replay:
             context = projection.context(opening.actor_id, "act")
             try:
                 given = world.act(projection.state, rules.action(name, arguments), context)
-                return _shown(rules.sealed(given, "act"))
+                return _shown(rules.encode_events(given, "act"))
             except Rejected as rejection:
                 return _refusal(rejection.code, rejection.message)
 
@@ -121,13 +121,13 @@ class Replay:
 
         def end_tick() -> object:
             given = world.end_tick(projection.state, projection.context(ids.WORLD, "end_tick"))
-            return _shown(rules.sealed(given, "end_tick"))
+            return _shown(rules.encode_events(given, "end_tick"))
 
         if rules.overrides("end_tick"):
             self._ask("end_tick", end_tick, _own(events))
         for event in events[:-1]:
             self._fold(event)
-        self._length = projection.ledger.length + 1
+        self._length = projection.runtime.length + 1
         if rules.overrides("done"):
             was_done = msgspec.json.decode(events[-1].payload).get("done", False)
             self._ask("done", lambda: bool(world.done(projection.state)), was_done)
@@ -136,7 +136,7 @@ class Replay:
 
     def _ask_what_runs_do_not(self) -> None:
         projection, world, rules = self._projection, self._world, self._rules
-        agent = projection.agents[projection.ledger.tick % len(projection.agents)]
+        agent = projection.agents[projection.runtime.tick % len(projection.agents)]
         questions: dict[str, Callable[[], object]] = {
             "metrics": lambda: repr(dict(world.metrics(projection.state))),
             "reward": lambda: repr(world.reward(projection.state, agent)),
@@ -148,9 +148,9 @@ class Replay:
 
     def _fold(self, event: LoggedEvent) -> None:
         projection = self._projection
-        self._length, self._clues = projection.ledger.length + 1, {}
+        self._length, self._clues = projection.runtime.length + 1, {}
         if not event.version:
-            projection.fold(event)
+            projection.apply(event)
         else:
             if projection.is_free and self._rules.overrides("touches") and self._is_watched("touches"):
                 self._watch("touches", lambda: self._touched(event), self._length)
@@ -169,10 +169,10 @@ class Replay:
         if self._is_watched("evolve"):
             self._allowances["evolve"].spend(0)
             with spying() as self._clues:
-                failure = _answer(lambda: self._projection.fold(event))
+                failure = _answer(lambda: self._projection.apply(event))
             self._require_no_chance("evolve")
         else:
-            failure = _answer(lambda: self._projection.fold(event))
+            failure = _answer(lambda: self._projection.apply(event))
         if failure:
             self._fail("evolve", f"gave {failure} when the log was folded again.")
 
@@ -182,7 +182,7 @@ class Replay:
             self._fail(method, "left another state when it was given the same again.")
         self._sound_until = self._length
         if self._restoring:
-            projection.state = rules.thawed(packed(projection.state))
+            projection.state = rules.load_state(packed(projection.state))
 
     def _ask(
         self, method: str, question: Callable[[], Any], recorded: object = _UNRECORDED, *, at: int = 0

@@ -16,7 +16,7 @@ import msgspec
 
 from hortus.testing.findings import Finding
 from hortus.testing.recording import Recording
-from workers.places import is_users
+from workers.usercode.origins import is_users
 
 _TELLTALE_NAMES = {"set", "frozenset", "hash", "Set", "FrozenSet"}
 _SET_OPERATORS = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Sub)
@@ -41,7 +41,7 @@ def first_finding(recording: Recording, fingerprints: dict[int, bytes], focus: r
 def _replayed(task: bytes, timeout_s: float, hash_seed: str) -> Finding | None:
     try:
         child = subprocess.run(
-            [sys.executable, "-P", "-m", "hortus.testing.reordering"],
+            [sys.executable, "-P", "-m", "hortus.testing.set_order_child"],
             env=os.environ | {"PYTHONHASHSEED": hash_seed},
             input=task,
             capture_output=True,

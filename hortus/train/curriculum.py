@@ -4,52 +4,49 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from torch.utils.tensorboard.writer import SummaryWriter
 
 from contracts.errors import InvalidInput
-from hortus.checking import users_mistakes
-from hortus.driving import Session
-from hortus.train import tracking
-from hortus.train.checkpoints import Checkpoint
-from hortus.train.learning import Learner
-from hortus.train.spaces import spaces_of
-from workers import code
+from hortus.policies.trained import wandb_client
+from hortus.policies.trained.checkpoints import Checkpoint
+from hortus.policies.trained.spaces import spaces_of
+from hortus.runs.driver import DriverContext
+from hortus.spec.validate import user_errors
+from hortus.train.learner import Learner
+from hortus.train.stored import Stage, TrainingSettings
 from workers.engine.projection import Projection
-from workers.projecting import rules_of
-
-if TYPE_CHECKING:
-    from hortus.train.driver import Stage, Training
+from workers.replay import rules_of
+from workers.usercode import loader
 
 Record = Callable[[dict[str, float], int], None]
 
 
-def follow(training: "Training", session: Session) -> int:
+def follow(training: TrainingSettings, context: DriverContext) -> int:
     """Learn from the latest checkpoint to the end, and give the number of steps in all."""
-    run, total = session.run, training.total_timesteps
+    run, total = context.run, training.total_timesteps
     saved = training.latest(run.uid)
     timesteps = saved.description.origin.timesteps if saved else 0
     if timesteps:
-        session.watcher.note(f"{run.name} goes on from its checkpoint of {timesteps:,} steps.")
+        context.watcher.note(f"{run.name} goes on from its checkpoint of {timesteps:,} steps.")
     elif training.file.exists():
-        session.watcher.note(
+        context.watcher.note(
             f"{training.file} is of a run with other ids, so {run.name} learns from the start and replaces it."
         )
-    with _curves(training, session, timesteps) as record:
+    with _curves(training, context, timesteps) as record:
         for number, stage in enumerate(training.curriculum, 1):
             end = total * number / len(training.curriculum)
             if timesteps >= end:
                 continue
             learner, save_at = _learner(training, stage, saved), 0.0
             while timesteps < end:
-                session.check()
-                with users_mistakes(f"Training in {stage.name} failed."):
+                context.check()
+                with user_errors(f"Training in {stage.name} failed."):
                     figures = learner.update(timesteps / total)
                 timesteps = learner.timesteps
                 record(figures | {"curriculum/stage": number}, timesteps)
-                session.watcher.status(
+                context.watcher.status(
                     f"{run.name}: {timesteps:,} of {total:,} steps, {_told(stage, figures)}"
                 )
                 if timesteps >= end or time.monotonic() >= save_at:
@@ -59,22 +56,22 @@ def follow(training: "Training", session: Session) -> int:
     return timesteps
 
 
-def _learner(training: "Training", stage: "Stage", saved: Checkpoint | None) -> Learner:
+def _learner(training: TrainingSettings, stage: Stage, saved: Checkpoint | None) -> Learner:
     spec = stage.spec.unpacked()
-    if changed := code.changed_files(spec):
+    if changed := loader.changed_files(spec):
         raise InvalidInput(
             "code_changed",
             f"{', '.join(changed)} has changed since the training began. Restore it, or resume with --accept-code.",
         )
-    with users_mistakes(f"{stage.name} cannot begin."):
-        beginning = Projection("", spec, rules_of(spec, code.load))
+    with user_errors(f"{stage.name} cannot begin."):
+        beginning = Projection("", spec, rules_of(spec, loader.load))
         if saved:
             saved.description.spaces.require_fit(beginning, f"The checkpoint {training.file}")
         spaces = spaces_of(beginning)
     return Learner(spec, beginning.rules, spaces, training.ppo, training.seed, saved)
 
 
-def _told(stage: "Stage", figures: dict[str, float]) -> str:
+def _told(stage: Stage, figures: dict[str, float]) -> str:
     reward = figures.get("rollout/mean_reward")
     return f"{figures['time/fps']:,.0f} a second, {stage.name}" + (
         "" if reward is None else f", reward {reward:.2f}"
@@ -82,15 +79,15 @@ def _told(stage: "Stage", figures: dict[str, float]) -> str:
 
 
 @contextmanager
-def _curves(training: "Training", session: Session, timesteps: int) -> Iterator[Record]:
-    folder, run = Path(training.folder), session.run
+def _curves(training: TrainingSettings, context: DriverContext, timesteps: int) -> Iterator[Record]:
+    folder, run = Path(training.folder), context.run
     with ExitStack() as stack:
         # The purge hides what a killed training logged after its last checkpoint.
         board = SummaryWriter(str(folder / "tensorboard"), purge_step=timesteps + 1, flush_secs=5)
         stack.callback(board.close)
         config = msgspec.to_builtins(training.ppo) | {"seed": training.seed}
         tracker = (
-            stack.enter_context(tracking.tracked(run.name, run.uid, folder, config))
+            stack.enter_context(wandb_client.tracked(run.name, run.uid, folder, config))
             if training.wandb
             else None
         )

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 
-from contracts.pinned import PinnedSpec
+from contracts.stored_spec import StoredSpec
+from hortus.policies.trained.spaces import Spaces
 from hortus.train.episode import Episode
-from hortus.train.spaces import Spaces
 from workers.engine.rules import Rules
 
 # The seeds of `sim` and of evaluation stay below these, so a policy is judged on maps that it never saw.
@@ -25,7 +25,7 @@ class Environment(VecEnv):
 
     render_mode = None
 
-    def __init__(self, spec: PinnedSpec, rules: Rules, spaces: Spaces, *, copies: int, rng: Random) -> None:
+    def __init__(self, spec: StoredSpec, rules: Rules, spaces: Spaces, *, copies: int, rng: Random) -> None:
         super().__init__(
             copies * len(spec.agents),
             gymnasium.spaces.Box(-np.inf, np.inf, (spaces.inputs,), np.float32),
@@ -56,7 +56,7 @@ class Environment(VecEnv):
             rewards.append(episode.step(dict(zip(projection.agents, picks, strict=True))))
             ended += [projection.is_over] * len(picks)
             if projection.is_over:
-                cut = not projection.ledger.done
+                cut = not projection.runtime.done
                 last = episode.observations()
                 infos += ({"terminal_observation": row, "TimeLimit.truncated": cut} for row in last)
                 self.rewards.append(float(episode.earned.mean()))

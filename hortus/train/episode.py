@@ -6,20 +6,19 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from contracts.envelopes import Called, Turn
 from contracts.messages import ToolCall
-from contracts.pinned import PinnedSpec
-from hortus.simulating.rewards import rewards
-from hortus.train.spaces import Spaces, encoded, views
-from workers.engine.advancing import advance
+from contracts.records import Called, TurnInfo
+from contracts.stored_spec import StoredSpec
+from hortus.policies.trained.spaces import Spaces, encoded, views
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
+from workers.engine.tick import advance
 
 
 class Episode:
     """Arrays have a row for each agent, in the spec's order."""
 
-    def __init__(self, spec: PinnedSpec, rules: Rules, spaces: Spaces, seed: int) -> None:
+    def __init__(self, spec: StoredSpec, rules: Rules, spaces: Spaces, seed: int) -> None:
         self.projection = Projection("", replace(spec, seed=seed, mode="lockstep"), rules)
         self.earned = self._rewards()
         self._spaces = spaces
@@ -29,8 +28,8 @@ class Episode:
 
     def step(self, picks: Mapping[str, int]) -> NDArray[np.float64]:
         """Play a tick and give what each agent earned in it. A pick counts only if its agent is due."""
-        projection, tick = self.projection, self.projection.ledger.tick
-        revision, position, due = projection.ledger.world_revision, projection.position, projection.due()
+        projection, tick = self.projection, self.projection.runtime.tick
+        revision, position, due = projection.runtime.world_revision, projection.position, projection.due()
         calls = []
         for actor_id in due:
             request_id, choice = projection.request_id(actor_id), self._spaces.choices[picks[actor_id]]
@@ -42,11 +41,11 @@ class Episode:
                 action=choice.action,
                 arguments=choice.arguments,
             )
-            turn = Turn(request_id, actor_id, tick, revision, position, len(due))
+            turn = TurnInfo(request_id, actor_id, tick, revision, position, len(due))
             calls.append(Called(turn=turn, call=call))
         advance(projection, calls, iter(()))
         before, self.earned = self.earned, self._rewards()
         return self.earned - before
 
     def _rewards(self) -> NDArray[np.float64]:
-        return np.array(rewards(self.projection), np.float64)
+        return np.array(self.projection.rewards(), np.float64)

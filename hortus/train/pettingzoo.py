@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from contracts.errors import InvalidInput
-from contracts.spec import Limits, RunSpec
-from hortus import pinning
-from hortus.checking import check_spec
+from contracts.spec import Limits, RunSpec, with_policy
 from hortus.policies import RandomModel
-from hortus.recipes.episodic import with_policy
+from hortus.policies.trained.spaces import spaces_of
+from hortus.spec.pin import pin
+from hortus.spec.validate import check_spec
 from hortus.train.episode import Episode
-from hortus.train.spaces import spaces_of
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
 
@@ -46,7 +45,7 @@ class WorldEnv(ParallelEnv[str, NDArray[np.float32], int], EzPickle):
         if render_mode not in (None, "ansi"):
             raise InvalidInput("bad_value", f"render_mode cannot be {render_mode!r}. Give 'ansi' or None.")
         EzPickle.__init__(self, spec, render_mode)
-        self._spec = pinning.pin(with_policy(spec, RandomModel()), Limits(), portable=False).spec
+        self._spec = pin(with_policy(spec, RandomModel()), Limits(), portable=False).spec
         self._rules = Rules(spec.world)
         self._spaces = spaces_of(Projection("", self._spec, self._rules))
         self._episode = Episode(self._spec, self._rules, self._spaces, spec.seed)
@@ -91,8 +90,8 @@ class WorldEnv(ParallelEnv[str, NDArray[np.float32], int], EzPickle):
         rewards = dict(zip(everyone, self._episode.step(actions).tolist(), strict=True))
         if projection.is_over:
             self.agents = []
-        terminations = dict.fromkeys(everyone, projection.ledger.done)
-        truncations = dict.fromkeys(everyone, projection.is_over and not projection.ledger.done)
+        terminations = dict.fromkeys(everyone, projection.runtime.done)
+        truncations = dict.fromkeys(everyone, projection.is_over and not projection.runtime.done)
         return self._observations(), rewards, terminations, truncations, self._infos()
 
     def render(self) -> str | None:

@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 
 from bus import keys
-from contracts.envelopes import Queue
+from contracts.records import Queue
 from tests.support.gardens import AGENTS
 
 

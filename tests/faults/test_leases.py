@@ -3,7 +3,7 @@
 import os
 import signal
 
-from bus.store import SOCKET_TIMEOUT_S
+from bus.connection.store import SOCKET_TIMEOUT_S
 from tests.support.gardens import AGENTS, HALFWAY
 from tests.support.tallies import write_tally
 from tests.support.waiting import wait_until

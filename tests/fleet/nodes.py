@@ -13,8 +13,8 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 from redis.retry import Retry
 
 from bus import keys
-from bus.embedded import find_program
-from bus.location import ACL_RULES
+from bus.connection.embedded import find_program
+from bus.connection.location import ACL_RULES
 from tests.support.waiting import wait_until
 
 LOOPBACK = "127.0.0.1"

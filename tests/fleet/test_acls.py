@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from bus.location import ACL_RULES, Location
+from bus.connection.location import ACL_RULES, Location
 from contracts.errors import InvalidInput
 from tests.fleet.nodes import PASSWORD
 from tests.support.gardens import PLAY
-from tests.tools.desks import Desk
+from tests.workers.executor.desks import Desk
 
 
 @pytest.fixture

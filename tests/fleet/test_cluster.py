@@ -3,12 +3,12 @@
 import hortus
 from bus import keys
 from contracts import ids
+from contracts.routes import WORLD_ROLES
 from hortus.worlds.garden import Garden
 from tests.support.gardens import AGENTS, HALFWAY, TICKS
 from tests.support.processes import kill
 from tests.support.waiting import wait_until
-from tests.tools.desks import Desk
-from workers.supervisor import ROLES
+from tests.workers.executor.desks import Desk
 
 
 def garden_spec(policy):
@@ -47,7 +47,7 @@ def test_runs_spread_over_the_nodes_and_finish_through_a_failover_that_loses_wri
 def test_idle_workers_listen_again_when_the_node_of_their_hints_fails(cluster, pool):
     """Nothing else that they do meets that node, and without hints each step would wait for a sweep."""
     pool.start()
-    channels = [keys.hints("standing", role) for role in ROLES]
+    channels = [keys.notifications("standing", role) for role in WORLD_ROLES]
     in_use = {cluster.shard_of(key) for key in (keys.MEMBERS, keys.pool_runs("standing"))}
 
     def listeners(shards):
@@ -56,9 +56,9 @@ def test_idle_workers_listen_again_when_the_node_of_their_hints_fails(cluster, p
     for shard in cluster.shards:  # Or the refusals of the other nodes would tell of the failover.
         for node in (shard.primary, shard.replica):
             node.client.config_set("cluster-require-full-coverage", "no")
-    wait_until(lambda: listeners(cluster.shards) == len(ROLES), "the workers listen")
+    wait_until(lambda: listeners(cluster.shards) == len(WORLD_ROLES), "the workers listen")
     next(shard for shard in cluster.shards if shard not in in_use and listeners([shard])).fail_over()
-    wait_until(lambda: listeners(cluster.shards) == len(ROLES), "the workers listen again")
+    wait_until(lambda: listeners(cluster.shards) == len(WORLD_ROLES), "the workers listen again")
 
 
 def test_a_once_tool_waits_for_the_replica_and_so_is_not_run_again_after_a_failover(project, cluster, pool):

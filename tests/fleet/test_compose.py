@@ -14,7 +14,7 @@ from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_ope
 
 import pytest
 
-from bus.embedded import find_program
+from bus.connection.embedded import find_program
 from tests.fleet.nodes import LOOPBACK, PASSWORD, free_port
 from tests.support.gardens import PLAY
 from tests.support.processes import kill

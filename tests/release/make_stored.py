@@ -13,7 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from bus import keys
-from bus.location import Location
+from bus.connection.location import Location
 from tests.support.scripted_model import ScriptedModel, decision
 from tests.support.waiting import wait_until
 

@@ -12,16 +12,18 @@ import click
 import msgspec
 import pydantic
 
+from contracts.aliases import stored_module
 from contracts.messages import Omitted, RecentEvent, ToolSchema
-from hortus import api
+from contracts.stored_spec import CodeRef
+from hortus.analysis.diff import Difference
+from hortus.analysis.tables import columns
+from hortus.analysis.trace import Attempt, Timing, Trace
+from hortus.api.start import RunOptions
 from hortus.cli import main
-from hortus.diffing import Difference
 from hortus.inspector.routes import VIEWS
-from hortus.optimize.solving.api import Keys
+from hortus.optimize.solve.api import Keys
 from hortus.recipes import REGISTRY
-from hortus.reports import Replay, Summary, Waiting
-from hortus.tables import columns
-from hortus.tracing import Attempt, Timing, Trace
+from hortus.runs.summary import Replay, Summary, Waiting
 from tests.release.codes import Source
 
 PINNED = Path(__file__).with_name("surface.txt")
@@ -73,7 +75,7 @@ def lines():
             found.update(_described(f"{module.__name__}.{name}", getattr(module, name)))
     found.update(_described("hortus.recipes.REGISTRY", type(REGISTRY)))
     for verb in VERBS:
-        tool = resolve_name(f"hortus.recipes.verbs.{verb}.{verb.title()}Tool")
+        tool = resolve_name(f"hortus.verbs.{verb}.{verb.title()}Tool")
         found.update(f"$ hortus {verb} {key}=" for key in tool.model_fields)
     for path in WORLDS:  # Their methods are those of any world.
         found.update([path, *(f"{path}.{field}" for field in _fields(resolve_name(path)))])
@@ -81,8 +83,11 @@ def lines():
     for cls in RETURNED:
         found.update(f"returned {cls.__name__}.{field}" for field in _fields(cls))
     for path in STORED:
-        found.update([f"stored {path}", *(f"stored {path}.{field}" for field in _fields(resolve_name(path)))])
-    found.update(f"hortus.run({option}=)" for option in api.RunOptions.__annotations__)
+        module, _, name = path.rpartition(".")
+        cls = resolve_name(CodeRef(module, name).path)
+        stored = f"stored {stored_module(cls.__module__)}.{cls.__name__}"  # As a new run would store it.
+        found.update([stored, *(f"{stored}.{field}" for field in _fields(cls))])
+    found.update(f"hortus.run({option}=)" for option in RunOptions.__annotations__)
     found.update(f"hortus.solve({key}=)" for key in Keys.__annotations__)
     source = Source([ROOT / package for package in PACKAGES])
     found.update(f"error {code}" for code in source.error_codes())

@@ -3,7 +3,8 @@
 The victim is either between steps, or just before or just after one of its operations on the store.
 """
 
-from bus import keys, members, runs
+from bus import keys, runs
+from bus.queue import members
 from tests.simulation.process import Crash, LostReply
 
 
@@ -41,7 +42,7 @@ def expired_lease(simulation, victim):
     client.hset(leases, victim.name, 0)
     for process in simulation.processes:
         if process.role == victim.role:
-            process.notice(None)
+            process.notify(None)
     was_busy, victim.is_busy = victim.is_busy, True
     simulation.let_others_run()
     victim.is_busy = was_busy

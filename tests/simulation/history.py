@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from bus import keys
-from contracts.envelopes import Decided, record_key
+from contracts.records import Decided, record_key
 
 
 class History:

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 
-from bus import evidence, log
+from bus.storage import evidence, log
 from tests.simulation.scenario import modules_of
 from tests.simulation.simulator import simulated
-from workers.code import world_of
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
+from workers.usercode.loader import world_of
 
 CHECKERS = {name: module.check for name, module in modules_of("tests.simulation.checkers").items()}
 
@@ -40,7 +40,7 @@ class Outcome:
         projection = self.new_projection()
         yield projection
         for _, event in self.events:
-            projection.fold(event)
+            projection.apply(event)
             yield projection
 
 

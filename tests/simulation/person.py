@@ -1,9 +1,10 @@
 """The user of a simulated run, who sends input and resumes it. Their replies get lost too."""
 
-from bus import inputs, members
+from bus import inputs
+from bus.queue import members
+from bus.resume import resume_in_pool
 from contracts.errors import InvalidInput
 from tests.simulation.process import POOL, LostReply, Wire
-from workers import resuming
 
 
 class Person:
@@ -16,7 +17,7 @@ class Person:
         simulation.note("resume")
         for process in simulation.processes:
             members.beat(simulation.store, process.member)
-        return resuming.resume(self.store, simulation.header(), POOL, resuming.Changes())
+        return resume_in_pool(self.store, simulation.header(), POOL)
 
     def maybe_send(self):
         """Any key, whether it was sent before or not."""

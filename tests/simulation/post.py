@@ -1,6 +1,7 @@
 """The hints on their way from the server to the workers."""
 
-from bus import hints, keys
+from bus import keys
+from bus.queue import notifications
 from tests.simulation.process import POOL
 
 
@@ -11,13 +12,13 @@ class Post:
         self.late = []
 
     def connect(self, process):
-        channels = keys.hints(POOL, process.role), keys.parcels(process.name)
+        channels = keys.notifications(POOL, process.role), keys.deliveries(process.name)
         self._listeners[process] = [channel.encode() for channel in channels]
         self._subscription.subscribe(*channels)
 
     def disconnect(self, process):
         del self._listeners[process]
-        self._subscription.unsubscribe(keys.parcels(process.name))
+        self._subscription.unsubscribe(keys.deliveries(process.name))
 
     def collect(self):
         return [
@@ -35,4 +36,4 @@ class Post:
         for message in messages:
             for process, channels in self._listeners.items():
                 if message["channel"] in channels:
-                    process.notice(hints.read(message["data"]))
+                    process.notify(notifications.read(message["data"]))

@@ -5,15 +5,16 @@ from random import Random
 
 import redis
 
-from bus.members import Member
-from bus.queues import SETTLED_BY, Consumer
-from bus.store import Store
+from bus.connection.store import Store
+from bus.queue.consumer import Consumer
+from bus.queue.members import Member
 from contracts.errors import NetworkFailure
 from contracts.messages import Decision
+from contracts.routes import TASK_RESULTS
 from contracts.tools import FunctionTool
 from tests.simulation.tools import Watched
 from workers.loop.worker import Worker
-from workers.roles import duties
+from workers.roles import handlers
 
 POOL = "simulated"
 LEASE_MS = 3_000
@@ -45,7 +46,7 @@ class Wire(Store):
         return super().do(watched)
 
 
-class InlineLanes:
+class InlineRunner:
     """Jobs wait here until the scheduler runs them."""
 
     def __init__(self):
@@ -67,15 +68,15 @@ class Process:
     def __init__(self, simulation, role, name):
         self.role, self.name, self._simulation = role, name, simulation
         self.member = Member.this_process(role, POOL, name)
-        self.queues = list(duties(role))
-        self.lanes = InlineLanes()
+        self.queues = list(handlers(role))
+        self.runner = InlineRunner()
         self.is_busy, self.is_ready = False, True
         self._rollbacks_seen = 0
         self.worker = Worker(
             Consumer(Wire(simulation.store.client, self._moment), name, POOL, LEASE_MS),
-            duties(role),
+            handlers(role),
             load=self._load,
-            lanes=self.lanes,
+            runner=self.runner,
             report=self._report,
             clock=simulation.clock,
             jitter=simulation.rng.random,
@@ -93,12 +94,12 @@ class Process:
         finally:
             self.is_busy = False
 
-    def notice(self, hint):
-        self.worker.notice(hint)
+    def notify(self, hint):
+        self.worker.notify(hint)
         self.is_ready = True
 
     def has_calls(self):
-        return any(self.worker.calls.entry_ids(self._simulation.uid, queue) for queue in SETTLED_BY)
+        return any(self.worker.tasks.entry_ids(self._simulation.uid, queue) for queue in TASK_RESULTS)
 
     async def decide(self, observation):
         """The process is its own policy, so that the history knows who asked."""

@@ -7,7 +7,7 @@ from functools import cached_property
 from importlib import import_module
 
 from contracts.spec import Limits, RunSpec
-from hortus import pinning
+from hortus.spec.pin import pin
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Scenario:
 
     @cached_property
     def pinned(self):
-        return pinning.pin(self.spec, self.limits, portable=False)
+        return pin(self.spec, self.limits, portable=False)
 
 
 def modules_of(package):

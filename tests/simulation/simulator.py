@@ -14,17 +14,19 @@ from unittest.mock import patch
 from msgspec.structs import replace
 
 from bus import keys, runs
-from bus.header import ENDED
-from contracts.envelopes import Queue
-from hortus.testing.site import fake_store
+from bus.queue.notifications import Notification
+from bus.storage import headers
+from contracts.records import Queue
+from contracts.routes import WORLD_ROLES
+from contracts.status import ENDED
+from hortus.testing.backend import fake_store
 from tests.simulation.faults import FAULTS, repeat, rollback
 from tests.simulation.history import History
 from tests.simulation.person import Person
 from tests.simulation.post import Post
 from tests.simulation.process import LEASE_MS, Crash, Process
 from tests.simulation.weather import Weather
-from workers.loop.reading import SWEEP_S
-from workers.supervisor import ROLES
+from workers.loop.reader import SWEEP_S
 
 MOST_TURNS = 3_000
 
@@ -66,7 +68,7 @@ class Simulation:
         self._numbers, self._entry_ids = count(1), set()
 
     def start(self, workers):
-        for role in ROLES * workers:
+        for role in WORLD_ROLES * workers:
             self.spawn(role)
         self.now += 2 * _LEASE_S  # A worker that has only just come trusts every lease.
         runs.create(self.store, "simulated", self.spec, self.scenario.limits)
@@ -91,7 +93,7 @@ class Simulation:
         return self.now
 
     def header(self):
-        return runs.require(self.store, self.uid)
+        return headers.require(self.store, self.uid)
 
     def stream(self, queue):
         return getattr(keys.of(self.uid), queue)
@@ -119,18 +121,18 @@ class Simulation:
     def hint(self, queue):
         for process in self.processes:
             if queue in process.queues:
-                process.notice((self.uid, queue))
+                process.notify(Notification(self.uid, queue))
 
     def _let_one_run(self):
         self.post.deliver()
         steps = [(process, None) for process in self.processes if process.is_ready and not process.is_busy]
-        calls = [(process, job) for process in self.processes for job in process.lanes.jobs]
+        calls = [(process, job) for process in self.processes for job in process.runner.jobs]
         if not steps and not calls:
             return False
         process, job = self.rng.choice([*steps, *steps, *calls])
         self.note(f"{process.name} {'calls' if job else 'steps'}")
         if job:
-            process.lanes.jobs.remove(job)
+            process.runner.jobs.remove(job)
             self._runner.get_loop().run_until_complete(job())
             process.is_ready = True
         else:
@@ -154,7 +156,7 @@ class Simulation:
             self.copy_to_replica()
 
     def _pass_time(self):
-        next_retry = min(process.worker.calls.next_retry() for process in self.processes)
+        next_retry = min(process.worker.tasks.next_retry() for process in self.processes)
         seconds = max(0, min(SWEEP_S, next_retry - self.now))
         self._renew_for(seconds)
         self.post.release_late()

@@ -5,7 +5,7 @@ from dataclasses import replace
 import msgspec
 import pytest
 
-from contracts.envelopes import Called, Decided, Observed
+from contracts.records import Called, Decided, Observed
 from tests.simulation import faults
 from tests.simulation.outcome import CHECKERS, Outcome
 from tests.simulation.scenario import scenarios

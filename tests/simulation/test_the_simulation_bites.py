@@ -6,7 +6,7 @@ from hashlib import sha1
 import pytest
 from redis import ResponseError
 
-from bus import scripts
+from bus.connection import scripts
 from contracts.encoding import encode
 from tests.simulation import faults
 from tests.simulation.outcome import CHECKERS, simulate

@@ -4,10 +4,10 @@ import asyncio
 from collections import Counter
 from contextlib import suppress
 
-from bus import runs
-from contracts.envelopes import Called, record_key
+from bus.storage.holds import read_holds
 from contracts.errors import CutOff, InvalidInput, Unreachable
-from workers import settling
+from contracts.records import Called, record_key
+from hortus.runs.holds import answer_hold
 
 
 class Watched:
@@ -42,7 +42,7 @@ def flaky_tool(simulation, victim):
 
 def answer_a_hold(simulation):
     """Any that is open, in any way that fits. A hold that is listed must take its answer."""
-    holds = [hold for hold in runs.holds(simulation.store, simulation.uid) if hold.tool]
+    holds = [hold for hold in read_holds(simulation.store, simulation.uid) if hold.tool]
     if not holds:
         return False
     hold = simulation.rng.choice(sorted(holds, key=lambda hold: hold.id))
@@ -50,7 +50,7 @@ def answer_a_hold(simulation):
     answer = simulation.rng.choice(fitting)
     simulation.note(f"{hold.id} is answered: {answer}")
     try:
-        settling.settle(simulation.person.store, hold.id, answer)
+        answer_hold(simulation.person.store, simulation.uid, hold.id, answer)
     except InvalidInput as refusal:
         assert refusal.code == "run_ended", refusal
     else:
@@ -69,7 +69,7 @@ def repeated_answer(simulation, victim):
         return False
     hold, answer = simulation.rng.choice(simulation.history.answers)
     with suppress(InvalidInput):  # A rollback may have forgotten the hold.
-        settling.settle(simulation.person.store, hold.id, answer)
+        answer_hold(simulation.person.store, simulation.uid, hold.id, answer)
     return True
 
 

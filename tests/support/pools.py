@@ -1,7 +1,7 @@
 """Standing workers."""
 
+from contracts.routes import WORLD_ROLES
 from tests.support.waiting import wait_until
-from workers.supervisor import ROLES
 
 
 class Pool:
@@ -13,7 +13,7 @@ class Pool:
         self._project = project
         self.workers = {}
 
-    def start(self, roles=ROLES):
+    def start(self, roles=WORLD_ROLES):
         """Start a worker of each role, and wait until they all serve."""
         for role in roles:
             self._spawn(role)

@@ -6,7 +6,7 @@ import socketserver
 import threading
 from contextlib import suppress
 
-from bus.scripts import _script
+from bus.connection.scripts import _script
 
 
 def runs_script(name, request):

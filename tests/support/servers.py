@@ -10,7 +10,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from bus.embedded import find_program
+from bus.connection.embedded import find_program
 from tests.support.waiting import wait_until
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from hortus.testing.site import fake_store
-from tests.conformance.bench import Bench
+from hortus.testing.backend import fake_store
+from tests.bus.conformance.bench import Bench
 
 
 @pytest.fixture

@@ -2,38 +2,42 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from math import inf
+from contextlib import suppress
+from math import inf, isfinite
 from typing import Any
 
 import msgspec
 
 from contracts import ids, log
-from contracts.errors import InvalidInput
+from contracts.errors import DatabaseError, InvalidInput, damaged
 from contracts.log import LoggedEvent, Page, Position, chain
 from contracts.messages import AgentMessage, MemoryItem
-from contracts.pinned import PinnedSpec
+from contracts.stored_spec import StoredSpec
 from contracts.world import Context, Event
-from workers.engine.builtins import Remember, SendMessage
-from workers.engine.minds import MESSAGES_SHOWN, Letter, Mailbox, Mind
-from workers.engine.recall import Recall
+from workers.engine.agent_state import MESSAGES_SHOWN, AgentState, Letter, Mailbox
+from workers.engine.builtin_actions import Remember, SendMessage
+from workers.engine.memory import MemoryIndex
 from workers.engine.rules import Rules
 
 _MESSAGES = msgspec.json.Decoder(SendMessage)
 _MEMORIES = msgspec.json.Decoder(Remember)
 
 
-class Diverged(Exception):
-    """A page does not continue this projection: one of them is from a log that no longer exists."""
+class Diverged(DatabaseError):
+    """A page does not continue this projection, so one of the two is from a log that no longer exists."""
+
+    def __init__(self) -> None:
+        super().__init__(*damaged("has a log that does not match its digest").args)
 
 
-class Ledger(msgspec.Struct):
+class RuntimeState(msgspec.Struct):
     """The runtime's share of a projection; the world's state is the rest.
 
     changed_at: in free mode, the revision at which each of the world's keys last changed.
     all_changed_at: the revision of the last event that named no keys.
     """
 
-    minds: dict[str, Mind]
+    minds: dict[str, AgentState]
     length: int = 0
     digest: bytes = bytes.fromhex(log.START.digest)
     tick: int = 0
@@ -50,13 +54,13 @@ class Ledger(msgspec.Struct):
 
 class Projection:
     def __init__(
-        self, uid: str, spec: PinnedSpec, rules: Rules, saved: tuple[Ledger, Any] | None = None
+        self, uid: str, spec: StoredSpec, rules: Rules, saved: tuple[RuntimeState, Any] | None = None
     ) -> None:
         self.uid, self.spec, self.rules = uid, spec, rules
         self.world = rules.world_at(saved[0].tick if saved else 0)
         self.agents = tuple(spec.agents)
         self.seats = {actor_id: seat for seat, actor_id in enumerate(self.agents)}
-        self.recalls: defaultdict[str, Recall] = defaultdict(Recall)
+        self.recalls: defaultdict[str, MemoryIndex] = defaultdict(MemoryIndex)
         self.is_free = spec.mode == "free"
         wakings = {profile.wake for profile in spec.profiles}
         self.all_always_due = wakings == {"tick"} and not rules.overrides("active")
@@ -66,24 +70,26 @@ class Projection:
             *(name.upper() + log.REJECTED_SUFFIX for name in spec.outside),
         }
         self._input_prefix = ids.input_id(uid, 0)[:-1]
-        self.ledger = (
-            saved[0] if saved else Ledger({id: Mind(spec.profile(id).history) for id in self.agents})
+        self.runtime = (
+            saved[0]
+            if saved
+            else RuntimeState({id: AgentState(spec.profile(id).history) for id in self.agents})
         )
         self.state = saved[1] if saved else self._initial_state()
 
     def forget_agents(self) -> "Projection":
         """For a fold that is wanted only for the world's state and the digest. It can no longer observe."""
-        self.ledger.minds = {}
+        self.runtime.minds = {}
         return self
 
     @property
     def position(self) -> Position:
-        return Position(self.ledger.length, self.ledger.digest.hex())
+        return Position(self.runtime.length, self.runtime.digest.hex())
 
     @property
     def is_over(self) -> bool:
-        return self.ledger.done or (
-            self.spec.max_ticks is not None and self.ledger.tick >= self.spec.max_ticks
+        return self.runtime.done or (
+            self.spec.max_ticks is not None and self.runtime.tick >= self.spec.max_ticks
         )
 
     @property
@@ -98,21 +104,21 @@ class Projection:
         """In free mode, how many more turns the run has room for."""
         if self.spec.max_ticks is None:
             return inf
-        ledger = self.ledger
+        runtime = self.runtime
         return (
-            (self.spec.max_ticks - ledger.tick) * len(self.agents)
-            - ledger.decisions
-            + ledger.decisions_before_tick
+            (self.spec.max_ticks - runtime.tick) * len(self.agents)
+            - runtime.decisions
+            + runtime.decisions_before_tick
         )
 
     def context(self, actor_id: str, method: str) -> Context:
         return Context(
-            self.agents, actor_id, self.ledger.tick, f"{self.spec.seed}:{method}:{self.ledger.length}"
+            self.agents, actor_id, self.runtime.tick, f"{self.spec.seed}:{method}:{self.runtime.length}"
         )
 
     def request_id(self, actor_id: str) -> str:
         """The id of the agent's next turn."""
-        return ids.turn_id(self.uid, seat=self.seats[actor_id], turn=self.ledger.minds[actor_id].turn)
+        return ids.turn_id(self.uid, seat=self.seats[actor_id], turn=self.runtime.minds[actor_id].turn)
 
     def due(self) -> Sequence[str]:
         """The agents that owe a turn, in the spec's order. In lockstep this is the tick's roster."""
@@ -136,31 +142,49 @@ class Projection:
             )
         return active  # type: ignore[return-value]
 
-    def fold_page(self, page: Page) -> None:
-        if page.start != self.position or chain(self.ledger.digest, *page.events).hex() != page.end.digest:
-            raise Diverged
-        self._apply(page.events)
-        self.ledger.digest = bytes.fromhex(page.end.digest)
+    def rewards(self) -> list[float]:
+        """Each agent's reward so far, in the spec's order."""
+        earned = [self.world.reward(self.state, actor_id) for actor_id in self.agents]
+        with suppress(TypeError):
+            if all(map(isfinite, earned)):
+                return earned
+        raise InvalidInput("bad_reward", f"{self.rules.place('reward')} must give a finite number.")
 
-    def fold(self, event: LoggedEvent) -> None:
-        self.ledger.digest = chain(self.ledger.digest, event)
+    def metrics(self) -> dict[str, float]:
+        return {str(name): float(value) for name, value in self.world.metrics(self.state).items()}
+
+    def fold_page(self, page: Page, *, until: float = inf) -> None:
+        """Apply the events of the page that are new here, up to the length `until`, after checking their hash."""
+        runtime = self.runtime
+        events = page.events[runtime.length - page.start.length :]
+        if runtime.length < page.start.length or chain(runtime.digest, *events).hex() != page.end.digest:
+            raise Diverged
+        if until < page.end.length:
+            for event in events[: int(until) - runtime.length]:
+                self.apply(event)
+        else:
+            self._apply(events)
+            runtime.digest = bytes.fromhex(page.end.digest)
+
+    def apply(self, event: LoggedEvent) -> None:
+        self.runtime.digest = chain(self.runtime.digest, event)
         self._apply((event,))
 
     def _apply(self, events: Sequence[LoggedEvent]) -> None:
         """Every event of every run passes here several times, so the common case makes few calls."""
-        ledger, minds, decoded = self.ledger, self.ledger.minds, self.rules.event
+        runtime, minds, decoded = self.runtime, self.runtime.minds, self.rules.event
         for event in events:
-            ledger.length += 1
+            runtime.length += 1
             if event.observed is not None:
-                ledger.decisions += 1
+                runtime.decisions += 1
             elif event.request_id.startswith(self._input_prefix):
-                ledger.inputs = int(event.request_id.rpartition("-")[2])
-            if (mind := minds.get(event.actor_id)) is not None:
-                mind.note(event, ledger.broadcasts)
+                runtime.inputs = int(event.request_id.rpartition("-")[2])
+            if (agent := minds.get(event.actor_id)) is not None:
+                agent.note(event, runtime.broadcasts)
             if not event.version:
-                self._apply_runtime_event(event, mind)
+                self._apply_runtime_event(event, agent)
                 continue
-            happened, ledger.world_revision = decoded(event), event.world_revision
+            happened, runtime.world_revision = decoded(event), event.world_revision
             if self.is_free:
                 self._note_changes(happened, event.actor_id)
             evolved = self.world.evolve(self.state, happened, event.actor_id)
@@ -170,54 +194,54 @@ class Projection:
                 )
             self.state = evolved
 
-    def _apply_runtime_event(self, event: LoggedEvent, mind: Mind | None) -> None:
-        ledger = self.ledger
+    def _apply_runtime_event(self, event: LoggedEvent, agent: AgentState | None) -> None:
+        runtime = self.runtime
         if event.kind == log.TICK_ENDED:
-            ledger.tick += 1
-            self.world = self.rules.world_at(ledger.tick)
-            ledger.decisions_before_tick = ledger.decisions
-            ledger.done = msgspec.json.decode(event.payload).get("done", False)
+            runtime.tick += 1
+            self.world = self.rules.world_at(runtime.tick)
+            runtime.decisions_before_tick = runtime.decisions
+            runtime.done = msgspec.json.decode(event.payload).get("done", False)
         elif event.kind == log.PASSED:
-            ledger.passes += 1
-        elif event.kind == log.MESSAGE and ledger.minds:
-            self._deliver(event, mind)
-        elif event.kind == log.MEMORY and mind is not None:
+            runtime.passes += 1
+        elif event.kind == log.MESSAGE and runtime.minds:
+            self._deliver(event, agent)
+        elif event.kind == log.MEMORY and agent is not None:
             text = _MEMORIES.decode(event.payload).text
-            mind.memories.append(MemoryItem(actor_id=event.actor_id, text=text, tick=event.tick))
+            agent.memories.append(MemoryItem(actor_id=event.actor_id, text=text, tick=event.tick))
 
     def _note_changes(self, event: Event, actor_id: str) -> None:
-        ledger, keys = self.ledger, self.world.touches(self.state, event, actor_id)
+        runtime, keys = self.runtime, self.world.touches(self.state, event, actor_id)
         if keys is None:
-            ledger.all_changed_at = ledger.world_revision
+            runtime.all_changed_at = runtime.world_revision
         else:
-            ledger.changed_at.update(dict.fromkeys(key_names(keys), ledger.world_revision))
+            runtime.changed_at.update(dict.fromkeys(key_names(keys), runtime.world_revision))
 
-    def _deliver(self, event: LoggedEvent, sender: Mind | None) -> None:
+    def _deliver(self, event: LoggedEvent, sender: AgentState | None) -> None:
         said = _MESSAGES.decode(event.payload)
         message = AgentMessage(sender=event.actor_id, to=said.to, text=said.text, tick=event.tick)
-        letter = Letter(self.ledger.length, message)
+        letter = Letter(self.runtime.length, message)
         keep = MESSAGES_SHOWN + 4 * len(
             self.agents
         )  # Enough to place the mark of a reader some ticks behind.
         if said.to == ids.EVERYONE:
-            self.ledger.broadcasts.add(letter, keep=keep)
+            self.runtime.broadcasts.add(letter, keep=keep)
             if sender is not None:
                 sender.own_broadcasts += 1
         elif said.to != ids.OUTSIDE:
-            self.ledger.minds[said.to].inbox.add(letter, keep=keep)
+            self.runtime.minds[said.to].inbox.add(letter, keep=keep)
 
     def _is_awake(self, actor_id: str) -> bool:
-        mind = self.ledger.minds[actor_id]
-        if self.spec.profile(actor_id).wake == "tick" or mind.unread(self.ledger.broadcasts) > 0:
+        agent = self.runtime.minds[actor_id]
+        if self.spec.profile(actor_id).wake == "tick" or agent.unread(self.runtime.broadcasts) > 0:
             return True
         # What came of an outside tool is news from outside, as a message is.
-        return mind.last_turn is not None and mind.last_turn.kind in self._outside_kinds
+        return agent.last_turn is not None and agent.last_turn.kind in self._outside_kinds
 
     def _initial_state(self) -> Any:
         # By way of a snapshot, so that the state shares nothing with the world's config or with itself.
         seed = self.spec.past[0].seed if self.spec.past else self.spec.seed
         state = self.world.initial(Context(self.agents, ids.WORLD, 0, f"{seed}:initial:0"))
-        return self.rules.thawed(self.rules.frozen(state, "initial"))
+        return self.rules.load_state(self.rules.dump_state(state, "initial"))
 
 
 def key_names(keys: Any) -> list[str]:

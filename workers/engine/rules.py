@@ -12,7 +12,7 @@ from contracts.log import LoggedEvent
 from contracts.messages import ToolSchema
 from contracts.schemas import checked_arguments, schema_of
 from contracts.world import Action, Event, World, action_name, event_kind
-from workers.engine.builtins import BUILT_IN_ACTIONS, Nowhere
+from workers.engine.builtin_actions import BUILT_IN_ACTIONS, EmptyWorld
 
 _UNSTORABLE_SHAPES: dict[object, str] = {
     shapes.AnyType: "Any (or a bare dict, list or tuple), which comes back as other types",
@@ -27,7 +27,7 @@ class Rules:
 
     def __init__(self, world: World[Any] | None, past: Sequence[tuple[int, World[Any]]] = ()) -> None:
         self._past = past
-        self.world: World[Any] = Nowhere() if world is None else world
+        self.world: World[Any] = EmptyWorld() if world is None else world
         self.name = type(self.world).__name__
         self._require_methods()
         own_actions = self._declared("actions", Action, action_name)
@@ -76,13 +76,13 @@ class Rules:
         action: Action = checked_arguments(arguments, self._decoders[self.actions[name]])
         return action
 
-    def sealed(self, events: Iterable[Event] | None, method: str) -> list[tuple[str, bytes, int]]:
+    def encode_events(self, events: Iterable[Event] | None, method: str) -> list[tuple[str, bytes, int]]:
         """The kind, canonical payload and version of each event that `method` gave."""
         if not isinstance(events, Iterable):
             raise _mistake(
                 f"{self.place(method)} returned {events!r:.80}. Return a list of events, even if empty."
             )
-        sealed = []
+        encoded = []
         for event in events:
             cls = type(event)
             if cls not in self._kinds:
@@ -93,12 +93,12 @@ class Rules:
             try:
                 # Through the decoder, which checks the types and turns the 1 in a float field into 1.0.
                 checked = self._decoders[cls].decode(storable(event, cls.__name__))
-                sealed.append(
+                encoded.append(
                     (self._kinds[cls], storable(checked, cls.__name__, canonical=True), cls.version)
                 )
             except (InvalidInput, msgspec.ValidationError) as error:
                 raise _mistake(f"{self.place(method)} gave a faulty {cls.__name__}. {error}") from None
-        return sealed
+        return encoded
 
     def event(self, logged: LoggedEvent) -> Event:
         try:
@@ -118,11 +118,11 @@ class Rules:
             ) from None
         return event
 
-    def frozen(self, state: Any, method: str) -> bytes:
-        """The state as bytes that are known to thaw into an equal one. `method` made it."""
+    def dump_state(self, state: Any, method: str) -> bytes:
+        """The state as bytes that are known to load as an equal state. `method` made it."""
         try:
             data = msgspec.msgpack.encode(state, enc_hook=_refuse)
-            if self.thawed(data) != state:
+            if self.load_state(data) != state:
                 raise ValueError(
                     "it comes back changed, as a tuple does from a field that is typed as a list"
                 )
@@ -133,7 +133,7 @@ class Rules:
             ) from None
         return data
 
-    def thawed(self, data: bytes) -> Any:
+    def load_state(self, data: bytes) -> Any:
         return self._state_decoder.decode(data)
 
     def _require_methods(self) -> None:

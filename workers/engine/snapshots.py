@@ -3,8 +3,8 @@
 import msgspec
 
 from contracts.encoding import encode
-from contracts.pinned import PinnedSpec
-from workers.engine.projection import Ledger, Projection
+from contracts.stored_spec import StoredSpec
+from workers.engine.projection import Projection, RuntimeState
 from workers.engine.rules import Rules
 
 _FORMAT = 1
@@ -15,22 +15,22 @@ _BYTES_PER_EVENT = 40
 class _Snapshot(msgspec.Struct, array_like=True):
     format: int
     code_hash: str
-    ledger: bytes
+    runtime: bytes
     state: bytes
 
 
 def save(projection: Projection, code_hash: str) -> bytes:
-    state = projection.rules.frozen(projection.state, "evolve")
-    return msgspec.msgpack.encode(_Snapshot(_FORMAT, code_hash, encode(projection.ledger), state))
+    state = projection.rules.dump_state(projection.state, "evolve")
+    return msgspec.msgpack.encode(_Snapshot(_FORMAT, code_hash, encode(projection.runtime), state))
 
 
-def restore(data: bytes, uid: str, spec: PinnedSpec, rules: Rules, code_hash: str) -> Projection | None:
+def restore(data: bytes, uid: str, spec: StoredSpec, rules: Rules, code_hash: str) -> Projection | None:
     """None if other code made it, whose fold may differ."""
     try:
         snapshot = msgspec.msgpack.decode(data, type=_Snapshot)
         if (snapshot.format, snapshot.code_hash) != (_FORMAT, code_hash):
             return None
-        saved = msgspec.json.decode(snapshot.ledger, type=Ledger), rules.thawed(snapshot.state)
+        saved = msgspec.json.decode(snapshot.runtime, type=RuntimeState), rules.load_state(snapshot.state)
     except msgspec.DecodeError:
         return None
     return Projection(uid, spec, rules, saved)

@@ -14,9 +14,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from bus.plan import Commit
+from bus.commit_plan import Commit
 from contracts.encoding import storable
-from contracts.envelopes import APPROVED, RETRY, STARTED, Attempted, Called, Returned
 from contracts.errors import (
     CutOff,
     HortusError,
@@ -27,8 +26,9 @@ from contracts.errors import (
     Unreachable,
 )
 from contracts.holds import Hold, HoldKind, call_hold_id
+from contracts.records import APPROVED, RETRY, STARTED, Attempted, Called, Returned
 from contracts.tools import Terms, ToolContext, as_tool
-from workers.loop.duties import Errand
+from workers.loop.task import Task
 from workers.redaction import redacted, stored_text
 
 MOST_TRIES = 3
@@ -40,8 +40,8 @@ _CAUSES: dict[str | None, tuple[type[HortusError], str]] = {
 }
 
 
-async def call_tool(errand: Errand[Called]) -> Commit:
-    run, call = errand.run, errand.message.call
+async def call_tool(task: Task[Called]) -> Commit:
+    run, call = task.run, task.message.call
     try:
         if call.action not in run.spec.profile(call.actor_id).tools or call.action not in run.spec.outside:
             raise Rejected("not_permitted", "You have no such action.")
@@ -49,46 +49,46 @@ async def call_tool(errand: Errand[Called]) -> Commit:
         context = ToolContext(call.request_id, run.header.name, call.actor_id)
         function = as_tool(run.loaded(pinned.code), pinned.terms).prepare(call.arguments, context)
     except Rejected as rejection:
-        return Commit([_returned(errand, "rejected", rejection.code, rejection.message)])
-    if (first := _what_comes_first(errand, pinned.terms)) is not None:
+        return Commit([_returned(task, "rejected", rejection.code, rejection.message)])
+    if (first := _what_comes_first(task, pinned.terms)) is not None:
         return first
     try:
         async with asyncio.timeout(pinned.terms.timeout):
-            return Commit([await _result(errand, function)])
+            return Commit([await _result(task, function)])
     except TimeoutError:
         detail = f"{call.action} gave no result in {pinned.terms.timeout:g} s."
-        return Commit([errand.attempt(ModelTimeout.error_class, _TIMED_OUT, detail)])
+        return Commit([task.attempt(ModelTimeout.error_class, _TIMED_OUT, detail)])
     except CutOff as error:
-        return Commit([errand.attempt(error.error_class, _CUT_OFF, str(error))])
+        return Commit([task.attempt(error.error_class, _CUT_OFF, str(error))])
     except Unreachable as error:  # The loop backs off, and holds the run after `outage_s`.
         raise Unreachable(_UNREACHABLE, str(error)) from None
 
 
-def timeout_s(errand: Errand[Called]) -> float:
+def timeout_s(task: Task[Called]) -> float:
     """Past the tool's own timeout, which `call_tool` keeps: this one is for code that cannot be stopped."""
-    pinned = errand.run.spec.outside.get(errand.message.call.action)
+    pinned = task.run.spec.outside.get(task.message.call.action)
     return 5 + (pinned.terms.timeout if pinned else 0)
 
 
-def _what_comes_first(errand: Errand[Called], terms: Terms) -> Commit | None:
+def _what_comes_first(task: Task[Called], terms: Terms) -> Commit | None:
     """The hold or the intent that must be on record before the tool may run."""
-    name, attempts = errand.message.call.action, errand.attempts
+    name, attempts = task.message.call.action, task.attempts
     if terms.approval and not any(attempt.verdict == APPROVED for attempt in attempts):
         message = f"{name} waits for a person's approval."
-        return _held(errand, "approval", Rejected("needs_approval", message))
+        return _held(task, "approval", Rejected("needs_approval", message))
     latest = list(takewhile(_counts, reversed(attempts)))
     failures = [attempt.code for attempt in latest if attempt.code in _CAUSES]
     fault, cause = _CAUSES[failures[0]] if failures else (InternalBug, "lost its worker")
-    if latest and (latest[0].verdict, latest[0].token) == (STARTED, errand.token):
+    if latest and (latest[0].verdict, latest[0].token) == (STARTED, task.token):
         return None
     if any(attempt.verdict == STARTED for attempt in latest):
         message = f"{name} {cause} in mid-call, and may have taken effect."
-        return _held(errand, "in_doubt", fault("in_doubt", message))
+        return _held(task, "in_doubt", fault("in_doubt", message))
     if terms.effect == "once":
-        return Commit([errand.attempt(STARTED, None)])
+        return Commit([task.attempt(STARTED, None)])
     if len(failures) >= MOST_TRIES:
         message = f"{name} {cause} on the last of {MOST_TRIES} tries."
-        return _held(errand, "dead_letter", fault(str(failures[0]), message))
+        return _held(task, "dead_letter", fault(str(failures[0]), message))
     return None
 
 
@@ -97,10 +97,10 @@ def _counts(attempt: Attempted) -> bool:
     return attempt.verdict != RETRY and attempt.code != _UNREACHABLE
 
 
-def _held(errand: Errand[Called], kind: HoldKind, error: HortusError) -> Commit:
-    call = errand.message.call
+def _held(task: Task[Called], kind: HoldKind, error: HortusError) -> Commit:
+    call = task.message.call
     hold = Hold(
-        id=call_hold_id(call.request_id, len(errand.attempts) + 1),
+        id=call_hold_id(call.request_id, len(task.attempts) + 1),
         kind=kind,
         error_class=error.error_class,
         code=error.code,
@@ -113,17 +113,17 @@ def _held(errand: Errand[Called], kind: HoldKind, error: HortusError) -> Commit:
     return Commit(holds=[hold])
 
 
-async def _result(errand: Errand[Called], function: Callable[[], Any]) -> Returned:
+async def _result(task: Task[Called], function: Callable[[], Any]) -> Returned:
     try:
-        value = function() if inspect.iscoroutinefunction(function) else await _in_a_thread(errand, function)
-        return _succeeded(errand, await value if inspect.isawaitable(value) else value)
+        value = function() if inspect.iscoroutinefunction(function) else await _in_a_thread(task, function)
+        return _succeeded(task, await value if inspect.isawaitable(value) else value)
     except (CutOff, Unreachable):
         raise
     except (Exception, SystemExit) as error:
-        return _raised(errand, error)
+        return _raised(task, error)
 
 
-async def _in_a_thread(errand: Errand[Called], function: Callable[[], Any]) -> Any:
+async def _in_a_thread(task: Task[Called], function: Callable[[], Any]) -> Any:
     """A thread each, so that slow tools run side by side. None can be stopped, so a late result still counts."""
     outcome = Future[Any]()
 
@@ -136,7 +136,7 @@ async def _in_a_thread(errand: Errand[Called], function: Callable[[], Any]) -> A
     def deliver(_: object) -> None:
         error = outcome.exception()
         if not isinstance(error, CutOff | Unreachable):
-            errand.deliver_late(_raised(errand, error) if error else _succeeded(errand, outcome.result()))
+            task.deliver_late(_raised(task, error) if error else _succeeded(task, outcome.result()))
 
     outcome.set_running_or_notify_cancel()
     threading.Thread(target=run, daemon=True).start()
@@ -151,31 +151,31 @@ def _can_be_awaited(error: BaseException) -> bool:
     return isinstance(error, Exception) and not isinstance(error, StopIteration)
 
 
-def _succeeded(errand: Errand[Called], value: object) -> Returned:
+def _succeeded(task: Task[Called], value: object) -> Returned:
     try:
-        stored = storable(value, f"The result of {errand.message.call.action}", canonical=True)
+        stored = storable(value, f"The result of {task.message.call.action}", canonical=True)
     except InvalidInput as error:
-        return _returned(errand, "failed", "unstorable_result", str(error))
-    return _returned(errand, "ok", value=_without_secrets(msgspec.json.decode(stored)))
+        return _returned(task, "failed", "unstorable_result", str(error))
+    return _returned(task, "ok", value=_without_secrets(msgspec.json.decode(stored)))
 
 
-def _raised(errand: Errand[Called], error: BaseException) -> Returned:
+def _raised(task: Task[Called], error: BaseException) -> Returned:
     if isinstance(error, Rejected):
-        return _returned(errand, "rejected", str(error.code), str(error.message))
+        return _returned(task, "rejected", str(error.code), str(error.message))
     if isinstance(error, HortusError):
-        return _returned(errand, "failed", str(error.code), str(error))
+        return _returned(task, "failed", str(error.code), str(error))
     # With no file or line, which would make the digest depend on where the code is kept.
-    return _returned(errand, "failed", "tool_raised", f"{type(error).__name__}: {error}")
+    return _returned(task, "failed", "tool_raised", f"{type(error).__name__}: {error}")
 
 
 def _returned(
-    errand: Errand[Called],
+    task: Task[Called],
     status: Literal["ok", "rejected", "failed"],
     code: str | None = None,
     detail: str = "",
     value: Any = None,
 ) -> Returned:
-    called = errand.message
+    called = task.message
     return Returned(
         turn=called.turn, call=called.call, status=status, code=code, detail=stored_text(detail), value=value
     )

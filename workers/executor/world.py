@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from bus.plan import Append, Commit
+from bus.commit_plan import Append, Commit
 from contracts.encoding import encode
-from contracts.envelopes import Called, Envelope, Returned, Wake
 from contracts.errors import InvalidInput
 from contracts.holds import Hold, hold_id
 from contracts.log import Page
-from workers.code import code_hash
+from contracts.records import Called, Envelope, Returned, Wake
 from workers.engine import snapshots
-from workers.engine.advancing import advance, log_results
 from workers.engine.projection import Projection
-from workers.served import ServedRun
+from workers.engine.tick import advance, log_results
+from workers.loop.served_run import ServedRun
+from workers.usercode.loader import code_hash
 
 JUDGED_TOGETHER = 10
 MOST_PASSES = 0.9
@@ -21,21 +21,21 @@ _SMALL_PAGE_BYTES = 8_192
 
 def handle(run: ServedRun, messages: Sequence[Envelope]) -> Commit:
     projection = run.projection()
-    ledger = projection.ledger
+    runtime = projection.runtime
     calls = [message for message in messages if isinstance(message, Called | Returned)]
     if run.spec.driver:
         step = log_results(projection, run.unanswered(calls))
     else:
-        step = advance(projection, calls, run.inputs(after=ledger.inputs))
+        step = advance(projection, calls, run.inputs(after=runtime.inputs))
 
     append = Append(step.draft.start, step.draft.pages())
     work = Commit([*step.answers], append=append)
     if append.pages:
-        work.fields |= {"length": ledger.length, "digest": ledger.digest.hex(), "ticks": ledger.tick}
-        work.fields |= {"decisions": ledger.decisions, "world_revision": ledger.world_revision}
-    if ledger.length >= (run.header.snapshot_due or snapshots.events_until_next(0)):
+        work.fields |= {"length": runtime.length, "digest": runtime.digest.hex(), "ticks": runtime.tick}
+        work.fields |= {"decisions": runtime.decisions, "world_revision": runtime.world_revision}
+    if runtime.length >= (run.header.snapshot_due or snapshots.events_until_next(0)):
         append.snapshot = snapshots.save(projection, code_hash(run.spec))
-        work.fields["snapshot_due"] = ledger.length + snapshots.events_until_next(len(append.snapshot))
+        work.fields["snapshot_due"] = runtime.length + snapshots.events_until_next(len(append.snapshot))
 
     if run.spec.driver:
         return work
@@ -46,9 +46,9 @@ def handle(run: ServedRun, messages: Sequence[Envelope]) -> Commit:
             work.holds.append(hold)
     elif projection.is_over:
         work.ends_as = "finished"
-        append.inputs = ledger.inputs  # Input that was acknowledged meanwhile must not be left out.
+        append.inputs = runtime.inputs  # Input that was acknowledged meanwhile must not be left out.
     elif projection.is_asleep:
-        work.fields["asleep_at"] = ledger.inputs
+        work.fields["asleep_at"] = runtime.inputs
     elif append.pages and step.woken != ():
         page = append.pages[0] if _is_small(append.pages) else None
         work.messages.append(Wake(position=projection.position, actors=step.woken, page=page))
@@ -61,7 +61,7 @@ def _is_small(pages: Sequence[Page]) -> bool:
 
 def _nearly_all_passes(run: ServedRun, projection: Projection, work: Commit) -> Hold | None:
     """Judges each stretch of turns once, so that a resumed run gets a new chance, and at the end the whole."""
-    decisions, passes = projection.ledger.decisions, projection.ledger.passes
+    decisions, passes = projection.runtime.decisions, projection.runtime.passes
     if not projection.is_over:
         if decisions - run.header.judged_decisions < JUDGED_TOGETHER:
             return None

@@ -1,5 +1,5 @@
-"""Reading, reclaiming, renewing, retrying and committing, written once for all roles.
+"""The worker loop, written once for all roles: reading, retrying, renewing leases and committing.
 
-A role is only handlers, from messages to what should be committed. The loop takes its connection, its
-clock and its jitter as arguments and moves a step at a time, so that a seed can drive it through faults.
+A role supplies only handlers, which turn messages into a `Commit`. The loop is given its connection, its clock
+and its jitter, and moves one step at a time, so that the fault simulation can drive it from a seed.
 """

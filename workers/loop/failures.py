@@ -6,11 +6,10 @@ from traceback import FrameSummary
 
 from msgspec.structs import replace
 
-from bus.header import Header
-from bus.plan import Commit
-from bus.queues import Entry
+from bus.commit_plan import Commit
+from bus.queue.consumer import Entry
+from bus.storage.headers import Header
 from contracts.encoding import MAX_PAYLOAD_BYTES
-from contracts.envelopes import Queue
 from contracts.errors import (
     DatabaseError,
     HortusError,
@@ -22,8 +21,9 @@ from contracts.errors import (
     Unreachable,
 )
 from contracts.holds import Hold, HoldKind, hold_id
-from workers.places import is_runtime, is_users, where
+from contracts.records import Queue
 from workers.redaction import redacted, stored_text
+from workers.usercode.origins import is_runtime, is_users, where
 
 RETRIED = (ModelTimeout, NetworkFailure)
 

@@ -10,13 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from bus.header import Header
-from bus.queues import Entry
-from contracts.envelopes import Queue
+from bus.queue.consumer import Entry
+from bus.storage.headers import Header
 from contracts.errors import InternalBug
 from contracts.holds import Hold
-from workers.files import RunFiles
+from contracts.records import Queue
 from workers.loop.failures import dead_letter
+from workers.run_files import RunFiles
 
 DEATHS_BEFORE_SUSPICION = 3
 DEATHS_ALONE = 2
@@ -24,13 +24,13 @@ DEATHS_ALONE = 2
 _SUSPECTS = {"model": "A policy", "tools": "A tool"}
 
 
-def blame(run: Header, queue: Queue, entry: Entry, last_words: str) -> Hold:
+def blame(run: Header, queue: Queue, entry: Entry, stack: str) -> Hold:
     suspect = _SUSPECTS.get(queue, "The world's code")
     error = InternalBug("worker_died", f"{suspect} keeps killing its process, or it runs out of memory.")
-    return dead_letter(run.uid, queue, entry, error, stops_run=True, trace=last_words)
+    return dead_letter(run.uid, queue, entry, error, stops_run=True, trace=stack)
 
 
-class LastWords:
+class CrashDump:
     """Gets a dying process to leave its stack in a file of the run's, for the worker that places the blame."""
 
     def __init__(self, data_dir: Path) -> None:

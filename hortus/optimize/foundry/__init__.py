@@ -1,10 +1,10 @@
 """The Foundry as clients see it: registering functions, finding them, and calling them."""
 
-from hortus.optimize.foundry.asking import Dialogue
-from hortus.optimize.foundry.evaluating import evaluate, tool_for
-from hortus.optimize.foundry.listing import changed_notice, evaluators, find
-from hortus.optimize.foundry.projecting import project
-from hortus.optimize.foundry.registering import Registration, register, registrar
+from hortus.optimize.foundry.dialogue import Dialogue
+from hortus.optimize.foundry.evaluation import evaluate, tool_for
+from hortus.optimize.foundry.lookup import changed_notice, evaluators, find
+from hortus.optimize.foundry.registration import Registration, register, registrar
+from hortus.optimize.foundry.wrappers import project
 
 __all__ = [
     "Dialogue",

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from bus.location import Location
+from bus.connection.location import Location
 from tests.support.gardens import PLAY
 from tests.support.project import Project
 

@@ -5,9 +5,9 @@ import shlex
 import pytest
 
 import hortus.testing
+from contracts.routes import WORLD_ROLES
 from hortus.recipes import EnvConfig
 from tests.support.gardens import AGENTS, PLAY, TICKS
-from workers.supervisor import ROLES
 
 
 def test_the_garden_plays_with_no_set_up_and_each_next_step_works(project):
@@ -35,7 +35,7 @@ def test_json_is_one_document_and_progress_is_a_few_plain_lines(project):
 def test_three_workers_of_each_role_are_processes_of_their_own_and_tell_the_same_story(project, garden):
     play = garden.start_and_hold("--workers=3")
     listed = project.json("status")["workers"]
-    for role in ROLES:
+    for role in WORLD_ROLES:
         pids = {worker["pid"] for worker in listed if worker["role"] == role}
         assert len(pids) == 3
         assert pids == set(project.worker_pids(role))

@@ -11,7 +11,7 @@ from msgspec import Struct
 import hortus
 from examples import nim
 from hortus.inspector import replay_page
-from hortus.inspector.drawing import picture_of
+from hortus.inspector.pictures import picture_of
 from hortus.recipes import EnvConfig
 
 MARKUP = "</script><img src=x>{{title}}<!--"

@@ -92,4 +92,4 @@ def test_bad_fields_are_refused_by_name(fields):
 def test_importing_the_policies_loads_nothing_heavy():
     code = "import sys, hortus.policies; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"asyncio", "redis", "pydantic", "numpy", "workers.code"} & set(loaded)
+    assert not {"asyncio", "redis", "pydantic", "numpy", "workers.usercode.loader"} & set(loaded)

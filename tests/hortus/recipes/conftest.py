@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from contracts.errors import InvalidInput
 from hortus.cli.verbs import verb_command
+from hortus.console import foreground
 
 
 class Project:
@@ -72,9 +73,11 @@ def played(monkeypatch):
     """What `play` hands to the runtime, which here answers that the run is paused."""
     seen = SimpleNamespace()
 
-    def play(spec, **options):
-        vars(seen).update(spec=spec, **options)
+    def start(name, spec, limits, location, options, *, as_json, **_):
+        vars(seen).update(name=name, spec=spec, limits=limits, as_json=as_json, data_dir=location.data_dir)
+        vars(seen).update(pool=options.pool, detach=options.detach)
         return 3
 
-    monkeypatch.setitem(sys.modules, "hortus.cli.playing", SimpleNamespace(play=play))
+    monkeypatch.setattr(foreground, "start", start)
+    monkeypatch.setattr("hortus.spec.pin.pin", lambda spec, *_, **__: SimpleNamespace(spec=spec, load=None))
     return seen

@@ -21,7 +21,7 @@ def test_navigation_is_four_agents_for_sixty_ticks(project, played):
     spec = played.spec
     assert [(agent.id, agent.policy) for agent in spec.agents] == [(f"a{n}", "fake://") for n in range(4)]
     assert (spec.world, spec.seed, spec.mode, spec.max_ticks) == (Garden(), 0, "lockstep", 60)
-    assert (played.name, played.label, played.limits) == (None, "navigation", hortus.Limits())
+    assert (played.name.rpartition("-")[0], played.limits) == ("navigation", hortus.Limits())
 
 
 @pytest.mark.parametrize("name", ["run=a.{1}", "--run a.{1}"])
@@ -35,7 +35,7 @@ def test_keys_and_options_reach_the_runtime(project, played, name):
     assert {agent.policy for agent in spec.agents} == {"fake://?latency_ms=5"}
     assert played.limits == hortus.Limits(concurrency=1000, outage_s=2.5)
     assert (played.name, played.pool, played.detach, played.as_json) == ("a.{1}", "gpu", True, True)
-    assert played.data_dir == "here"
+    assert played.data_dir == project.root / "here"
 
 
 def test_a_run_spec_keeps_what_is_not_given(project, played):

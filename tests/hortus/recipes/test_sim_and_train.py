@@ -19,7 +19,10 @@ def trainer() -> TrainerConfig:
 def prepared(line, **settings):
     verb, name = line.split()
     return prepare(
-        load_tool(verb, None), load_recipe(locate_recipe(name)), settings, SystemConfig(recipe=name)
+        load_tool(verb, f"hortus.verbs.{verb}"),
+        load_recipe(locate_recipe(name)),
+        settings,
+        SystemConfig(recipe=name),
     )
 
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import hortus
-from hortus import pinning
+from hortus.policies.trained import paths
+from hortus.policies.trained.checkpoints import Checkpoint, Description, Origin
+from hortus.policies.trained.spaces import spaces_of
 from hortus.recipes import EnvConfig
-from hortus.train import files
-from hortus.train.checkpoints import Checkpoint, Description, Origin
-from hortus.train.spaces import spaces_of
+from hortus.spec.pin import pin
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
 
@@ -26,7 +26,7 @@ def needs(module, extra):
 
 
 def engine_parts(run):
-    spec, rules = pinning.pin(run, hortus.Limits(), portable=False).spec, Rules(run.world)
+    spec, rules = pin(run, hortus.Limits(), portable=False).spec, Rules(run.world)
     return spec, rules, spaces_of(Projection("", spec, rules))
 
 
@@ -35,6 +35,6 @@ def save_checkpoint(data_dir, run="alice.1", *, seed=0):
     _, _, spaces = engine_parts(EnvConfig().run_spec())
     weights = np.random.default_rng(seed).normal(size=(len(spaces.choices), spaces.inputs)) / 10
     description = Description(origin=Origin(run, "uid", 1), spaces=spaces, layers=("only",))
-    file = files.training_folder(data_dir, run) / files.CHECKPOINT
+    file = paths.training_folder(data_dir, run) / paths.CHECKPOINT
     Checkpoint(description, {"only.weight": weights, "only.bias": np.zeros(len(weights))}).save(file)
     return file

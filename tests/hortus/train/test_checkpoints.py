@@ -3,9 +3,9 @@ import pytest
 import safetensors.numpy
 
 import hortus
+from contracts.spec import with_policy
+from hortus.files import file_name
 from hortus.recipes import ArenaConfig, EnvConfig
-from hortus.recipes.episodic import with_policy
-from hortus.train import files
 from tests.hortus.train.kit import save_checkpoint
 
 SHORT = EnvConfig(num_agents=2, max_ticks=4)
@@ -71,7 +71,7 @@ def test_a_checkpoint_of_another_world_or_view_is_refused(data_dir):
 @pytest.mark.parametrize("name", ["../../up", "/", "..", "A" * 200])
 def test_a_runs_name_cannot_leave_the_data_directory(data_dir, name):
     assert save_checkpoint(data_dir, name).resolve().parent.parent == data_dir / "training"
-    assert files.file_name(name) != files.file_name(name.lower() + "/")
+    assert file_name(name) != file_name(name.lower() + "/")
 
 
 def test_a_run_keeps_its_checkpoint_through_later_training_and_needs_no_torch(project):

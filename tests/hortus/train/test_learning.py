@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from hortus.policies.trained import checkpoints
 from hortus.recipes import PPOConfig
 from hortus.recipes.builtin import navigation
-from hortus.train import checkpoints
 from tests.hortus.train.kit import engine_parts, needs
 
 pytestmark = needs("stable_baselines3", "train")
@@ -11,7 +11,7 @@ pytestmark = needs("stable_baselines3", "train")
 
 @pytest.fixture
 def learner(heavy):
-    from hortus.train.learning import Learner
+    from hortus.train.learner import Learner
 
     def make(config, start=None):
         return Learner(*engine_parts(navigation.curricula()[0].run_spec()), config, seed=0, start=start)

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import hortus
+from contracts.spec import with_policy
 from examples import nim
 from hortus.recipes import ArenaConfig, EnvConfig
-from hortus.recipes.episodic import with_policy
 from hortus.train.pettingzoo import WorldEnv
 from tests.hortus.train import lamps
 

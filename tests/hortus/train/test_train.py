@@ -4,11 +4,12 @@ from pathlib import Path
 import pytest
 
 import hortus
+from hortus.extras import is_installed
+from hortus.policies.trained import checkpoints, paths
 from hortus.recipes import EnvConfig, EvaluationConfig, PPOConfig, SimulationConfig, TrainerConfig
 from hortus.recipes.builtin import navigation
-from hortus.train import checkpoints, driver, files
-from hortus.train.extras import is_installed
-from hortus.train.starting import planned
+from hortus.train import driver
+from hortus.verbs.training_setup import planned
 from tests.hortus.train.kit import LAMPS, needs
 from tests.support.waiting import wait_until
 
@@ -21,7 +22,7 @@ def test_a_killed_training_goes_on_learns_and_is_judged_on_the_bus(project):
     line = "train lamps run=local.jack.1"
     project.start(line, "trainer.total_timesteps=10_000_000")
     (file,) = wait_until(
-        lambda: files.trained(project.root / ".hortus"), "there is a checkpoint", deadline_s=150
+        lambda: paths.trained(project.root / ".hortus"), "there is a checkpoint", deadline_s=150
     )
     project.kill_everything()
     survived = checkpoints.load(file).description.origin.timesteps
@@ -86,7 +87,9 @@ def test_what_one_policy_cannot_learn_is_refused_before_training():
 
 def test_resume_takes_only_a_total():
     training, run = plan(navigation.trainer()), type("Run", (), {"name": "name"})
-    assert training.changed({"trainer.total_timesteps": "10_000_000"}, run).total_timesteps == 10_000_000
+    assert (
+        training.with_settings({"trainer.total_timesteps": "10_000_000"}, run).total_timesteps == 10_000_000
+    )
     for settings in ({"total_timesteps": "0"}, {"total_timesteps": "nan"}, {"seed": "1"}):
         with pytest.raises(hortus.InvalidInput):
-            training.changed(settings, run)
+            training.with_settings(settings, run)

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import hortus
-from workers.code import import_file
+from workers.usercode.loader import import_file
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 from contracts.encoding import encode
-from contracts.envelopes import Observed
-from workers.engine.observing import observe
-from workers.projecting import project
+from contracts.records import Observed
+from workers.engine.observe import observe
+from workers.replay import project
 
 
 def check(outcome):
@@ -19,8 +19,8 @@ def check(outcome):
             assert encode(again) == encode(observed.observation), f"{observed.key} is not what the log shows"
     assert not observed_at, "an Observation stands on a position that the log never had"
 
-    ledger = folded.ledger
+    ledger = folded.runtime
     assert (folded.position, ledger.tick) == (run.position, run.ticks), "the header is not the log's"
     assert (ledger.decisions, ledger.world_revision) == (run.decisions, run.world_revision)
     restored = project(outcome.store, outcome.uid, outcome.spec, outcome.rules)
-    assert (encode(restored.ledger), restored.state) == (encode(ledger), folded.state), "the snapshot is off"
+    assert (encode(restored.runtime), restored.state) == (encode(ledger), folded.state), "the snapshot is off"

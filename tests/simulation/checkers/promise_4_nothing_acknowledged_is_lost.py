@@ -1,7 +1,7 @@
 """Whatever a commit or a person was told had happened is in the store at the end."""
 
-from contracts.envelopes import Answered
-from workers.engine.applying import Draft
+from contracts.records import Answered
+from workers.engine.apply import Draft
 
 
 def check(outcome):
@@ -16,5 +16,5 @@ def check(outcome):
     for key, request_id in history.input_ids:
         assert request_id in answers, f"the input {key} never reached the log"
         before, logged = answers[request_id].events[0], outcome.events_of[request_id][0][1]
-        then = next(prefix for prefix in outcome.prefixes() if prefix.ledger.length == before)
+        then = next(prefix for prefix in outcome.prefixes() if prefix.runtime.length == before)
         assert Draft(then).admit(outcome.simulation.scenario.inputs[key]) == logged, f"{key} was replaced"

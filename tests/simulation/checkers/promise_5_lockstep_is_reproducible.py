@@ -4,8 +4,8 @@ from collections import defaultdict
 
 from bus import inputs
 from contracts import ids
-from contracts.envelopes import Called, Returned
-from workers.engine.advancing import advance
+from contracts.records import Called, Returned
+from workers.engine.tick import advance
 
 
 def check(outcome):

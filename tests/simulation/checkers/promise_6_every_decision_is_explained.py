@@ -1,8 +1,8 @@
 """Each turn in the log has a trace whose stages follow from one another, and no secret is stored."""
 
 from contracts.encoding import encode
-from contracts.envelopes import Decided, Observed
-from hortus import tracing
+from contracts.records import Decided, Observed
+from hortus.analysis.trace import trace as trace_of
 from tests.simulation.process import SECRET
 
 
@@ -11,7 +11,7 @@ def check(outcome):
     for request_id, events in outcome.events_of.items():
         if events[0][1].observed is None:
             continue
-        trace = tracing.trace(outcome.store, outcome.run, request_id)
+        trace = trace_of(outcome.store, outcome.run, request_id)
         decision, call = trace.decision, trace.tool_call
         assert trace.observation and decision and call and trace.tool_result, f"{request_id} lacks a stage"
         assert observed[request_id].turn == decided[request_id].turn, f"{request_id} saw something else"

@@ -1,6 +1,6 @@
 """Once the faults stop the run settles, with every request answered, and holds only where they are due."""
 
-from contracts.envelopes import Answered, Observed
+from contracts.records import Answered, Observed
 
 
 def check(outcome):

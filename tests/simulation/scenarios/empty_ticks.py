@@ -1,6 +1,6 @@
 """Sleepers in a run with an end, so that most ticks close with no call, and no record to dedupe on."""
 
-from contracts.envelopes import Input
+from contracts.records import Input
 from contracts.spec import RunSpec
 from tests.simulation.orchard import Orchard, pick, pickers
 from tests.simulation.scenario import Scenario

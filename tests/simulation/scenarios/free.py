@@ -1,6 +1,6 @@
 """Free mode, in which calls go stale, with input that races the end of the run."""
 
-from contracts.envelopes import Input
+from contracts.records import Input
 from contracts.spec import RunSpec
 from tests.simulation.orchard import Orchard, pick_or_talk, pickers
 from tests.simulation.scenario import Scenario

@@ -1,6 +1,6 @@
 """Agents that sleep until a person writes to them, in a run with no end."""
 
-from contracts.envelopes import Input
+from contracts.records import Input
 from contracts.spec import RunSpec
 from tests.simulation.orchard import Orchard, pick, pickers
 from tests.simulation.scenario import Scenario

@@ -3,15 +3,15 @@
 import msgspec
 
 from contracts.encoding import encode
-from contracts.envelopes import Called, Turn
 from contracts.messages import Observation, ToolCall
+from contracts.records import Called, TurnInfo
 from contracts.spec import Limits, RunSpec
-from hortus import pinning
+from hortus.spec.pin import pin
 from tests.simulation.orchard import Orchard, pickers
-from workers.engine.advancing import advance
-from workers.engine.observing import observe
+from workers.engine.observe import observe
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
+from workers.engine.tick import advance
 
 
 def pick(tree):
@@ -33,7 +33,7 @@ class Table:
     def __init__(self, world=None, agents=None, *, uid="run", **options):
         world = world or Orchard()
         spec = RunSpec(world=world, agents=agents or pickers(), **options)
-        self.uid, self.spec, self.rules = uid, pinning.pin(spec, Limits(), portable=False).spec, Rules(world)
+        self.uid, self.spec, self.rules = uid, pin(spec, Limits(), portable=False).spec, Rules(world)
         self.projection, self.pages = Projection(uid, self.spec, self.rules), []
 
     def see(self, actor_id):
@@ -43,10 +43,12 @@ class Table:
     def call(self, actor_id, choice):
         """A call on what the agent sees now. It has no effect until it is applied."""
         projection, (action, arguments) = self.projection, choice
-        request_id, ledger = projection.request_id(actor_id), projection.ledger
+        request_id, ledger = projection.request_id(actor_id), projection.runtime
         roster = 0 if projection.is_free else len(projection.due())
         return Called(
-            turn=Turn(request_id, actor_id, ledger.tick, ledger.world_revision, projection.position, roster),
+            turn=TurnInfo(
+                request_id, actor_id, ledger.tick, ledger.world_revision, projection.position, roster
+            ),
             call=ToolCall(
                 request_id=request_id,
                 actor_id=actor_id,

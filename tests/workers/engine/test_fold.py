@@ -9,12 +9,12 @@ from contracts.encoding import encode
 from tests.simulation.orchard import NAMES, pick_or_talk
 from tests.workers.engine.table import Table, pick
 from workers.engine import snapshots
-from workers.engine.observing import observe
+from workers.engine.observe import observe
 from workers.engine.projection import Diverged, Projection
 
 
 def all_that_shows(projection):
-    return encode([projection.ledger, projection.state, *(observe(projection, name) for name in NAMES)])
+    return encode([projection.runtime, projection.state, *(observe(projection, name) for name in NAMES)])
 
 
 def play(table, rng, ticks):
@@ -54,7 +54,7 @@ def test_the_digest_depends_on_the_seed_and_not_on_the_uid():
 def test_only_the_worlds_own_events_raise_its_revision():
     table = Table()
     table.tick(ann=pick(0), bo=pick(0))
-    ledger = table.projection.ledger
+    ledger = table.projection.runtime
     assert (ledger.length, ledger.world_revision, ledger.tick, ledger.decisions) == (5, 2, 1, 3)
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from contracts.spec import Agent
 from tests.simulation.orchard import NAMES, pickers
 from tests.workers.engine.table import WAIT, Table, say
-from workers.engine.minds import MESSAGES_SHOWN
+from workers.engine.agent_state import MESSAGES_SHOWN
 
 CROWD = [f"agent{number}" for number in range(MESSAGES_SHOWN + 10)]
 

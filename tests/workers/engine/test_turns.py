@@ -5,8 +5,8 @@ from itertools import permutations
 
 import pytest
 
-from contracts.envelopes import Input
 from contracts.errors import InvalidInput
+from contracts.records import Input
 from tests.simulation.orchard import NAMES, Orchard, pickers
 from tests.workers.engine.table import WAIT, Table, pick, remember, say
 
@@ -29,7 +29,7 @@ class Careless(Orchard):
 def test_a_tick_waits_for_its_whole_roster():
     table = Table()
     assert table.apply(table.call("ann", WAIT), table.call("bo", WAIT)) == {}
-    assert table.projection.ledger.length == 0
+    assert table.projection.runtime.length == 0
 
 
 def test_the_order_in_which_calls_arrive_does_not_matter():

@@ -6,10 +6,10 @@ from math import inf
 import pytest
 
 from bus import runs
-from contracts.envelopes import Attempted
 from contracts.errors import ModelTimeout, NetworkFailure
+from contracts.records import Attempted
 from contracts.spec import Limits
-from workers.loop.pacing import FIRST_BACKOFF_S, LONGEST_BACKOFF_S
+from workers.loop.backoff import FIRST_BACKOFF_S, LONGEST_BACKOFF_S
 
 AWAY = NetworkFailure("unavailable", "Try later.")
 
@@ -20,7 +20,7 @@ def times_of_attempts(run, **options):
         asked = len(run.policy.asked)
         run.play(worker)
         times += [run.now] * (len(run.policy.asked) - asked)
-        run.now = worker.calls.next_retry()
+        run.now = worker.tasks.next_retry()
     run.now = times[-1]
     return times
 

@@ -1,0 +1,242 @@
+"""A whole run in one file: a zip of JSON Lines, whose comment is the SHA-256 of all the bytes before it."""
+
+import io
+import os
+import re
+import struct
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+from typing import IO, Any, NamedTuple, cast
+
+import msgspec
+
+from bus.copy import Contents
+from bus.storage.headers import Header
+from contracts import ids
+from contracts.encoding import decode, encode, require_known_version
+from contracts.errors import InvalidInput
+from contracts.holds import Hold
+from contracts.log import START, Page
+from contracts.records import Answered, Attempted, Called, Decided, Input, Observed, Returned
+from contracts.spec import Limits
+from contracts.stored_spec import StoredSpec
+
+FORMAT = 1
+MAX_UNPACKED_BYTES = 64 << 30
+MAX_LINE_BYTES = 320 << 20  # A page of the log, with every payload at its limit.
+MAX_HELD_BYTES = 512 << 20
+
+_HELD_IN_MEMORY = ("specs.jsonl", "sources.jsonl", "holds.jsonl")
+_CHECKSUM_BYTES = 64
+_BUFFER_BYTES = 1 << 18
+_UNREADABLE = (
+    *(zipfile.BadZipFile, zlib.error, struct.error, msgspec.MsgspecError),
+    *(EOFError, KeyError, OSError, OverflowError, RuntimeError, ValueError),
+)
+
+_Record = Observed | Attempted | Decided | Called | Returned | Answered
+
+
+class _Format(msgspec.Struct):
+    hortus_archive: int
+
+
+class _Manifest(_Format):
+    run: Header
+
+
+class SourceFile(msgspec.Struct):
+    module: str
+    content: bytes
+
+
+class Archive(NamedTuple):
+    """`sources` has the files of the user's code, by module."""
+
+    contents: Contents
+    sources: dict[str, bytes]
+
+
+def write(path: Path, contents: Contents, sources: Mapping[str, bytes]) -> None:
+    """The file appears whole or not at all."""
+    members: dict[str, Iterable[object]] = {
+        "manifest.json": [_Manifest(FORMAT, contents.header)],
+        "specs.jsonl": contents.specs,
+        "sources.jsonl": [SourceFile(*pair) for pair in sources.items()],
+        "holds.jsonl": contents.holds,
+        "log.jsonl": contents.pages,
+        "inputs.jsonl": contents.inputs,
+        "evidence.jsonl": contents.records,
+        "texts.jsonl": contents.texts,
+    }
+    try:
+        target = Path(os.path.realpath(path))
+        if target.exists() and not target.is_file():  # Such as a device, which the rename would replace.
+            raise OSError(0, "It is no ordinary file")
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".hortus-") as folder:
+            with (draft := Path(folder, "draft")).open("w+b") as file:
+                _pack(path, file, members)
+                file.write(_checksum(file))
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+    except OSError as error:
+        raise InvalidInput(
+            "cannot_write", f"Cannot write {path}: {error.strerror}. Choose another place."
+        ) from None
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Archive]:
+    """Reading runs no code. The streams are good until the block ends."""
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InvalidInput(
+            "cannot_read", f"Cannot read {path}: {error.strerror}. Name a file that `hortus export` wrote."
+        ) from None
+    with file:
+        with _refusing(path):
+            package = zipfile.ZipFile(file)
+            run = _manifest(path, package, file).run
+            specs = list(_lines(path, package, "specs.jsonl", StoredSpec))
+            holds = list(_lines(path, package, "holds.jsonl", Hold))
+            _require_one_run(run, specs, holds)
+            sources = {
+                each.module: each.content for each in _lines(path, package, "sources.jsonl", SourceFile)
+            }
+        contents = Contents(
+            header=run,
+            specs=specs,
+            holds=holds,
+            pages=_to_the_end(path, _lines(path, package, "log.jsonl", Page), run),
+            inputs=_lines(path, package, "inputs.jsonl", Input),
+            records=_lines(path, package, "evidence.jsonl", _Record),
+            texts=_lines(path, package, "texts.jsonl", str),
+        )
+        yield Archive(contents, sources)
+
+
+def _pack(path: Path, file: IO[bytes], members: Mapping[str, Iterable[object]]) -> None:
+    """It writes nothing that `opened` would refuse."""
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as package:
+        package.comment = b"0" * _CHECKSUM_BYTES
+        for name, values in members.items():
+            with io.BufferedWriter(
+                cast(Any, package.open(name, "w", force_zip64=True)), _BUFFER_BYTES
+            ) as member:
+                for line in map(encode, values):
+                    if len(line) >= MAX_LINE_BYTES:
+                        raise _too_large(path, f"a line of {name}", MAX_LINE_BYTES)
+                    member.write(line + b"\n")
+        _require_within_limits(path, package)
+
+
+def _checksum(file: IO[bytes]) -> bytes:
+    """Of all but the comment, at whose start it leaves the file."""
+    left, digest = file.seek(0, os.SEEK_END) - _CHECKSUM_BYTES, sha256()
+    file.seek(0)
+    while left > 0 and (block := file.read(min(left, 1 << 20))):
+        digest.update(block)
+        left -= len(block)
+    return digest.hexdigest().encode()
+
+
+def _manifest(path: Path, package: zipfile.ZipFile, file: IO[bytes]) -> _Manifest:
+    """The format is read first, since another may have other limits and another checksum."""
+    with _member(package, "manifest.json") as member:
+        text = member.read(1 << 20)
+    if (found := msgspec.json.decode(text, type=_Format).hortus_archive) > FORMAT:
+        raise InvalidInput(
+            "archive_too_new",
+            f"{path} has format {found}, and this Hortus reads up to {FORMAT}. Upgrade Hortus.",
+        )
+    _require_within_limits(path, package)
+    if _checksum(file) != file.read():
+        raise ValueError("its checksum does not match")
+    manifest = msgspec.json.decode(text, type=_Manifest)
+    require_known_version(manifest.run.schema_version)
+    return manifest
+
+
+def _require_within_limits(path: Path, package: zipfile.ZipFile) -> None:
+    # zipfile never gives more of a member than the size that it declares.
+    sizes = {member.filename: member.file_size for member in package.infolist()}
+    if sum(sizes.values()) > MAX_UNPACKED_BYTES:
+        raise _too_large(path, "the run", MAX_UNPACKED_BYTES)
+    if sum(sizes.get(name, 0) for name in _HELD_IN_MEMORY) > MAX_HELD_BYTES:
+        raise _too_large(path, "its specs, sources and holds", MAX_HELD_BYTES)
+
+
+def _too_large(path: Path, what: str, limit: int) -> InvalidInput:
+    size = f"{limit >> 30} GiB" if limit >> 30 else f"{limit >> 20} MiB"
+    return InvalidInput(
+        "archive_too_large",
+        f"{path} is too large: unpacked, {what} would pass the limit of {size}. "
+        "Share the run's server instead, or export a fork that ends earlier.",
+    )
+
+
+def _require_one_run(run: Header, specs: Sequence[StoredSpec], holds: Iterable[Hold]) -> None:
+    msgspec.json.decode(run.limits_json, type=Limits)
+    if not specs or not re.fullmatch("[0-9a-f]{12}", run.uid):
+        raise ValueError("it has no run")
+    if any(ids.uid_of(hold.id) != run.uid for hold in holds):
+        raise ValueError("it has a hold of another run")
+    for spec in specs:
+        is_linked = set(spec.agents.values()) <= set(range(len(spec.profiles))) and all(
+            profile.policy in range(len(spec.policies)) and spec.schemas.keys() >= set(profile.tools)
+            for profile in spec.profiles
+        )
+        if not spec.agents or not is_linked:
+            raise ValueError("its spec lacks a part")
+
+
+def _member(package: zipfile.ZipFile, name: str) -> IO[bytes]:
+    # With the other methods, zipfile unpacks more at a time than it was asked for.
+    if package.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError("it is packed in another way")
+    return package.open(name)
+
+
+def _lines(path: Path, package: zipfile.ZipFile, name: str, shape: Any) -> Iterator[Any]:
+    decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(shape)
+    with _refusing(path), io.BufferedReader(cast(Any, _member(package, name)), _BUFFER_BYTES) as member:
+        while line := member.readline(MAX_LINE_BYTES):
+            if len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
+                raise _too_large(path, f"a line of {name}", MAX_LINE_BYTES)
+            yield decode(line, decoder)
+
+
+def _to_the_end(path: Path, pages: Iterable[Page], run: Header) -> Iterator[Page]:
+    end = START
+    for page in pages:
+        end = page.end
+        yield page
+    if end != run.position:
+        with _refusing(path):
+            raise ValueError("its log ends early")
+
+
+@contextmanager
+def _refusing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _UNREADABLE as error:
+        code = error.code if isinstance(error, InvalidInput) else ""
+        if code == "schema_too_new":
+            raise InvalidInput(
+                "archive_too_new", f"{path} was made by a newer Hortus. Upgrade Hortus."
+            ) from None
+        if code.startswith("archive_"):
+            raise
+        raise InvalidInput(
+            "archive_damaged",
+            f"{path} is no Hortus archive, or was cut short or altered: {str(error).rstrip('.')}. "
+            "Export the run again.",
+        ) from None

@@ -1,0 +1,192 @@
+"""A `Commit` is what a handler wants done. A `CommitPlan` is the same thing in the terms of `commit.lua`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+import msgspec
+
+from bus.queue.consumer import Entry
+from bus.storage import evidence, headers
+from bus.storage.compression import pack
+from contracts.encoding import encode
+from contracts.holds import Hold, call_of
+from contracts.log import Page, Position
+from contracts.records import Envelope, Observed, Queue, Record, Returned, attempt_key, record_key
+from contracts.routes import TASK_RESULTS, destination
+
+# Reading one record costs the unpacking of its page.
+RECORDS_PER_PAGE = 128
+_BYTES_PER_PAGE = 1 << 20
+
+
+@dataclass
+class Append:
+    """Pages to append if the log still ends at `start`, and if the run still has just `inputs` inputs."""
+
+    start: Position
+    pages: Sequence[Page]
+    inputs: int | None = None
+    snapshot: bytes | None = None
+
+
+@dataclass
+class Commit:
+    """What a handler wants done.
+
+    messages: each Record among them is recorded, and each message that has a destination is sent there.
+    repeats: records that are stored already, and are only sent again.
+    fields: new values for the run's header.
+    stands_on: a position that must still be on the log. With one, the commit is never retried in part.
+    released: the subjects of holds to remove.
+    texts: long texts that many records share, which are stored once under `evidence.text_key`.
+    queue, entries: the entries that this commit answers and deletes. The worker fills these in.
+    kept: the entries of tasks that only record an attempt here, and stay with their worker.
+    """
+
+    messages: list[Envelope] = field(default_factory=list)
+    repeats: list[Record] = field(default_factory=list)
+    append: Append | None = None
+    holds: list[Hold] = field(default_factory=list)
+    fields: dict[str, object] = field(default_factory=dict)
+    ends_as: Literal["finished", "failed"] | None = None
+    stands_on: Position | None = None
+    released: list[str] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
+    queue: Queue = "executor"
+    entries: Sequence[Entry] = ()
+    kept: list[Entry] = field(default_factory=list)
+
+    def answering(self, queue: Queue, entries: Sequence[Entry]) -> Self:
+        self.queue, self.entries = queue, entries
+        return self
+
+
+_Place = tuple[str, str]
+
+
+def _place(position: Position) -> _Place:
+    return str(position.length), position.digest  # As text: Lua rounds large numbers.
+
+
+def _made_moot_by(hold: Hold) -> list[str]:
+    """The keys of the records that would make this hold needless: its call's result, or a person's answer."""
+    if hold.tool is None:
+        return []
+    request_id, answer = call_of(hold.id)
+    return [record_key(Returned, request_id), attempt_key("tools", answer, request_id)]
+
+
+class _Gather(msgspec.Struct):
+    position: _Place
+    roster: int
+    requests: list[str]
+
+
+class _Append(msgspec.Struct, omit_defaults=True):
+    start: _Place
+    ends: list[_Place]
+    inputs: str | None = None
+    snapshot: bool = False
+
+
+class CommitPlan(msgspec.Struct, kw_only=True):
+    """All that `commit.lua` needs to understand. `fill` gives the blobs in the order that it asks for them."""
+
+    queue: Queue
+    overflow: bool
+    has_repeats: bool
+    entries: list[str] = msgspec.field(default_factory=list)
+    claims: list[str] = msgspec.field(default_factory=list)
+    bases: list[str] = msgspec.field(default_factory=list)
+    positions: list[_Place] = msgspec.field(default_factory=list)
+    fields: list[str] = msgspec.field(default_factory=list)
+    pages: list[list[str]] = msgspec.field(default_factory=list)
+    append: _Append | msgspec.UnsetType = msgspec.UNSET
+    texts: list[str] = msgspec.field(default_factory=list)
+    spent: tuple[str, str] | msgspec.UnsetType = msgspec.UNSET
+    released: list[str] = msgspec.field(default_factory=list)
+    holds: list[tuple[str, list[str]]] = msgspec.field(default_factory=list)
+    batches: list[Queue] = msgspec.field(default_factory=list)
+    tasks: list[tuple[Queue, list[str]]] = msgspec.field(default_factory=list)
+    gathers: list[_Gather] = msgspec.field(default_factory=list)
+    started_at: str | msgspec.UnsetType = msgspec.UNSET
+    pause_reason: str | msgspec.UnsetType = msgspec.UNSET
+    ends_as: str | msgspec.UnsetType = msgspec.UNSET
+
+    def fill(self, work: Commit, by_key: Mapping[str, Record], others: Sequence[Envelope]) -> list[bytes]:
+        """The records in `by_key` are stored and sent. The `others` are only sent."""
+        fresh = list(by_key.values())
+        messages = [*fresh, *others]
+        lines = list(map(encode, messages))
+        positions = {message.turn.position for message in messages if isinstance(message, Record)}
+        self.positions = [_place(position) for position in (*positions, work.stands_on) if position]
+        self.entries = [entry.id.decode() for entry in work.entries]
+        self.bases = list({entry.basis.decode() for entry in (*work.entries, *work.kept) if entry.basis})
+        self.claims = [entry.request.decode(errors="replace") for entry in work.entries if entry.request]
+        self.fields = headers.flatten(work.fields)
+        self.ends_as = work.ends_as or msgspec.UNSET
+        self.holds = [(hold.subject, _made_moot_by(hold)) for hold in work.holds]
+        self.released = [
+            *work.released,
+            *(record.turn.request_id for record in fresh if type(record) is Returned),
+        ]
+        texts = {evidence.text_key(text): text for text in set(work.texts)}
+        self.texts = list(texts)
+        if paid := [exchange for record in fresh if (exchange := getattr(record, "exchange", None))]:
+            tokens = sum(exchange.tokens_in + exchange.tokens_out for exchange in paid)
+            self.spent = str(tokens), f"{sum(exchange.cost_usd for exchange in paid):.15f}"
+        stops = (hold.kind for hold in work.holds if hold.stops_run)
+        self.pause_reason = "store_full" if self.overflow else next(stops, msgspec.UNSET)
+        # A run starts with its first observation, or with its driver's first call.
+        if fresh and (isinstance(fresh[0], Observed) or not fresh[0].turn.position.length):
+            self.started_at = str(fresh[0].at - len(fresh) * fresh[0].duration_ms / 1000)
+        return [
+            *self._record(list(by_key), lines),
+            *self._append(work.append),
+            *(pack(text.encode()) for text in texts.values()),
+            *map(encode, work.holds),
+            *self._send(messages, lines),
+        ]
+
+    def _record(self, record_keys: list[str], lines: Sequence[bytes]) -> Iterator[bytes]:
+        first, size = 0, 0
+        for end in range(1, len(record_keys) + 1):
+            size += len(lines[end - 1])
+            if end == len(record_keys) or end - first == RECORDS_PER_PAGE or size >= _BYTES_PER_PAGE:
+                self.pages.append(record_keys[first:end])
+                yield pack(b"\n".join(lines[first:end]))
+                first, size = end, 0
+
+    def _append(self, append: Append | None) -> Iterator[bytes]:
+        if append:
+            inputs = None if append.inputs is None else str(append.inputs)
+            ends = [_place(page.end) for page in append.pages]
+            self.append = _Append(_place(append.start), ends, inputs, append.snapshot is not None)
+            yield from (pack(encode(page)) for page in append.pages)
+            if append.snapshot is not None:
+                yield pack(append.snapshot)
+
+    def _send(self, messages: Sequence[Envelope], lines: Sequence[bytes]) -> Iterator[bytes]:
+        batches: defaultdict[Queue, list[bytes]] = defaultdict(list)
+        tasks: defaultdict[Queue, dict[str, bytes]] = defaultdict(dict)
+        gathers: defaultdict[tuple[Position, int], dict[str, bytes]] = defaultdict(dict)
+        for message, line in zip(messages, lines, strict=True):
+            to = destination(message)
+            if to is None:
+                continue
+            if isinstance(message, Record) and to == "gather":
+                gathers[message.turn.position, message.turn.roster][message.turn.request_id] = line
+            elif isinstance(message, Record) and to in TASK_RESULTS:
+                tasks[to][message.turn.request_id] = line
+            elif to != "gather":
+                batches[to].append(line)
+        self.batches = list(batches)
+        self.tasks = [(queue, list(requests)) for queue, requests in tasks.items()]
+        self.gathers = [
+            _Gather(_place(at), roster, list(requests)) for (at, roster), requests in gathers.items()
+        ]
+        yield from (b"\n".join(batch) for batch in batches.values())
+        for requests in (*tasks.values(), *gathers.values()):
+            yield from requests.values()

@@ -1,0 +1,103 @@
+"""The connection. Every operation goes through `Store.do`, which waits out a server that is away.
+
+So everything sent here must be safe to send twice: a reply can be lost after its command took effect.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from math import inf
+from typing import Any, TypeVar
+
+import redis
+
+from bus.connection.embedded import EmbeddedServer
+from bus.connection.scripts import Argument, Invocation, run_script
+from contracts.errors import DatabaseError, store_full
+
+T = TypeVar("T")
+
+SOCKET_TIMEOUT_S = 5
+_AWAY = (
+    redis.ConnectionError,
+    redis.TimeoutError,
+    redis.ReadOnlyError,
+    redis.exceptions.ClusterError,
+    redis.exceptions.RedisClusterException,
+    redis.exceptions.TryAgainError,
+)
+_PASSING = ("BUSY ", "NOREPLICAS", "UNBLOCKED")
+
+
+class Store:
+    """`outages` counts the times that the server was found away, so that users of it can look again."""
+
+    def __init__(
+        self,
+        client: Any,
+        server: EmbeddedServer | None = None,
+        sleep: Callable[[float], None] = time.sleep,
+        *,
+        may_have_replicas: bool = False,
+    ) -> None:
+        self.client = client
+        self.server = server
+        self.is_cluster = isinstance(client, redis.RedisCluster)
+        self.may_have_replicas = may_have_replicas
+        self.patience_s: float = 30
+        self.outages = 0
+        self._sleep = sleep
+
+    def do(self, operation: Callable[[Any], T]) -> T:
+        """Give the Redis client to `operation`, again and again until the server answers."""
+        away_since, pause_s = None, 0.02
+        while True:
+            try:
+                return operation(self.client)
+            except _AWAY as error:
+                self.outages += 1
+                away_since = away_since or time.monotonic()
+                loading = isinstance(error, redis.BusyLoadingError)
+                if not loading and time.monotonic() - away_since >= self.patience_s:
+                    raise DatabaseError("store_away", f"The server does not answer: {error}") from None
+            except redis.ResponseError as error:
+                # MISCONF is a full disk. No write will pass, so a worker can only keep its work and wait.
+                cannot_save = "MISCONF" in str(error)
+                if isinstance(error, redis.OutOfMemoryError) or "OOM " in str(error):
+                    raise store_full() from None
+                if cannot_save and self.patience_s < inf:
+                    raise store_full() from None
+                if not cannot_save and not str(error).startswith(_PASSING):
+                    raise
+            self._sleep(pause_s)
+            pause_s = min(2 * pause_s, 0.25)
+            if self.server:
+                self.server.ensure_running()
+            if self.is_cluster:  # The client finds a new primary by itself only for plain commands.
+                with suppress(*_AWAY):
+                    self.client.nodes_manager.initialize()
+
+    def script(self, name: str, uid: str | None, *arguments: Argument) -> Any:
+        """Run `lua/NAME.lua` on the keys of the run `uid`, or with no run on the list of members."""
+        return self.scripts(name, [(uid, arguments)])[0]
+
+    def scripts(self, name: str, invocations: Sequence[Invocation]) -> list[Any]:
+        return self.do(partial(run_script, name, invocations)) if invocations else []
+
+    def keep_one_connection(self) -> None:
+        """Spare each operation the pool's bookkeeping. Threads then take turns."""
+        if not self.is_cluster:
+            self.client = self.do(lambda client: client.client())
+
+    def is_disk_full(self) -> bool:
+        return self.server is not None and self.server.is_disk_full()
+
+    def require_in_place(self) -> None:
+        if self.server:
+            self.server.require_in_place()
+
+    def close(self) -> None:
+        self.client.close()
+        if self.server:
+            self.server.leave()

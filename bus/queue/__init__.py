@@ -1,0 +1,1 @@
+"""A run's queues: taking work from them, hearing of it, and which workers are there to do it."""

@@ -1,0 +1,92 @@
+"""Reading what stages recorded. A commit stores its records in compressed pages, and indexes each by key."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from hashlib import sha256
+from itertools import count
+from operator import methodcaller
+from typing import Any
+
+from bus import keys
+from bus.connection.store import Store
+from bus.storage.compression import unpack
+from contracts.encoding import decode
+from contracts.errors import DatabaseError, damaged
+from contracts.records import MESSAGES, Attempted, Queue, Record, attempt_key
+
+
+def find(store: Store, uid: str, record_keys: Iterable[str]) -> dict[str, Record]:
+    """Those of the records that exist."""
+    wanted = list(record_keys)
+    page_ids = store.do(lambda client: client.hmget(keys.of(uid).records, wanted)) if wanted else ()
+    return fetch(store, uid, {key: page for key, page in zip(wanted, page_ids, strict=True) if page})
+
+
+def fetch(store: Store, uid: str, page_ids: Mapping[str, bytes]) -> dict[str, Record]:
+    """Records by key, given the page that each is on."""
+    wanted = defaultdict(set)
+    for key, page_id in page_ids.items():
+        wanted[page_id].add(key)
+    found: dict[str, Record] = {}
+    for page_id, record_keys in wanted.items():
+        for _, fields in store.do(methodcaller("xrange", keys.of(uid).evidence, page_id, page_id)):
+            found |= {record.key: record for record in _records(fields) if record.key in record_keys}
+    if len(found) < len(page_ids):
+        raise lost()
+    return found
+
+
+def attempts(store: Store, uid: str, queue: Queue, request_id: str) -> list[Attempted]:
+    found: list[Attempted] = []
+    for first in count(1, 16):
+        wanted = [attempt_key(queue, number, request_id) for number in range(first, first + 16)]
+        records = find(store, uid, wanted)
+        found += [attempt for key in wanted if isinstance(attempt := records.get(key), Attempted)]
+        if len(records) < len(wanted):
+            break
+    return found
+
+
+def scan(store: Store, uid: str, *, until: bytes = b"+") -> Iterator[Record]:
+    """Every record, in the order of their commits."""
+    start = b"-"
+    while entries := store.do(methodcaller("xrange", keys.of(uid).evidence, start, until, 100)):
+        for _, fields in entries:
+            yield from _records(fields)
+        start = b"(" + entries[-1][0]
+
+
+def latest_page(store: Store, uid: str) -> bytes:
+    pages = store.do(lambda client: client.xrevrange(keys.of(uid).evidence, count=1))
+    page_id: bytes = pages[0][0] if pages else b"0-0"
+    return page_id
+
+
+def wait(store: Store, uid: str, after: bytes, timeout_s: float) -> tuple[bytes, list[Record]]:
+    """The records on the pages after one, as soon as there are any, and the last of those pages."""
+    streams = store.do(
+        lambda client: client.xread({keys.of(uid).evidence: after}, 100, int(1000 * timeout_s))
+    )
+    pages = streams[0][1] if streams else []
+    return pages[-1][0] if pages else after, [record for _, fields in pages for record in _records(fields)]
+
+
+def text_key(text: str) -> str:
+    return f"text:{sha256(text.encode()).hexdigest()[:32]}"
+
+
+def text(store: Store, uid: str, key: str) -> str:
+    blob = store.do(lambda client: client.hget(keys.of(uid).records, key))
+    if blob is None:
+        raise lost()
+    return unpack(blob).decode()
+
+
+def lost() -> DatabaseError:
+    return damaged("has lost some of its evidence")
+
+
+def _records(fields: Mapping[bytes, Any]) -> Iterator[Record]:
+    for line in unpack(fields.get(b"records", b"")).splitlines():
+        if isinstance(record := decode(line, MESSAGES), Record):
+            yield record

@@ -1,0 +1,188 @@
+"""What travels on the bus. `routes.py` says where each message goes.
+
+A `Record` is one stage of one request: Observed, Decided, Called, Returned or Answered. The same bytes serve
+three ends: they prevent a repeat, they are the evidence in a trace, and they are the message to the next stage.
+So a repeat cannot differ from the first result.
+"""
+
+from typing import Any, ClassVar, Literal
+
+import msgspec
+
+from contracts.encoding import Strict, Versioned
+from contracts.log import Page, Position
+from contracts.messages import Decision, Observation, ToolCall, ToolResult
+
+Queue = Literal["agent", "model", "executor", "tools", "registrar"]
+
+# Verdicts of attempts that are no errors: the intent to run a `once` tool, and a person's word to go ahead.
+STARTED, APPROVED, RETRY = "started", "approved", "retry"
+
+
+class Envelope(Versioned, frozen=True, kw_only=True, tag_field="stage", tag=str.lower):
+    """Anything that is sent on a queue. Its class name is stored as its `stage`."""
+
+
+class Wake(Envelope, frozen=True, kw_only=True):
+    """Observe for the agents that are due, or for those of them in `actors`. Always safe to repeat.
+
+    page: the log's page that ends at `position`, if that is small. It only saves the reading.
+    """
+
+    position: Position | None = None
+    actors: tuple[str, ...] | None = None
+    page: Page | None = None
+
+
+class Close(Envelope, frozen=True, kw_only=True):
+    """No call may be coming: let input in and time pass, if that is so. Always safe to repeat."""
+
+
+class TurnInfo(Strict, frozen=True, array_like=True, gc=False):
+    """Whose request it is and what it stands on. `roster` counts a lockstep tick's turns; free has 0."""
+
+    request_id: str
+    actor_id: str
+    tick: int
+    world_revision: int
+    position: Position
+    roster: int
+
+
+class Record(Envelope, frozen=True, kw_only=True):
+    """`at` is when the stage ended, in seconds since 1970. A batch's duration is shared out evenly."""
+
+    operation: ClassVar[str]
+
+    turn: TurnInfo
+    at: float = 0
+    duration_ms: float = 0
+
+    @property
+    def key(self) -> str:
+        return record_key(type(self), self.turn.request_id)
+
+    @property
+    def outcome(self) -> tuple[str, str | None]:
+        """A word for how the stage went, and its error code."""
+        return "ok", None
+
+
+class Observed(Record, frozen=True, kw_only=True):
+    """The Observation lacks its instructions and tools, which the spec of `generation` holds once."""
+
+    operation = "observe"
+
+    observation: Observation
+    generation: int
+
+
+class Exchange(Strict, frozen=True, kw_only=True):
+    """One request to a language model and its reply. `system` is the key of the chat's first message."""
+
+    system: str | None
+    chat: list[dict[str, str]]
+    reply: str
+    tokens_in: int
+    tokens_out: int
+    cost_usd: float
+
+
+class Attempted(Record, frozen=True, kw_only=True):
+    """A step of a slow call that did not settle it. Attempts count from 1 on each queue.
+
+    verdict: the class of its error, `started`, or a person's answer.
+    """
+
+    operation = "attempt"
+
+    queue: Queue
+    number: int
+    token: str
+    verdict: str
+    code: str | None = None
+    detail: str = ""
+    exchange: Exchange | None = None
+
+    @property
+    def key(self) -> str:
+        return attempt_key(self.queue, self.number, self.turn.request_id)
+
+    @property
+    def outcome(self) -> tuple[str, str | None]:
+        return self.verdict, self.code
+
+
+class Decided(Record, frozen=True, kw_only=True):
+    """With no Decision the agent passes: its recorded replies stayed invalid."""
+
+    operation = "decide"
+
+    decision: Decision | None
+    exchange: Exchange | None = None
+
+    @property
+    def outcome(self) -> tuple[str, str | None]:
+        return ("ok", None) if self.decision else ("passed", "invalid_replies")
+
+
+class Called(Record, frozen=True, kw_only=True):
+    """`route` says who answers it. A pass is a call too, so that a tick's roster can be whole."""
+
+    operation = "call"
+
+    call: ToolCall
+    route: Literal["world", "outside", "registrar", "pass"] = "world"
+
+
+class Returned(Record, frozen=True, kw_only=True):
+    """What came of a call to an outside tool, on its way into the log."""
+
+    operation = "tool"
+
+    call: ToolCall
+    status: Literal["ok", "rejected", "failed"]
+    code: str | None = None
+    detail: str = ""
+    value: Any = None
+
+    @property
+    def outcome(self) -> tuple[str, str | None]:
+        return self.status, self.code
+
+
+class Answered(Record, frozen=True, kw_only=True):
+    """Its events are those that took the log from `events[0]` to `events[1]` in length.
+
+    It is sent nowhere: the agent reads the result from the log, as it does everything else.
+    """
+
+    operation = "execute"
+
+    result: ToolResult
+    events: tuple[int, int]
+
+    @property
+    def outcome(self) -> tuple[str, str | None]:
+        return self.result.status, self.result.code
+
+
+class Input(Versioned, frozen=True, kw_only=True):
+    """An action from outside the run. A message is the action `send_message`."""
+
+    actor_id: str
+    action: str
+    arguments: dict[str, Any]
+    key: str = ""
+
+
+Message = Wake | Close | Observed | Attempted | Decided | Called | Returned | Answered
+MESSAGES: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
+
+
+def record_key(stage: type[Record], request_id: str) -> str:
+    return f"{stage.operation}:{request_id}"
+
+
+def attempt_key(queue: Queue, number: int, request_id: str) -> str:
+    return f"{queue}.{number}:{request_id}"

@@ -1,0 +1,1 @@
+"""Explaining a run from what it stored: traces, differences and tables."""

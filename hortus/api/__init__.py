@@ -1,0 +1,1 @@
+"""The Python interface: `hortus.run`, `hortus.open`, and the `Run` that they return."""

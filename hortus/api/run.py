@@ -1,0 +1,228 @@
+"""`hortus.Run`: what users may do with a run. Every name here is kept for good."""
+
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec import UNSET, UnsetType
+
+from contracts import ids
+from contracts.errors import InvalidInput
+from contracts.log import Position
+from contracts.messages import WorldEvent
+from contracts.model import Model
+from contracts.spec import Limits
+from contracts.status import ShownStatus
+from contracts.world import Action
+from hortus.analysis import tables
+from hortus.analysis.diff import Difference, first_difference
+from hortus.analysis.trace import Trace, trace
+from hortus.console.progress import watching
+from hortus.runs.fork import create_fork
+from hortus.runs.handle import Handle
+from hortus.runs.inputs import inject_action, send_message
+from hortus.runs.options import ResumeOptions
+from hortus.runs.resume import resume_run
+from hortus.runs.summary import Replay, Summary, Waiting
+from hortus.spec.validate import require_type
+from workers.usercode import loader
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Run:
+    """A run, live or not. `hortus.run`, `hortus.open` and `hortus.testing.run` give one."""
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+        self._state: tuple[Position, Any] | None = None
+
+    def __repr__(self) -> str:
+        now = self.summary()
+        why = f" ({now.waiting[0].message if now.waiting else now.pause_reason})" if now.pause_reason else ""
+        status = "asleep" if now.asleep else now.status
+        return f"<Run {self.name}: {status}{why}, {now.ticks} ticks, {now.decisions} decisions>"
+
+    def summary(self) -> Summary:
+        """The properties below, read at one moment."""
+        return self._handle.summary()
+
+    @property
+    def name(self) -> str:
+        return self._handle.name
+
+    @property
+    def uid(self) -> str:
+        """What the ids of its requests, events and holds begin with."""
+        return self._handle.uid
+
+    @property
+    def status(self) -> ShownStatus:
+        return self.summary().status
+
+    @property
+    def ticks(self) -> int:
+        return self._handle.header().ticks
+
+    @property
+    def decisions(self) -> int:
+        return self._handle.header().decisions
+
+    @property
+    def world_revision(self) -> int:
+        return self._handle.header().world_revision
+
+    @property
+    def digest(self) -> str:
+        return self._handle.header().digest
+
+    @property
+    def seconds(self) -> float:
+        return self.summary().seconds
+
+    @property
+    def cost_usd(self) -> float:
+        return self._handle.header().cost_usd
+
+    @property
+    def tokens(self) -> int:
+        return self._handle.header().tokens
+
+    @property
+    def pause_reason(self) -> str | None:
+        return self._handle.header().pause_reason or None
+
+    @property
+    def waiting(self) -> list[Waiting]:
+        """The run's holds."""
+        return self.summary().waiting
+
+    @property
+    def state(self) -> Any:
+        """The world's state at the end of the log."""
+        if self._state is None or self._state[0] != self._handle.header().position:
+            projection = self._handle.projection()
+            self._state = projection.position, projection.state
+        return self._state[1]
+
+    def replay(self, at: int | None = None) -> Replay:
+        """Fold the log from its start and check its digest, to its end or to the world_revision `at`."""
+        require_type("at", at, Integral | None, "a world_revision, as a whole number")
+        return self._handle.replay(at)
+
+    def events(self, *, after: str | None = None, follow: bool = False) -> Iterator[WorldEvent]:
+        """The log, after the event with the id `after`. `follow` goes on while the run is being served."""
+        require_type("after", after, str | None, "an event_id, as text")
+        return self._handle.events(after=after, follow=follow)
+
+    def trace(self, request_id: str) -> Trace:
+        """One decision from end to end. The event_id of one of its events leads to it too."""
+        require_type("request_id", request_id, str, "a request_id or an event_id, as text")
+        return trace(self._handle.store, self._handle.header(), request_id)
+
+    def table(self, name: tables.Name) -> Iterator[dict[str, Any]]:
+        """The rows of `events`, `decisions`, `metrics` or a solve's `points`, one at a time."""
+        return tables.records(self._handle, name)
+
+    def to_pandas(self, name: tables.Name = "events") -> "pandas.DataFrame":
+        try:
+            import pandas
+        except ImportError:
+            raise InvalidInput(
+                "missing_extra", "to_pandas needs pandas. Install it: pip install pandas"
+            ) from None
+        columns = tables.columns(name)
+        return pandas.DataFrame(tables.rows(self._handle, name), columns=list(columns)).astype(columns)
+
+    def send(self, agent: str, text: str, *, key: str | None = None) -> str:
+        """Give an agent, or `all`, a message from outside. A `key` counts once. Returns the request_id."""
+        return send_message(self._handle, agent, text, key=key)
+
+    def inject(self, action: Action, *, actor_id: str = ids.OUTSIDE, key: str | None = None) -> str:
+        """Put an action to the world from outside, as nobody's turn. Otherwise like `send`."""
+        return inject_action(self._handle, action, actor_id=actor_id, key=key)
+
+    def resume(
+        self,
+        *,
+        accept_code: bool = False,
+        limits: Limits | None = None,
+        workers: int = 1,
+        pool: str | None = None,
+        detach: bool = False,
+        progress: bool = True,
+    ) -> "Run":
+        """Go on until the run ends, pauses or sleeps. `limits` replaces all of the run's."""
+        loader.stop_if_importing()
+        with watching(self._handle.load, shown=progress) as watcher:
+            options = ResumeOptions(workers, pool, detach, self._handle.header().kind, watcher=watcher)
+            resume_run(self._handle, options.but(accept_code=accept_code, limits=limits))
+        return self
+
+    def fork(
+        self,
+        at_tick: int,
+        *,
+        name: str | None = None,
+        policy_uri: str | Model | type[Model] | None = None,
+        seed: int | None = None,
+        max_ticks: int | UnsetType | None = UNSET,
+        world: Mapping[str, Any] | None = None,
+        limits: Limits | None = None,
+        workers: int = 1,
+        pool: str | None = None,
+        detach: bool = False,
+        progress: bool = True,
+    ) -> "Run":
+        """Keep the first `at_tick` ticks and play on, as `resume` does. `world` has new values for its fields."""
+        loader.stop_if_importing()
+        changes = {"policy_uri": policy_uri, "seed": seed, "max_ticks": max_ticks, "world": world}
+        with watching(self._handle.load, shown=progress) as watcher:
+            options = ResumeOptions(workers, pool, detach, watcher=watcher)  # A mistake here leaves no fork.
+            fork = create_fork(self._handle, at_tick, name=name, limits=limits, **changes)
+            resume_run(fork, options)
+        return Run(fork)
+
+    def diff(self, other: "Run") -> Difference | None:
+        """Where this run and another part, or None if they have the same events."""
+        if not isinstance(other, Run):
+            raise InvalidInput(
+                "invalid_option", f"diff takes a Run, not {other!r:.60}. Get one with hortus.open."
+            )
+        return first_difference(self._handle, other._handle)
+
+    def export(self, file: str | os.PathLike[str]) -> None:
+        """Write the whole run to one file, for `hortus import` and `hortus replay --archive`."""
+        from hortus.runs import archive
+
+        require_type("file", file, str | os.PathLike, "a path")
+        for omission in archive.export(self._handle, Path(file)):
+            warnings.warn(omission, stacklevel=2)
+
+    def pause(self) -> None:
+        """Start no new work, and wait for the calls in flight."""
+        self._handle.pause()
+
+    def cancel(self) -> None:
+        """End the run for good. Its log and evidence stay."""
+        self._handle.cancel()
+
+    def approve(self, hold_id: str) -> None:
+        """Let a call that waits for approval be made. If the run is paused, `resume` then goes on."""
+        self._handle.answer(hold_id, "approved")
+
+    def deny(self, hold_id: str) -> None:
+        """Refuse a call that waits for approval. Its agent sees a rejection."""
+        self._handle.answer(hold_id, "denied")
+
+    def resolve(self, hold_id: str, outcome: Literal["done", "failed", "retry"], result: Any = None) -> None:
+        """Settle a call that is in doubt, or another hold. `result` is what a call that is `done` returned."""
+        if outcome not in ("done", "failed", "retry") or (result is not None and outcome != "done"):
+            raise InvalidInput(
+                "invalid_answer", "Resolve a hold as done (with or without a result), failed or retry."
+            )
+        self._handle.answer(hold_id, outcome, result)

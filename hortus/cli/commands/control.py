@@ -1,0 +1,176 @@
+"""The commands that change a run: `resume`, `pause`, `cancel`, `approve`, `deny`, `resolve`, `send` and `rm`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from contracts.errors import InvalidInput
+from hortus.cli.options import serving_options, store_options
+from hortus.console.output import command_line, print_json, say
+from hortus.text import counted
+
+if TYPE_CHECKING:
+    from hortus.runs.holds import Answer
+    from hortus.runs.summary import Summary
+
+
+@click.command()
+@click.argument("run")
+@click.argument("settings", nargs=-1, metavar="[limits.KEY=VALUE | max_evals=N]...")
+@click.option("--retry-failed", is_flag=True, help="In a solve, evaluate the points that failed again.")
+@click.option("--jobs", metavar="N", help="In a solve, make up to N evaluations at once from now on.")
+@click.option(
+    "--accept-code", is_flag=True, help="Go on although the world's or a policy's file has changed."
+)
+@store_options
+@serving_options
+def resume(
+    run: str,
+    settings: tuple[str, ...],
+    retry_failed: bool,
+    jobs: str | None,
+    accept_code: bool,
+    as_json: bool,
+    workers: int,
+    pool: str | None,
+    detach: bool,
+    **where: Any,
+) -> int:
+    """Go on with a run that was stopped, or follow one that is being served."""
+    from hortus.cli.settings import applied, read_settings
+    from hortus.console import foreground
+    from hortus.runs import lookup
+    from hortus.runs.options import ResumeOptions
+
+    handle = lookup.opened(run, **where)
+    options = ResumeOptions(workers, pool, detach, handle.header().kind, accept_code)
+    flags = {"retry_failed": "true" if retry_failed else None, "jobs": jobs}
+    given = read_settings(settings) | {key: text for key, text in flags.items() if text is not None}
+    others = {key: text for key, text in given.items() if not key.startswith("limits.")}
+    limits = applied(handle.header().limits, {key: given[key] for key in given if key not in others}, skip=1)
+    return foreground.resume(handle, options.but(limits=limits, settings=others), as_json=as_json)
+
+
+@click.command()
+@click.argument("run")
+@store_options
+def pause(run: str, as_json: bool, **where: Any) -> None:
+    """Start no new work in a run, and wait for its calls in flight."""
+    from hortus.api import start
+
+    handle = start.open(run, **where)
+    handle.pause()
+    _tell(handle.summary(), as_json=as_json)
+
+
+@click.command()
+@click.argument("run")
+@store_options
+def cancel(run: str, as_json: bool, **where: Any) -> None:
+    """End a run for good. Its log and evidence stay."""
+    from hortus.api import start
+
+    handle = start.open(run, **where)
+    handle.cancel()
+    _tell(handle.summary(), as_json=as_json)
+
+
+def _tell(summary: "Summary", *, as_json: bool) -> None:
+    from hortus.console.report import status_text
+
+    if as_json:
+        print_json(summary)
+    else:
+        advice = f" Go on with: {command_line('resume', summary.run)}" if summary.status == "paused" else ""
+        say(f"{summary.run} is {status_text(summary)}.{advice}")
+
+
+@click.command()
+@click.argument("hold", metavar="ID")
+@click.option("--done", is_flag=True, help="The call took effect.")
+@click.option("--result", metavar="JSON", help="With --done: what it returned.")
+@click.option("--failed", is_flag=True, help="It did not, and is not to be tried again.")
+@click.option("--retry", is_flag=True, help="Try it again.")
+@store_options
+def resolve(
+    hold: str, done: bool, result: str | None, failed: bool, retry: bool, as_json: bool, **where: Any
+) -> None:
+    """Answer a hold that `status` lists. `resume` then goes on."""
+    import msgspec
+
+    flags: dict[Answer, bool] = {"done": done, "failed": failed, "retry": retry}
+    outcomes = [name for name, chosen in flags.items() if chosen]
+    if len(outcomes) != 1 or (result is not None and not done):
+        raise InvalidInput("usage", "Give one of --done, --failed and --retry. --result goes with --done.")
+    try:
+        value = None if result is None else msgspec.json.decode(result)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InvalidInput(
+            "usage", f"""--result must be JSON, as in '"text"' or '{{"id": 7}}': {error}"""
+        ) from None
+    _answer(hold, outcomes[0], value, as_json=as_json, **where)
+
+
+@click.command()
+@click.argument("hold", metavar="ID")
+@store_options
+def approve(hold: str, **options: Any) -> None:
+    """Let a call that waits for approval be made."""
+    _answer(hold, "approved", **options)
+
+
+@click.command()
+@click.argument("hold", metavar="ID")
+@store_options
+def deny(hold: str, **options: Any) -> None:
+    """Refuse a call that waits for approval."""
+    _answer(hold, "denied", **options)
+
+
+def _answer(hold: str, answer: "Answer", result: object = None, *, as_json: bool, **where: Any) -> None:
+    from hortus.runs.holds import unknown_hold
+    from hortus.runs.lookup import existing_server, owning
+
+    run = owning(existing_server(**where), hold, unknown_hold(hold))
+    run.answer(hold, answer, result)
+    _tell(run.summary(), as_json=as_json)
+
+
+@click.command()
+@click.argument("run")
+@click.argument("agent")
+@click.argument("text")
+@click.option("--key", metavar="K", help="A message with a key that was used before is not sent again.")
+@store_options
+def send(run: str, agent: str, text: str, key: str | None, as_json: bool, **where: Any) -> None:
+    """Give an agent, or `all`, a message from outside."""
+    from hortus.api import start
+
+    handle = start.open(run, **where)
+    request_id = handle.send(agent, text, key=key)
+    if as_json:
+        print_json({"run": run, "request_id": request_id})
+    elif handle.status in ("paused", "interrupted"):
+        say(f"Recorded as {request_id}. It is delivered when the run goes on: {command_line('resume', run)}")
+    else:
+        say(f"Recorded as {request_id}.")
+
+
+@click.command()
+@click.argument("run")
+@store_options
+def rm(run: str, as_json: bool, **where: Any) -> None:
+    """Remove a run, with its log, its evidence and its episodes. A training's checkpoint stays."""
+    from hortus.runs.lookup import existing_server
+    from hortus.runs.remove import remove
+
+    episodes, kept = remove(existing_server(**where), run)
+    if as_json:
+        print_json({"run": run, "removed": True, "episodes": episodes, "kept": kept})
+        return
+    say(f"Removed {run} and its {counted(len(episodes), 'episode')}." if episodes else f"Removed {run}.")
+    if kept:
+        say(f"Its checkpoint stays, as run://{run}. To remove that too, delete the folder {kept}")
+
+
+COMMANDS = (resume, pause, cancel, approve, deny, resolve, send, rm)

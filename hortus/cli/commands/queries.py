@@ -1,0 +1,115 @@
+"""The commands that only read: `runs`, `events`, `trace`, `table` and `status`."""
+
+import sys
+from typing import Any
+
+import click
+
+from hortus.cli.options import store_options
+from hortus.console.output import print_json, print_stream, print_table, say
+
+
+@click.command()
+@store_options
+def runs(as_json: bool, **where: Any) -> None:
+    """List the runs, oldest first."""
+    from rich.filesize import decimal
+
+    from hortus.runs.lookup import existing_server
+    from hortus.runs.summary import summarize_all
+
+    server = existing_server(**where)
+    summaries = summarize_all(server.store) if server else []
+    if as_json:
+        print_json(summaries)
+    elif summaries:
+        rows = (
+            (
+                each.run,
+                each.kind,
+                each.status,
+                each.ticks,
+                each.decisions,
+                decimal(each.size_bytes or 0),
+                each.digest[:12],
+            )
+            for each in summaries
+        )
+        print_table(("run", "kind", "status", "ticks", "decisions", "size", "digest"), rows)
+    else:
+        say("There are no runs here. Start one with: hortus play navigation")
+
+
+@click.command()
+@click.argument("run")
+@click.option("--follow", is_flag=True, help="Go on while the run is being served.")
+@click.option("--after", metavar="EVENT_ID", help="Start after this event.")
+@store_options
+def events(run: str, follow: bool, after: str | None, as_json: bool, **where: Any) -> None:
+    """Print a run's WorldEvents as JSON Lines."""
+    from hortus.api import start
+
+    print_stream(start.open(run, **where).events(after=after, follow=follow), as_list=as_json, flush=follow)
+
+
+@click.command()
+@click.argument("request_id")
+@store_options
+def trace(request_id: str, as_json: bool, **where: Any) -> None:
+    """Show one decision, from observation to event."""
+    from hortus.analysis.trace import no_such_request, trace
+    from hortus.console.explain import trace_text
+    from hortus.runs.lookup import existing_server, owning
+
+    run = owning(existing_server(**where), request_id, no_such_request(request_id))
+    found = trace(run.store, run.header(), request_id)
+    if as_json:
+        print_json(found)
+    else:
+        say(trace_text(found))
+
+
+@click.command()
+@click.argument("run")
+@click.argument("name", metavar="events|decisions|metrics|points")
+@click.option("--format", "form", type=click.Choice(["csv", "jsonl"]), default="csv", help="[csv]")
+@store_options
+def table(run: str, name: Any, form: str, as_json: bool, **where: Any) -> None:
+    """Print flat rows with fixed columns, also in mid-run."""
+    from hortus.analysis import tables
+    from hortus.api import start
+    from hortus.console.spreadsheet import write_csv
+
+    columns = tables.columns(name)
+    rows = start.open(run, **where).table(name)
+    if as_json or form == "jsonl":
+        print_stream(rows, as_list=as_json)
+    else:
+        write_csv(sys.stdout, columns, rows)
+
+
+@click.command()
+@store_options
+def status(as_json: bool, **where: Any) -> None:
+    """Show the workers, the queues and whatever waits for a person."""
+    from hortus.console.report import hold_text
+    from hortus.runs.lookup import existing_server
+    from hortus.runs.summary import Activity, activity
+
+    server = existing_server(**where)
+    now = activity(server.store) if server else Activity([], [], [])
+    if as_json:
+        print_json(now)
+        return
+    for title, rows in {"workers": now.workers, "work on the queues": now.queues}.items():
+        if rows:
+            print_table(list(rows[0]), (row.values() for row in rows))
+        else:
+            say(f"No {title}.")
+        say("")
+    say(
+        "\n\n".join(f"{hold.run}: {hold_text(hold)}" for hold in now.waiting) or "Nothing waits for a person."
+    )
+
+
+COMMANDS = (runs, events, trace, table, status)

@@ -1,0 +1,75 @@
+"""`replay`: with a recipe it is a verb, and without one it folds a stored log."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from contracts.errors import InvalidInput
+from hortus.cli import verbs
+from hortus.cli.options import attended
+from hortus.console.output import print_json, say, to_json
+
+if TYPE_CHECKING:
+    from hortus.runs.summary import Replay
+
+
+@attended
+@click.command(epilog=verbs.EPILOG)
+@click.option("--at", type=int, metavar="REVISION", help="With no recipe: stop at this world_revision.")
+@click.option("--archive", type=click.Path(path_type=Path), metavar="FILE", help="Fold an exported run.")
+@click.option("--accept-code", is_flag=True, help="With --archive: run the world's code that it names.")
+@verbs.verb_options
+def replay(at: int | None, archive: Path | None, accept_code: bool, **options: Any) -> None:
+    """Animate an episode of a recipe, or fold a run's log.
+
+    With a recipe, it plays one episode and writes a page that animates it. With only --run, it folds that
+    run's log and checks its digest, with no workers and no model. With --archive it needs no server either.
+
+    \b
+    hortus replay navigation policy_uri=run://alice.1 page=alice.html
+    hortus replay --run demo --at 40
+    """
+    recipe, settings = verbs.read_words(options["words"], run=options["run"])
+    if archive is not None:
+        if recipe is not None or settings:
+            raise InvalidInput("usage", "--archive names the run to fold. Leave out the recipe and --run.")
+        from hortus.runs.archive import replay_archive
+
+        _show(*replay_archive(archive, at=at, accept_code=accept_code), as_json=options["as_json"])
+    elif accept_code:
+        raise InvalidInput(
+            "usage", "--accept-code goes with --archive. For a stored run: hortus resume RUN --accept-code"
+        )
+    elif recipe is not None or options["listing"]:
+        if at is not None:
+            raise InvalidInput("usage", "--at is for a stored log. Leave out the recipe, and give --run RUN.")
+        verbs.run_verb("replay", None, **options)
+    elif list(settings) == ["run"]:
+        where = {name: options[name] for name in ("data_dir", "redis_url")}
+        _fold(settings["run"], at, as_json=options["as_json"], **where)
+    else:
+        raise InvalidInput(
+            "usage", "Give a recipe, as in `hortus replay navigation`, or only a stored run, with --run RUN."
+        )
+
+
+def _fold(run: str, at: int | None, *, as_json: bool, **where: Any) -> None:
+    from hortus.runs import lookup
+
+    handle = lookup.opened(run, **where)
+    folded = handle.replay(at)
+    drawing = None if as_json else handle.rules(handle.spec()).world.draw(folded.state)
+    _show(folded, drawing, as_json=as_json)
+
+
+def _show(folded: "Replay", drawing: str | None, *, as_json: bool) -> None:
+    if as_json:
+        print_json(folded)
+        return
+    say(drawing or to_json(folded.state, indent=2))
+    say(f"{folded.run} at tick {folded.ticks:,}, world_revision {folded.world_revision:,}")
+    say(f"digest {folded.digest}")
+
+
+COMMANDS = (replay,)

@@ -1,0 +1,98 @@
+"""A trace and a difference, told for a person."""
+
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from contracts.messages import Observation
+from hortus.analysis.diff import Difference
+from hortus.analysis.trace import Attempt, Trace
+from hortus.console.output import command_line
+from hortus.text import counted
+
+_NOT_YET = "(none)"
+_CAUSES = {
+    "length": "One of them ends there.",
+    "observation": "{} saw something else.",
+    "decision": "{} saw the same, and chose otherwise.",
+    "outcome": "{} made the same choice, with another outcome.",
+    "order": "The same turns were applied in another order.",
+    "world": "The world, or input from outside, did something else.",
+}
+
+
+def trace_text(trace: Trace) -> str:
+    seen, decision, call, result = trace.observation, trace.decision, trace.tool_call, trace.tool_result
+    who = seen or result or call
+    sections = {
+        "observation": seen and "\n".join(_observation(seen)),
+        "attempts": "\n".join(map(_attempt, trace.attempts)),
+        "decision": decision and f"goal: {decision.goal}\nreason: {decision.reason}",
+        "tool call": call
+        and f"{call.action} {_json(call.arguments)}, at world_revision {call.world_revision}",
+        **({"tool attempts": "\n".join(map(_attempt, trace.tool_attempts))} if trace.tool_attempts else {}),
+        "tool result": result
+        and " ".join(filter(None, [result.status, result.code and f"({result.code})", result.detail])),
+        "events": "\n".join(
+            f"{event.event_id} {event.kind} {_json(event.payload)}" for event in trace.events
+        ),
+    }
+    if seen is None:  # Input from outside and a driver's calls have no earlier stages.
+        sections = {title: text for title, text in sections.items() if text}
+    heading = (
+        f"{trace.request_id}: {who.actor_id} at tick {who.tick} of {trace.run}" if who else trace.request_id
+    )
+    return "\n".join(
+        [heading, *(f"\n{title}\n{_indented(str(text or _NOT_YET))}" for title, text in sections.items())]
+    )
+
+
+def difference_text(found: Difference, names: tuple[str, str]) -> str:
+    lines = [f"They share {counted(found.shared_events, 'event')}, and part at tick {found.tick}."]
+    lines.append(_CAUSES[found.cause].format(found.actor_id))
+    for name, event, trace in zip(names, found.events, found.traces, strict=True):
+        lines += ["", name]
+        if trace and trace.observation and found.cause == "observation":
+            lines.append(_indented("\n".join(_observation(trace.observation))))
+        if trace and (decision := trace.decision):
+            lines.append(_indented(f"chose {decision.action} {_json(decision.arguments)}: {decision.reason}"))
+        events = trace.events if trace else filter(None, [event])
+        lines += [f"  {each.actor_id} {each.kind} {_json(each.payload)}" for each in events] or [
+            "  (its log ends)"
+        ]
+        if trace:
+            lines.append(f"  {command_line('trace', trace.request_id)}")
+    return "\n".join(lines)
+
+
+def _attempt(attempt: Attempt) -> str:
+    line = f"{attempt.number}. {attempt.outcome} in {attempt.duration_ms:g} ms"
+    if attempt.reply is not None:
+        line += f", {attempt.tokens_in:,} tokens in and {attempt.tokens_out:,} out, ${attempt.cost_usd:.6f}"
+    if attempt.detail:
+        line += f": {attempt.detail}"
+    return line if attempt.reply is None else f"{line}\n{_indented(f'reply: {attempt.reply}')}"
+
+
+def _observation(seen: Observation) -> Iterator[str]:
+    yield f"world_revision: {seen.world_revision}"
+    for name, value in seen.view.items() if isinstance(seen.view, dict) else [("view", seen.view)]:
+        is_lines = isinstance(value, list) and len(value) > 1 and all(isinstance(item, str) for item in value)
+        yield f"{name}:\n{_indented(chr(10).join(value))}" if is_lines else f"{name}: {_json(value)}"
+    yield from (f"message from {message.sender} to {message.to}: {message.text}" for message in seen.messages)
+    yield from (f"memory of tick {memory.tick}: {memory.text}" for memory in seen.memories)
+    if seen.omitted.messages or seen.omitted.memories:
+        yield f"left out: {seen.omitted.messages} messages, {seen.omitted.memories} memories"
+    if seen.last_result:
+        yield f"last result: {seen.last_result.code or seen.last_result.status}"
+    yield f"may: {', '.join(tool.name for tool in seen.tools)}"
+
+
+def _json(value: Any) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+
+
+def _indented(text: str) -> str:
+    return textwrap.indent(text, "  ")

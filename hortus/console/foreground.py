@@ -1,0 +1,94 @@
+"""Running a command's run in the foreground, and turning its end into an exit code."""
+
+from collections.abc import Callable
+from functools import partial
+
+from msgspec.structs import replace
+
+from bus.connection.location import Location
+from bus.storage import catalogue
+from contracts.errors import DatabaseError, HortusError
+from contracts.spec import Limits
+from contracts.stored_spec import StoredSpec
+from hortus.console.output import command_line, say
+from hortus.console.progress import watching
+from hortus.console.report import print_report
+from hortus.runs.consent import trusted_driver
+from hortus.runs.driver import Report
+from hortus.runs.handle import Backend, Handle
+from hortus.runs.options import ResumeOptions
+from hortus.runs.resume import resume_run
+from hortus.runs.server import Server
+from workers.usercode import loader
+
+_EXIT_CODES = {"finished": 0, "running": 0, "interrupted": 0, "paused": 3, "failed": 1, "cancelled": 1}
+
+
+def start(
+    name: str,
+    spec: StoredSpec,
+    limits: Limits,
+    location: Location,
+    options: ResumeOptions,
+    *,
+    load: loader.Loader = loader.load,
+    as_json: bool,
+    account: Callable[[Handle], Report | None] = lambda run: None,
+) -> int:
+    """Start a run of any kind, report how it went, and return the exit code."""
+    catalogue.require_run_name(name)
+    server = Server(location)
+    go = partial(server.start, name, spec, limits)
+    return serve(server, name, options, load, go, as_json=as_json, account=account)
+
+
+def resume(run: Handle, options: ResumeOptions, *, as_json: bool) -> int:
+    """Resume a run of any kind, report how it went, and return the exit code."""
+    return serve(run.backend, run.name, options, run.load, partial(resume_run, run), as_json=as_json)
+
+
+def serve(
+    backend: Backend,
+    name: str,
+    options: ResumeOptions,
+    load: loader.Loader,
+    go: Callable[[ResumeOptions], object],
+    *,
+    as_json: bool,
+    account: Callable[[Handle], Report | None] = lambda run: None,
+) -> int:
+    """Let `go` serve the run, and report however that ends. `account` speaks for a run with no driver."""
+    stopped: BaseException | None = None
+    try:
+        with watching(load, shown=True) as watcher:
+            go(options.but(watcher=watcher))
+    except (KeyboardInterrupt, DatabaseError) as error:
+        stopped = error
+    if isinstance(stopped, KeyboardInterrupt):
+        backend.store.patience_s = 0
+    try:
+        uid = catalogue.find(backend.store, name)
+        if uid is None:
+            raise stopped or catalogue.no_such_run(name, catalogue.names(backend.store))
+        run = Handle(backend, uid, load)
+        summary = run.summary()
+    except HortusError:
+        if not isinstance(stopped, KeyboardInterrupt):
+            raise
+        say(f"Interrupted. Go on with: {command_line('resume', name)}", err=True)
+        raise stopped from None
+    if isinstance(stopped, DatabaseError):  # The store may be in no state to note it.
+        full = stopped.code == "store_full"
+        summary = (
+            replace(summary, status="paused", pause_reason=stopped.code)
+            if full
+            else replace(summary, status="failed", failure=stopped.message)
+        )
+    driver = trusted_driver(run)
+    own = None if summary.failure else driver.report(run) if driver else account(run)
+    print_report(run, summary, own, as_json=as_json)
+    interrupted = isinstance(stopped, KeyboardInterrupt) and summary.status != "finished"
+    if interrupted:
+        say(f"Interrupted, and nothing is lost. Go on with: {command_line('resume', name)}", err=True)
+        return 130
+    return 1 if own and not own.succeeded and summary.status == "finished" else _EXIT_CODES[summary.status]

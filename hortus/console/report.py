@@ -1,0 +1,85 @@
+"""Telling a person how a run stands, and what to do next."""
+
+from itertools import islice
+
+import click
+from msgspec.structs import asdict
+
+from contracts.ids import RESERVED_ACTORS
+from hortus.console.output import command_line, print_json, say, to_json
+from hortus.console.remedies import remedy
+from hortus.runs.driver import Report
+from hortus.runs.handle import Handle
+from hortus.runs.summary import Summary, Waiting
+from hortus.text import counted, spending
+
+_ARGUMENTS = {"code": ["--accept-code"], "limits": ["limits.KEY=VALUE"], "max_evals": ["max_evals=N"]}
+
+
+_RESOLUTIONS = ("--done", "--failed", "--retry")
+
+
+def print_report(run: Handle, summary: Summary, own: Report | None, *, as_json: bool) -> None:
+    """`own` is a driver's account, which takes the place of the count of ticks."""
+    if as_json:
+        print_json(asdict(summary) | (own.fields if own else {}))
+    elif own:
+        say(own.text)
+    else:
+        state = "is asleep until a message comes" if summary.asleep else f"is {summary.status}"
+        counts = f"{counted(summary.ticks, 'tick')}, {counted(summary.decisions, 'decision')}, {summary.seconds:.2f} s"
+        counts += spending(summary.tokens, summary.cost_usd)
+        say(f"{summary.run} {state}: {counts}\ndigest {summary.digest}")
+    for hold in summary.waiting:
+        say(f"\n{hold_text(hold)}", err=True)
+    if summary.failure:
+        say(f"Error: {summary.failure}", err=True)
+    if summary.status == "paused":
+        advice = remedy(
+            summary.pause_reason, lambda change: command_line("resume", run.name, *_ARGUMENTS.get(change, ()))
+        )
+        say(f"\n{advice}", err=True)
+    elif not (as_json or own) and (steps := _next_steps(run, summary)):
+        click.echo("\nTry next:")
+        for words, purpose in steps:
+            say(f"  {command_line(*words)}  # {purpose}")
+
+
+def status_text(summary: Summary) -> str:
+    """Only a run of agents has ticks."""
+    return f"{summary.status} at tick {summary.ticks:,}" if summary.kind == "play" else summary.status
+
+
+def hold_text(hold: Waiting) -> str:
+    lines = [f"Hold {hold.id} ({hold.kind}, {hold.code}): {hold.message}", hold.traceback.rstrip()]
+    if hold.tool:
+        answers = (
+            [["approve"], ["deny"]] if hold.kind == "approval" else [["resolve", how] for how in _RESOLUTIONS]
+        )
+        lines.append(f"  {hold.tool} {to_json(hold.arguments)}")
+        lines += (f"    {command_line(verb, hold.id, *flags)}" for verb, *flags in answers)
+    return "\n".join(filter(None, lines))
+
+
+def _next_steps(run: Handle, summary: Summary) -> list[tuple[tuple[str, ...], str]]:
+    name = summary.run
+    if summary.asleep:
+        return [(("send", name, "AGENT", "TEXT"), "wake an agent"), (("resume", name), "let it answer")]
+    if summary.status == "running":
+        return [(("events", name, "--follow"), "watch it"), (("resume", name), "wait for its end")]
+    if summary.status == "interrupted":
+        return [
+            (("status",), "see which workers there are"),
+            (("resume", name), "play it on workers of its own"),
+        ]
+    if summary.status != "finished":
+        return []
+    turns = (event for event in islice(run.events(), 1_000) if event.actor_id not in RESERVED_ACTORS)
+    return [
+        *(
+            (("trace", event.request_id), "one decision, from observation to event")
+            for event in islice(turns, 1)
+        ),
+        (("events", name), "the log"),
+        (("replay", "--run", name), "fold it again, with no workers"),
+    ]

@@ -1,0 +1,57 @@
+"""One call to an MCP server. It fails only if the server says so: any other trouble leaves it unknown."""
+
+from typing import Any, cast
+
+from mcp import MCPError, types
+
+from contracts.errors import CutOff
+from contracts.tools import ToolContext
+from hortus.mcp.connection import described
+from hortus.mcp.servers import Server
+from hortus.mcp.sessions import reach
+
+# The SDK uses these codes for replies that it did not get or could not read.
+_NO_ANSWER = (types.CONNECTION_CLOSED, types.PARSE_ERROR)
+# And these for the errors of a proxy, behind which the server may well have done the work.
+_NO_ANSWER_OVER_HTTP = (*_NO_ANSWER, types.INTERNAL_ERROR, types.INVALID_REQUEST)
+
+
+class ToolError(Exception):
+    """The server says that the call failed."""
+
+
+async def call(
+    server: Server, name: str, arguments: dict[str, Any], context: ToolContext, *, timeout_s: float
+) -> Any:
+    # Were connecting to use up the tool's timeout, a call that was never sent would be in doubt.
+    client = await reach(server, timeout_s=timeout_s / 2)
+    meta = cast(types.RequestParamsMeta, {"hortus/request_id": context.request_id})
+    try:
+        result = await client.call_tool(name, arguments, meta=meta)
+    except Exception as error:
+        cause = server.without_token(described(error))
+        if isinstance(error, MCPError) and error.code not in (
+            _NO_ANSWER_OVER_HTTP if server.url else _NO_ANSWER
+        ):
+            raise ToolError(cause) from None
+        raise CutOff("tool_cut_off", f"{server} gave no result: {cause}") from None
+    if result.is_error:
+        raise ToolError(server.without_token(str(_content(result))))
+    value = _content(result) if result.structured_content is None else result.structured_content
+    return _without_token(server, value)
+
+
+def _content(result: types.CallToolResult) -> Any:
+    """Text if it is all text, and otherwise the blocks as the protocol has them."""
+    texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
+    if len(texts) == len(result.content):
+        return "\n".join(texts)
+    return [block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in result.content]
+
+
+def _without_token(server: Server, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {server.without_token(key): _without_token(server, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_token(server, item) for item in value]
+    return server.without_token(value) if isinstance(value, str) else value

@@ -1,0 +1,122 @@
+"""Registering a file in two steps, so that a person can come between them: inspect, then confirm."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from contracts.errors import InvalidInput
+from contracts.evaluators import MAX_SOURCE_BYTES, Evaluator, Inspect, Inspection, Register, Remark, too_large
+from hortus.optimize.foundry.temporary_runs import checked_timeout, temporary_run
+from hortus.optimize.foundry.wrappers import project
+from hortus.runs.driver import DriverContext, Request
+from hortus.runs.options import ResumeOptions
+from hortus.runs.server import Server
+
+_IMPORT_TIMEOUT_S = 30
+
+
+class Registration(NamedTuple):
+    registered: list[Evaluator]
+    skipped: list[Remark]
+    warnings: list[Remark]
+
+
+class Registrar:
+    """A client's line to a registrar worker."""
+
+    def __init__(self, context: DriverContext) -> None:
+        self._context, self._numbers = context, count()
+
+    def inspect(
+        self,
+        file: str | Path,
+        *,
+        only: Sequence[str] = (),
+        probe: bool = True,
+        timeout_s: float | None = None,
+    ) -> Inspection:
+        """Import the file and suggest evaluators, at least one. Nothing is stored."""
+        asked = Inspect(
+            path=str(checked_file(file)),
+            working_dir=str(Path.cwd()),
+            only=tuple(only),
+            probe=probe,
+            timeout_s=checked_timeout(_IMPORT_TIMEOUT_S if timeout_s is None else timeout_s),
+        )
+        inspection = msgspec.convert(self._ask("inspect", asked), Inspection)
+        if not inspection.candidates:
+            reasons = "".join(f"\n  {each.function}: {each.reason}" for each in inspection.skipped)
+            raise InvalidInput(
+                "no_functions",
+                f"{file} has no function to register. Define one at its top level, as in `def cost(x):`.{reasons}",
+            )
+        return inspection
+
+    def confirm(self, inspection: Inspection, chosen: Sequence[Evaluator] | None = None) -> Registration:
+        """Register all the candidates, or those `chosen`, whose id, purpose and dimension may be edited.
+
+        What is stored is the file as it was inspected. An id that was edited replaces any evaluator that has it.
+        """
+        chosen = inspection.candidates if chosen is None else chosen
+        suggested = {each.function: each.evaluator_id for each in inspection.candidates}
+        edited = (each.evaluator_id for each in chosen if each.evaluator_id != suggested.get(each.function))
+        asked = Register(source=inspection.source, evaluators=tuple(chosen), chosen_ids=tuple(edited))
+        registered = msgspec.convert(self._ask("register", asked), list[Evaluator]) if chosen else []
+        if registered and (warning := project(self._context.store)):
+            self._context.watcher.warn(warning)
+        names = {each.function for each in registered}
+        declined = [Remark(name, "It was not chosen.") for name in suggested if name not in names]
+        warnings = [each for each in inspection.warnings if each.function in names]
+        return Registration(registered, [*inspection.skipped, *declined], warnings)
+
+    def _ask(self, action: str, asked: Inspect | Register) -> Any:
+        request = Request(f"{action}.{next(self._numbers)}", action, msgspec.to_builtins(asked), "registrar")
+        (result,) = self._context.call([request])
+        if result.status != "ok":
+            raise InvalidInput(result.code or result.status, result.detail)
+        return result.value
+
+
+@contextmanager
+def registrar(server: Server, options: ResumeOptions | None = None) -> Iterator[Registrar]:
+    with temporary_run(server, "registrar", options) as context:
+        yield Registrar(context)
+
+
+def register(
+    server: Server,
+    file: str | Path,
+    *,
+    only: Sequence[str] = (),
+    probe: bool = True,
+    timeout_s: float | None = None,
+    options: ResumeOptions | None = None,
+) -> Registration:
+    """Register a file's functions as they are detected, with no questions."""
+    with registrar(server, options) as line:
+        return line.confirm(line.inspect(file, only=only, probe=probe, timeout_s=timeout_s))
+
+
+def checked_file(file: str | Path) -> Path:
+    """Its absolute path, after the checks that need no worker."""
+    try:
+        path = Path(file).expanduser().resolve(strict=True)
+        f"{path}{Path.cwd()}".encode()
+    except UnicodeError:
+        raise InvalidInput(
+            "unreadable_file", f"The path of {file!r} is not valid UTF-8. Rename it."
+        ) from None
+    except (OSError, RuntimeError) as error:
+        cause = getattr(error, "strerror", error)
+        raise InvalidInput("unreadable_file", f"{file} cannot be read: {cause}. Check the path.") from None
+    if not path.is_file() or path.suffix == ".ipynb":
+        raise InvalidInput(
+            "unreadable_file", f"{file} is not a Python file. Name a .py file with your functions."
+        )
+    if path.stat().st_size > MAX_SOURCE_BYTES:
+        raise too_large(str(file))
+    return path

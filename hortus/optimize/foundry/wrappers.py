@@ -1,0 +1,142 @@
+"""Writing `.paola_data/`: the Foundry as files that work without Hortus. They are a cache of its log."""
+
+import json
+import secrets
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+from pprint import pformat
+from typing import Any
+
+from bus import foundry
+from bus.connection.store import Store
+from bus.foundry import Foundry
+from contracts.encoding import encode
+from contracts.evaluators import Evaluator
+
+FOLDER = Path(".paola_data")
+
+# All that comes from the user is in METADATA, as literals, so none of it can become code.
+_WRAPPER = '''\
+"""A registered evaluator. Hortus writes this file from the Foundry, and undoes any edit."""
+
+import importlib.util
+from pathlib import Path
+
+METADATA = {metadata}
+
+_FOUNDRY = Path(__file__).resolve().parent.parent / "foundry"
+_spec = importlib.util.spec_from_file_location("standalone", _FOUNDRY / "standalone.py")
+_standalone = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(_standalone)
+_function = _standalone.wrap(_FOUNDRY / "sources" / (METADATA["source_hash"] + ".json"), METADATA)
+
+
+def evaluate(x):
+    """The stored function's value at x: a float, a list or a dict. A wrong dimension is a ValueError."""
+    return _function(x)
+'''
+
+
+def project(store: Store) -> str | None:
+    """Bring the folder in the working directory up to date. Gives a warning if it cannot be written."""
+    written = None
+    try:
+        # Looking again afterwards mends what a slower writer of an older state may have undone.
+        while (seen := foundry.read(store)).history and seen.position != written:
+            for path, content in _files(store, seen):
+                _write(FOLDER / path, content)
+            current = {each.evaluator_id.casefold() for each in seen.current()}
+            for _, each in seen.history:
+                if each.evaluator_id.casefold() not in current:
+                    (FOLDER / _wrapper_path(each)).unlink(missing_ok=True)
+            written = seen.position
+    except OSError as error:
+        return f"{FOLDER} cannot be written: {error.strerror}. The evaluators are registered all the same."
+    return None
+
+
+def _files(store: Store, seen: Foundry) -> Iterator[tuple[str, bytes]]:
+    """In an order in which no file names one that is still to come."""
+    evaluators = seen.current()
+    yield (
+        "foundry/standalone.py",
+        files("workers.usercode.subprocesses").joinpath("standalone.py").read_bytes(),
+    )
+    for source_hash in {each.source_hash for each in evaluators}:
+        yield f"foundry/sources/{source_hash}.json", encode(foundry.source(store, source_hash))
+    for each in evaluators:
+        yield (
+            _wrapper_path(each),
+            _WRAPPER.format(metadata=pformat(_metadata(each), sort_dicts=False)).encode(),
+        )
+    yield (
+        "foundry/evaluators.json",
+        json.dumps({"evaluators": list(map(_entry, evaluators))}, indent=2).encode(),
+    )
+
+
+def _wrapper_path(evaluator: Evaluator) -> str:
+    return f"evaluators/{evaluator.evaluator_id}.py"
+
+
+def _metadata(evaluator: Evaluator) -> dict[str, Any]:
+    return {
+        "evaluator_id": evaluator.evaluator_id,
+        "source_file": _original_file(evaluator),
+        "source_function": evaluator.function,
+        "source_hash": evaluator.source_hash,
+        "description": evaluator.description,
+        "dimension": evaluator.dimension,
+        "dimension_is_minimum": evaluator.dimension_is_minimum,
+        "arguments": evaluator.arguments,
+        "output_type": _format(evaluator),
+        "purpose": evaluator.purpose,
+        "version": evaluator.version,
+        "registered_at": evaluator.registered_at,
+    }
+
+
+def _entry(evaluator: Evaluator) -> dict[str, Any]:
+    return {
+        "evaluator_id": evaluator.evaluator_id,
+        "name": evaluator.description.partition("\n")[0] or evaluator.function,
+        "source": {
+            "type": "python_file",
+            "file_path": f"{FOLDER}/{_wrapper_path(evaluator)}",
+            "callable_name": "evaluate",
+            "original_file": _original_file(evaluator),
+            "original_function": evaluator.function,
+        },
+        "interface": {
+            "input": {"type": "numpy_array", "dimension": evaluator.dimension},
+            "output": {"format": _format(evaluator)},
+        },
+        "metadata": {
+            "purpose": evaluator.purpose,
+            "original_source": f"{_original_file(evaluator)}::{evaluator.function}",
+            "version": evaluator.version,
+            "registered_at": evaluator.registered_at,
+        },
+    }
+
+
+def _format(evaluator: Evaluator) -> str:
+    return evaluator.output.format if evaluator.output else "scalar"
+
+
+def _original_file(evaluator: Evaluator) -> str:
+    path = Path(evaluator.path)
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _write(path: Path, content: bytes) -> None:
+    if path.is_file() and path.read_bytes() == content:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{secrets.token_hex(8)}.draft")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

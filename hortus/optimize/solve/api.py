@@ -1,0 +1,103 @@
+"""Solving from Python."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from shlex import quote
+from typing import Any, Literal, TypedDict, Unpack
+
+from bus.connection.location import Location
+from bus.storage import catalogue
+from contracts.errors import InvalidInput
+from contracts.spec import Limits
+from hortus.console.progress import watching
+from hortus.optimize.solve.prepare import PreparedSolve, prepare_solve, solve_of
+from hortus.optimize.solve.problem import read_problem
+from hortus.optimize.solve.python_functions import Function, spelt_out
+from hortus.optimize.solve.solution import Solution, solution
+from hortus.runs.handle import Handle
+from hortus.runs.options import ResumeOptions
+from hortus.runs.resume import resume_run
+from hortus.runs.server import Server
+from hortus.spec.validate import check_location
+from workers.usercode import loader
+
+__all__ = ["Solution", "solve"]
+
+
+class Keys(TypedDict, total=False):
+    objective: Function
+    sense: Literal["min", "max"]
+    constraints: Sequence[str | tuple[Function, str, float]]
+    bounds: Sequence[Sequence[float | None]] | Any
+    x0: Sequence[float] | Any
+    method: str
+    max_evals: int | None
+    timeout: float | None
+    tol: float | None
+    seed: int
+
+
+def solve(
+    problem: str | os.PathLike[str] | Callable[..., Any] | None = None,
+    /,
+    *,
+    name: str | None = None,
+    jobs: int = 1,
+    from_run: str | None = None,
+    if_exists: Literal["error", "resume"] = "error",
+    retry_failed: bool = False,
+    pool: str | None = None,
+    progress: bool = True,
+    data_dir: str | os.PathLike[str] | None = None,
+    redis_url: str | None = None,
+    **keys: Unpack[Keys],
+) -> Solution:
+    """Optimise, as a run that survives a crash. It returns when the solve ends or pauses.
+
+    problem: a problem file, whose keys the other keywords replace; or the objective, if that is a function.
+    objective: an evaluator's name, or a function at the top level of a file, which is then registered.
+    constraints: each is text, as in "stress <= 250", or a triple, as in (stress, "<=", 250).
+    jobs: how many evaluations to make at once. It does not change the result.
+    from_run: an earlier solve, whose points are reused.
+    if_exists: "resume" continues the solve of that name, with this `jobs`, `max_evals` and `retry_failed`.
+
+    The rest are as in a problem file, and as for `hortus.run`.
+    """
+    loader.stop_if_importing()
+    if if_exists not in ("error", "resume"):
+        raise InvalidInput("invalid_option", f'if_exists must be "error" or "resume", not {if_exists!r}.')
+    file = None if problem is None or callable(problem) else Path(problem)
+    given = {"objective": problem, **keys} if callable(problem) else dict(keys)
+    check_location(data_dir, redis_url)
+    location = Location(data_dir, redis_url)
+    with watching(loader.load, shown=progress) as watcher:
+        server, options = Server(location), ResumeOptions(pool=pool, watcher=watcher)
+        written = read_problem(file, spelt_out(given, server, options))
+        planned = prepare_solve(written, location, name=name, jobs=jobs, from_run=from_run)
+        for notice in planned.notices:
+            watcher.warn(notice)
+        try:
+            if if_exists == "resume" and (uid := catalogue.find(server.store, planned.name)):
+                _continue(Handle(server, uid), planned, options, retry_failed=retry_failed)
+            else:
+                uid = server.start(planned.name, planned.spec, Limits(), options)
+        except KeyboardInterrupt as interrupt:
+            interrupt.add_note(f"Go on with: hortus resume {quote(planned.name)}")
+            raise
+    return solution(solve_of(server.store, uid), Handle(server, uid))
+
+
+def _continue(run: Handle, planned: PreparedSolve, options: ResumeOptions, *, retry_failed: bool) -> None:
+    stored, wanted = solve_of(run.store, run.uid), planned.solve
+    fields = stored.problem.__struct_fields__
+    differences = [name for name in fields if getattr(stored.problem, name) != getattr(wanted.problem, name)]
+    if differences or stored.fingerprints != wanted.fingerprints:
+        raise InvalidInput(
+            "spec_differs",
+            f"The solve {run.name} differs in its {', '.join(differences) or 'code'}. Choose another name, or go on "
+            f"with it as it began: hortus resume {quote(run.name)}",
+        )
+    settings = {"jobs": wanted.jobs, "max_evals": wanted.max_evals, "retry_failed": retry_failed}
+    changes = {key: str(value) for key, value in settings.items() if value != getattr(stored, key, False)}
+    resume_run(run, options.but(settings=changes))

@@ -1,0 +1,33 @@
+"""What a solve stores in its run's spec."""
+
+from typing import ClassVar
+
+from hortus.optimize.solve import history
+from hortus.optimize.solve.formulation import Call, Formulation
+from hortus.runs.driver import Driver
+
+
+class SolveSettings(Driver, frozen=True, kw_only=True):
+    """The problem, and how it is searched.
+
+    fingerprints: each evaluator's source hash and function, by its id.
+    generation: how many times a person has asked for failed points to be retried.
+    earlier: the uid of a solve whose points are reused.
+    """
+
+    kind: ClassVar[str] = "solve"
+
+    problem: Formulation
+    fingerprints: dict[str, str]
+    scipy_version: str
+    jobs: int = 1
+    max_evals: int | None = None
+    generation: int = 0
+    earlier: str | None = None
+
+    def key(self, call: Call) -> str:
+        return history.point_key(self.fingerprints[call.evaluator], call.x)
+
+    @property
+    def outcome_key(self) -> str:
+        return history.in_generation("outcome", self.generation)

@@ -1,0 +1,1 @@
+"""The language-model policy behind `ollama://` and `litellm://`."""

@@ -1,0 +1,1 @@
+"""Policies that `hortus train` made. They play with NumPy alone."""

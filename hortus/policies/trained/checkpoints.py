@@ -1,0 +1,106 @@
+"""A checkpoint is one safetensors file: a policy, its description, and all that training needs to go on.
+
+Reading one runs no code. It names its world only to be compared with the world of a run.
+"""
+
+import json
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+
+from contracts.encoding import Strict, Versioned, decode, encode
+from contracts.errors import InvalidInput
+from hortus.files import write_whole
+from hortus.policies.trained.spaces import Spaces
+
+Tensors = dict[str, NDArray[Any]]
+
+
+class Origin(Strict, frozen=True):
+    """The training that made a checkpoint, and how far it had come."""
+
+    run: str
+    uid: str
+    timesteps: int
+
+
+class Description(Versioned, frozen=True, kw_only=True):
+    """`layers` names the policy's linear layers in order, with tanh between them. The last gives logits."""
+
+    origin: Origin
+    spaces: Spaces
+    layers: tuple[str, ...]
+    tensors_sha256: str = ""
+
+
+_DESCRIPTIONS = msgspec.json.Decoder(Description)
+
+
+class Checkpoint(NamedTuple):
+    description: Description
+    tensors: Tensors
+
+    def logits(self, numbers: NDArray[Any]) -> NDArray[np.float64]:
+        # In double precision, so that another CPU's rounding all but never changes a choice.
+        signal = numbers.astype(np.float64)
+        for place, layer in enumerate(self.description.layers):
+            signal = self.tensors[f"{layer}.weight"] @ (np.tanh(signal) if place else signal)
+            signal += self.tensors[f"{layer}.bias"]
+        return signal
+
+    def save(self, file: Path) -> None:
+        described = msgspec.structs.replace(self.description, tensors_sha256=_hash_of(self.tensors))
+        write_whole(file, safetensors.numpy.save(self.tensors, {"hortus": encode(described).decode()}))
+
+
+def read_bytes(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise InvalidInput(
+            "checkpoint_missing",
+            f"The checkpoint {file} cannot be read: {error.strerror}. "
+            "Check the path, or make one with `hortus train RECIPE run=NAME`.",
+        ) from None
+
+
+def load(file: Path) -> Checkpoint:
+    return parse(read_bytes(file), str(file))
+
+
+def parse(data: bytes, source: str) -> Checkpoint:
+    try:
+        tensors = safetensors.numpy.load(data)
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        if "hortus" not in (metadata := header.get("__metadata__") or {}):
+            raise ValueError("it has no description by Hortus")
+        checkpoint = Checkpoint(decode(metadata["hortus"].encode(), _DESCRIPTIONS), tensors)
+        _require_sound(checkpoint)
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        if isinstance(error, InvalidInput) and error.code == "schema_too_new":
+            raise
+        raise InvalidInput(
+            "checkpoint_damaged",
+            f"{source} is damaged, or is no checkpoint: {str(error).rstrip('.')}. "
+            "Restore it from a copy, or remove it and train again.",
+        ) from None
+    return checkpoint
+
+
+def _require_sound(checkpoint: Checkpoint) -> None:
+    spaces = checkpoint.description.spaces
+    if _hash_of(checkpoint.tensors) != checkpoint.description.tensors_sha256:
+        raise ValueError("its weights do not match their hash")
+    logits = checkpoint.logits(np.zeros(spaces.inputs))
+    if logits.shape != (len(spaces.choices),) or not np.isfinite(logits).all():
+        raise ValueError("its layers do not give a number for each choice")
+
+
+def _hash_of(tensors: Tensors) -> str:
+    return sha256(b"".join(tensors[name].tobytes() for name in sorted(tensors))).hexdigest()

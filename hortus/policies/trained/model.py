@@ -1,0 +1,75 @@
+"""A policy that `hortus train` made. It needs NumPy, which is imported only when one is used."""
+
+from functools import lru_cache
+from hashlib import sha256
+from pathlib import Path
+from random import Random
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from contracts.encoding import Strict
+from contracts.errors import InvalidInput
+from contracts.messages import Decision, Observation
+from contracts.world import World
+
+if TYPE_CHECKING:
+    from hortus.policies.trained.checkpoints import Checkpoint
+    from workers.engine.projection import Projection
+
+
+class TrainedModel(Strict, frozen=True):
+    """The checkpoint at `uri`. A run pins it: `file` is then a copy that later training leaves alone."""
+
+    needs_world: ClassVar[bool] = True
+
+    uri: str
+    file: str = ""
+    sha256: str = ""
+
+    def pinned(self, data_dir: Path) -> "TrainedModel":
+        if self.sha256:
+            return self
+        from hortus.files import write_whole
+        from hortus.policies.trained import checkpoints, paths
+        from hortus.policies.trained.fetch import fetch
+
+        data = fetch(self.uri, data_dir)
+        checkpoints.parse(data, self.uri)
+        digest = sha256(data).hexdigest()
+        copy = paths.pinned_copy(data_dir.absolute(), digest)
+        write_whole(copy, data)
+        return TrainedModel(self.uri, str(copy), digest)
+
+    def require_fit(self, projection: "Projection") -> None:
+        _checkpoint(self).description.spaces.require_fit(projection, f"The checkpoint {self.uri}")
+
+    async def decide(self, observation: Observation, world: World[Any]) -> Decision:
+        import numpy as np
+
+        from hortus.policies.trained.spaces import encoded
+
+        checkpoint = _checkpoint(self)
+        spaces = checkpoint.description.spaces
+        logits = checkpoint.logits(encoded(world, [observation.view], spaces.inputs)[0])
+        odds = np.exp(logits - logits.max())
+        # Sampled as in training: the likeliest choice alone walks into the same wall for ever.
+        bounds = odds.cumsum()
+        place = bounds[:-1].searchsorted(Random(observation.seed).random() * bounds[-1], side="right")
+        return Decision(
+            goal="Earn reward",
+            action=spaces.choices[place].action,
+            arguments=spaces.choices[place].arguments,
+            reason=f"Drawn with a probability of {odds[place] / bounds[-1]:.0%}",
+        )
+
+
+@lru_cache(maxsize=16)
+def _checkpoint(model: TrainedModel) -> "Checkpoint":
+    from hortus.policies.trained import checkpoints
+
+    data = checkpoints.read_bytes(Path(model.file))
+    if sha256(data).hexdigest() != model.sha256:
+        raise InvalidInput(
+            "checkpoint_damaged",
+            f"{model.file} is no longer the copy of {model.uri} that the run began with. Restore it.",
+        )
+    return checkpoints.parse(data, model.file)

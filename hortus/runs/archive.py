@@ -1,0 +1,162 @@
+"""Moving a run as one file. An archive carries the user's code, which runs only with consent."""
+
+import tempfile
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import replace as replaced
+from functools import partial
+from hashlib import sha256
+from math import inf
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bus import archive_file, copy
+from bus.connection.embedded import unwritable
+from bus.connection.location import Location
+from bus.connection.store import Store
+from bus.storage import catalogue
+from bus.storage.headers import Header
+from contracts.errors import InvalidInput
+from contracts.stored_spec import Source, StoredSpec
+from hortus.runs import artifacts
+from hortus.runs.consent import all_specs, map_inner_specs
+from hortus.runs.handle import Handle, require_revision
+from hortus.runs.summary import Replay
+from hortus.spec.validate import user_errors
+from hortus.text import counted
+from workers.engine.projection import Projection
+from workers.redaction import redacted
+from workers.replay import fold, rules_of
+from workers.usercode import loader
+
+
+def export(run: Handle, path: Path) -> list[str]:
+    """Gives a warning for each thing that was left out."""
+    contents = copy.read(run.store, run.uid)
+    spec, sources, left_out = contents.specs[-1], {}, []
+    for module, source in _sources(spec).items():
+        content = _content(source)
+        if content is None or redacted(text := content.decode("latin-1")) != text:
+            left_out.append(
+                f"{source.file} is not in the archive: it has changed, or seems to hold a secret."
+            )
+        else:
+            sources[module] = content
+    archive_file.write(path, contents, sources)
+    return [*left_out, *_stored_apart(run.store, contents.header, spec)]
+
+
+def _stored_apart(store: Store, run: Header, spec: StoredSpec) -> Iterator[str]:
+    if episodes := artifacts.episodes_of(store, run):
+        yield (
+            f"The archive has the results of {run.name}, but not the logs of its {counted(len(episodes), 'episode')}. "
+            f"To keep one, export it too: each is a run of its own, such as {episodes[0].name}."
+        )
+    if folder := artifacts.artifact_folder(spec):
+        yield f"The checkpoint of {run.name} is not in the archive. To move it, copy the folder {folder}"
+    for file in artifacts.played_checkpoints(spec):
+        yield f"A checkpoint is not in the archive. To play on elsewhere, copy it to the same path: {file}"
+
+
+def import_(location: Location, path: Path, *, name: str | None, accept_code: bool) -> str:
+    """Gives the run's name."""
+    with archive_file.opened(path) as (contents, sources):
+        name = contents.header.name if name is None else name
+        catalogue.require_run_name(name)
+        last = contents.specs[-1]
+        folder = location.data_dir / "code" / loader.code_hash(replace(last, sources=_sources(last)))[:16]
+        placed, files = _placed(last, sources, folder)
+        placed = artifacts.with_own_folder(placed, location.data_dir, name)
+        specs = [replace(spec, needs_consent=not accept_code) for spec in (*contents.specs[:-1], placed)]
+
+        def write_files() -> None:
+            try:
+                _write(files)
+            except OSError as error:
+                raise unwritable(location.data_dir, error) from None
+
+        if catalogue.find(store := location.open(), name):
+            raise InvalidInput(
+                "name_in_use",
+                f"A run named {name} exists. Import this one under another name, with --run NAME.",
+            )
+        header = replace(contents.header, parent="")  # Its parent is in another store.
+        copy.write(store, name, replaced(contents, header=header, specs=specs), before_naming=write_files)
+    return name
+
+
+def replay_archive(path: Path, *, at: int | None, accept_code: bool) -> tuple[Replay, str | None]:
+    """Fold an archive's log, with no server. Gives the world's drawing of that state too."""
+    with archive_file.opened(path) as (contents, sources), tempfile.TemporaryDirectory() as folder:
+        run = contents.header
+        require_revision(run, at)
+        spec, files = _placed(contents.specs[-1], sources, Path(folder).resolve())
+        spec = replace(spec, needs_consent=not accept_code)
+        _write(files)
+        with user_errors("The log cannot be folded."):
+            projection = Projection(run.uid, spec, rules_of(spec, loader.load))
+            pages = copy.checked(contents.pages)
+            fold(projection, pages, world_revision=inf if at is None else at)
+            deque(pages, maxlen=0)  # The rest of the log is checked too.
+            return Replay.of(run.name, projection), projection.world.draw(projection.state)
+
+
+def _sources(spec: StoredSpec) -> dict[str, Source]:
+    """With those of a sim's or a training's episodes."""
+    return {module: source for each in all_specs(spec) for module, source in each.sources.items()}
+
+
+def _content(source: Source) -> bytes | None:
+    """The pinned file, if it is here as it was pinned. A spec from an archive may name any path at all."""
+    file = Path(source.file)
+    try:
+        content = file.read_bytes() if file.is_file() and file.stat().st_size < 1 << 26 else None
+    except (OSError, ValueError):
+        return None
+    return content if content is not None and sha256(content).hexdigest() == source.sha256 else None
+
+
+def _placed(
+    spec: StoredSpec, sources: Mapping[str, bytes], folder: Path
+) -> tuple[StoredSpec, dict[Path, bytes]]:
+    """The spec for this machine, and the files to write: those that are not here already."""
+    files: dict[Path, bytes] = {}
+    place = partial(_place, sources=sources, folder=folder, files=files)
+    return place(map_inner_specs(spec, place)), files
+
+
+def _place(
+    spec: StoredSpec, sources: Mapping[str, bytes], folder: Path, files: dict[Path, bytes]
+) -> StoredSpec:
+    pinned = dict(spec.sources)
+    for module, source in spec.sources.items():
+        place = _place_of(module, source)
+        beside = replace(source, file=str(Path.cwd() / place))
+        if found := next((each for each in (source, beside) if _content(each) is not None), None):
+            pinned[module] = found
+        elif module in sources and sha256(sources[module]).hexdigest() == source.sha256:
+            pinned[module], files[folder / place] = replace(source, file=str(folder / place)), sources[module]
+        else:
+            pinned[module] = beside
+    if pinned == spec.sources:
+        return spec
+    return replace(spec, sources=pinned, import_path=(str(folder), str(Path.cwd())))
+
+
+def _place_of(module: str, source: Source) -> Path:
+    """From the module's name alone, so that an archive cannot choose where its files go."""
+    parts = module.split(".")
+    if not all(part.isprintable() and 0 < len(part.encode()) < 250 and "/" not in part for part in parts):
+        raise InvalidInput(
+            "archive_damaged",
+            f"The archive was altered: no module can be named {module!r:.60}. Export the run again.",
+        )
+    is_package = source.file.endswith("/__init__.py")
+    return Path(*parts, "__init__.py") if is_package else Path(*parts[:-1], f"{parts[-1]}.py")
+
+
+def _write(files: Mapping[Path, bytes]) -> None:
+    for file, content in files.items():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)

@@ -1,0 +1,58 @@
+"""What belongs to a run but is stored apart from it: its episodes, its folder and the checkpoints it plays."""
+
+import re
+from collections.abc import Container
+from pathlib import Path
+
+from bus.connection.store import Store
+from bus.storage import catalogue, headers
+from bus.storage.headers import Header
+from contracts.stored_spec import StoredSpec
+from hortus.policies.trained.model import TrainedModel
+from hortus.runs.consent import all_specs, built_in_driver
+from hortus.runs.kinds import kind_named
+from hortus.spec.pin import with_driver
+
+_EPISODE_KEY = re.compile(r"(t\d+\.)?e\d+")
+
+
+def episode_prefix(run: Header) -> str:
+    """It has part of the uid, so that a run never takes the episodes of a removed namesake for its own."""
+    return f"{run.name[:150]}-{run.uid[:6]}-"
+
+
+def is_episode(other: Header, *, of: Header) -> bool:
+    if not other.name.startswith(prefix := episode_prefix(of)):
+        return False
+    # Release 0.1.0 stored no parent, and an import keeps none. Then only the name can tell.
+    return other.parent == of.uid if other.parent else bool(_EPISODE_KEY.fullmatch(other.name, len(prefix)))
+
+
+def episodes_of(store: Store, run: Header, *, but: Container[str] = ()) -> list[Header]:
+    """The run's episodes, in the order of their names. Those named in `but` are not read."""
+    if not kind_named(run.kind).has_episodes:
+        return []
+    prefix, names = episode_prefix(run), catalogue.names(store)
+    likely = sorted(name for name in names if name.startswith(prefix) and name not in but)
+    found = (headers.read_or_placeholder(store, name, names[name]) for name in likely)
+    return [other for other in found if is_episode(other, of=run)]
+
+
+def artifact_folder(spec: StoredSpec) -> str | None:
+    driver = built_in_driver(spec)
+    return driver.artifact_folder() if driver else None
+
+
+def with_own_folder(spec: StoredSpec, data_dir: Path, name: str) -> StoredSpec:
+    """The copy of a run must not write over the files of its original."""
+    if (driver := built_in_driver(spec)) and (folder := kind_named(driver.kind).folder):
+        return with_driver(spec, driver.with_artifact_folder(folder(data_dir, name)))
+    return spec
+
+
+def played_checkpoints(spec: StoredSpec) -> list[str]:
+    policies = (policy for each in all_specs(spec) for policy in each.policies)
+    trained = (policy.config for policy in policies if policy.refers_to(TrainedModel))
+    return sorted(
+        {str(config["file"]) for config in trained if isinstance(config, dict) and "file" in config}
+    )

@@ -1,0 +1,36 @@
+"""The kinds of run. This table is all that the code for runs in general knows of sims, solves and trainings."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from contracts.routes import WORLD_ROLES
+from hortus.policies.trained.paths import training_folder
+
+
+class Kind(NamedTuple):
+    """What sets one kind of run apart.
+
+    driver: the `Driver` class that resumes, reports and exports such a run. A run of agents has none.
+    roles: the workers that it needs.
+    has_episodes: whether it starts other runs, which belong to it.
+    folder: where it keeps its files, from the data directory and its name.
+    """
+
+    driver: str | None = None
+    roles: tuple[str, ...] = WORLD_ROLES
+    has_episodes: bool = False
+    folder: Callable[[Path, str], Path] | None = None
+
+
+KINDS = {
+    "play": Kind(),
+    "sim": Kind("hortus.studies.driver:Sim", has_episodes=True),
+    "solve": Kind("hortus.optimize.solve.driver:Solve", roles=("executor",)),
+    "train": Kind("hortus.train.driver:Training", has_episodes=True, folder=training_folder),
+}
+
+
+def kind_named(name: str) -> Kind:
+    """A kind that a newer Hortus wrote can still be listed, read and removed."""
+    return KINDS.get(name, KINDS["play"])

@@ -1,0 +1,141 @@
+"""What Hortus tells about runs: the shapes that `Run` returns and `--json` prints."""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bus import runs
+from bus.connection.store import Store
+from bus.queue import members
+from bus.queue.consumer import queue_lengths
+from bus.queue.members import Member
+from bus.storage import catalogue, headers
+from bus.storage.headers import Header
+from bus.storage.holds import read_holds
+from contracts.holds import Hold, HoldKind
+from contracts.status import ENDED, ShownStatus
+from hortus.runs.kinds import kind_named
+from workers.engine.projection import Projection
+from workers.supervisor import is_served
+
+
+class Waiting(Struct, frozen=True):
+    """A hold. `letter` has the bytes of a message that could not be handled; `tool` and `arguments` are a call's."""
+
+    id: str
+    run: str
+    kind: HoldKind
+    error_class: str
+    code: str
+    message: str
+    request_id: str | None
+    traceback: str
+    letter: bytes
+    tool: str | None
+    arguments: dict[str, Any] | None
+
+    @classmethod
+    def of(cls, hold: Hold, run: Header) -> "Waiting":
+        return cls(
+            **{field: getattr(hold, field) for field in cls.__struct_fields__ if field != "run"}, run=run.name
+        )
+
+
+class Summary(Struct, frozen=True):
+    """`seconds` is from the first observation to the last event. Only a list of runs has their sizes."""
+
+    run: str
+    status: ShownStatus
+    ticks: int
+    decisions: int
+    world_revision: int
+    digest: str
+    cost_usd: float
+    tokens: int
+    pause_reason: str | None
+    seconds: float
+    asleep: bool
+    failure: str | None
+    waiting: list[Waiting]
+    kind: str = "play"
+    size_bytes: int | None = None
+
+
+class Replay(Struct, frozen=True):
+    run: str
+    ticks: int
+    world_revision: int
+    digest: str
+    state: Any
+
+    @classmethod
+    def of(cls, name: str, projection: Projection) -> "Replay":
+        runtime = projection.runtime
+        return cls(name, runtime.tick, runtime.world_revision, projection.position.digest, projection.state)
+
+
+class Activity(Struct, frozen=True):
+    """`queues` counts each run's entries that wait or are in hand."""
+
+    workers: list[dict[str, Any]]
+    queues: list[dict[str, Any]]
+    waiting: list[Waiting]
+
+
+def status_of(run: Header, alive: list[Member]) -> ShownStatus:
+    return "interrupted" if run.status == "running" and not is_served(run, alive) else run.status
+
+
+def summarize(store: Store, run: Header, alive: list[Member] | None = None) -> Summary:
+    return Summary(
+        run=run.name,
+        status=status_of(run, members.alive(store) if alive is None else alive),
+        ticks=run.ticks,
+        decisions=run.decisions,
+        world_revision=run.world_revision,
+        digest=run.digest,
+        cost_usd=round(run.cost_usd, 12),
+        tokens=run.tokens,
+        pause_reason=run.pause_reason or None,
+        seconds=_seconds(run),
+        kind=run.kind,
+        asleep=run.is_asleep,
+        failure=run.failure or None,
+        waiting=[Waiting.of(hold, run) for hold in read_holds(store, run.uid)],
+    )
+
+
+def _seconds(run: Header) -> float:
+    # The first record of a sim or a training is a result, which may come hours after its start.
+    began = min(run.created_at, run.started_at) if kind_named(run.kind).has_episodes else run.started_at
+    return round(max(0, run.last_event_at - began), 4) if run.started_at else 0.0
+
+
+def summarize_all(store: Store) -> list[Summary]:
+    alive = members.alive(store)
+    return [
+        replace(summarize(store, run, alive), size_bytes=runs.size(store, run.uid)) for run in _headers(store)
+    ]
+
+
+def activity(store: Store) -> Activity:
+    workers = [
+        {"role": member.role, "pid": member.pid, "host": member.host, "pool": member.pool}
+        for member in members.alive(store)
+        if member.role not in (members.SUPERVISOR, members.DRIVER)
+    ]
+    unended = [run for run in _headers(store) if run.status not in ENDED]
+    lags = {run.name: queue_lengths(store, run.uid) for run in unended}
+    return Activity(
+        workers=workers,
+        queues=[{"run": name, **lag} for name, lag in lags.items() if any(lag.values())],
+        waiting=[Waiting.of(hold, run) for run in _headers(store) for hold in read_holds(store, run.uid)],
+    )
+
+
+def _headers(store: Store) -> list[Header]:
+    return sorted(
+        (headers.read_or_placeholder(store, name, uid) for name, uid in catalogue.names(store).items()),
+        key=lambda run: run.created_at,
+    )

@@ -1,0 +1,1 @@
+"""From the RunSpec that a user writes to the StoredSpec that workers read."""

@@ -1,0 +1,61 @@
+"""How a stored spec differs from one that is given again."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from contracts.stored_spec import CodeRef, Profile, StoredSpec
+
+
+def spec_differences(stored: StoredSpec, given: StoredSpec) -> list[str]:
+    """But for the contents and the places of their files, which are a matter of accepting code."""
+    return list(islice(_differences(stored, given), 10))
+
+
+def _differences(stored: StoredSpec, given: StoredSpec) -> Iterator[str]:
+    for field in ("seed", "mode", "max_ticks"):
+        if getattr(stored, field) != getattr(given, field):
+            yield f"{field} was {getattr(stored, field)!r} and is {getattr(given, field)!r}"
+    if not _is_same(stored.world, given.world):
+        yield f"world was {_described(stored.world)} and is {_described(given.world)}"
+    if list(stored.agents) != list(given.agents):
+        yield f"agents has other ids or another order (it had {len(stored.agents)}, and has {len(given.agents)})"
+        return
+    pairs = {
+        (stored.agents[actor_id], given.agents[actor_id]): actor_id for actor_id in reversed(stored.agents)
+    }
+    for actor_id in pairs.values():
+        was, now = stored.profile(actor_id), given.profile(actor_id)
+        before, after = _traits(stored, was, given), _traits(given, now, stored)
+        fields = [field for field in before if before[field] != after[field]]
+        if not _is_same(stored.policies[was.policy], given.policies[now.policy]):
+            fields.append("policy")
+        yield from (f"agent {actor_id} has another value for {field}" for field in fields)
+
+
+def _traits(spec: StoredSpec, profile: Profile, other: StoredSpec) -> dict[str, Any]:
+    # An action that only one of the worlds has was added or removed in the code.
+    tools = {name for name in profile.tools if name in spec.outside or name in other.schemas}
+    return {
+        field: getattr(profile, field) for field in ("instructions", "wake", "memory", "history", "tags")
+    } | {
+        "messages": "send_message" in tools,
+        "tools": tools - {"send_message", "remember"},
+        "prompt": profile.prompt and profile.prompt.name,
+    }
+
+
+def _is_same(stored: CodeRef | None, given: CodeRef | None) -> bool:
+    if stored is None or given is None:
+        return stored is given
+    # So was a field that only one of them has.
+    was, now = stored.config or {}, given.config or {}
+    return stored.name == given.name and all(was[field] == now[field] for field in was.keys() & now.keys())
+
+
+def _described(name: CodeRef | None) -> str:
+    if name is None:
+        return "None"
+    return (
+        f"{name.name}({', '.join(f'{field}={value!r:.60}' for field, value in (name.config or {}).items())})"
+    )

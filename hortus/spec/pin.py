@@ -1,0 +1,240 @@
+"""From the RunSpec that a user wrote to the one that is stored. All that can be known early is checked here."""
+
+import inspect
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from bus.connection.location import Location
+from contracts.encoding import encode
+from contracts.errors import InvalidInput
+from contracts.messages import ToolSchema
+from contracts.model import LanguageModel
+from contracts.spec import Agent, Limits, RunSpec
+from contracts.stored_spec import CodeRef, Profile, StoredSpec, StoredTool
+from contracts.tools import OutsideTool, as_tool
+from contracts.world import Action, World, action_name
+from hortus import policies
+from hortus.policies.language.model import LiteLLMModel
+from hortus.policies.trained.model import TrainedModel
+from hortus.spec.code_refs import code_of, import_path, rebuilt, sources_of
+from hortus.spec.validate import check_spec, mistake, user_errors
+from workers.engine.builtin_actions import BUILT_IN_ACTIONS
+from workers.engine.projection import Projection
+from workers.engine.rules import Rules
+from workers.usercode import loader
+from workers.usercode.deadline import deadline
+
+
+class Pinned(NamedTuple):
+    """`objects` has what each Code of the spec named in this process, by the Code's bytes."""
+
+    spec: StoredSpec
+    objects: dict[bytes, Any]
+
+    def load(self, spec: StoredSpec, named: CodeRef) -> Any:
+        """A loader that prefers this process's own objects, so that users get their own classes back."""
+        thing = self.objects.get(encode(named))
+        if thing is None:
+            for other in self.objects.values():  # A fork's world is the same class, with other fields.
+                if isinstance(other, World) and type(other).__qualname__ == named.name:
+                    return msgspec.json.decode(encode(named.config), type=type(other))
+            return loader.load(spec, named)
+        return thing() if isinstance(thing, type) else thing
+
+
+def pin(spec: RunSpec, limits: Limits, *, portable: bool = True, data_dir: Path | None = None) -> Pinned:
+    """A spec that is not `portable` can be played only in this process. `data_dir` has the checkpoints."""
+    check_spec(spec)
+    rules = Rules(None if spec.world is None else _as_workers_have(spec.world))
+    parts = _Parts(rules, data_dir or Location().data_dir, portable=portable)
+    agents = {agent.id: parts.profile_of(agent) for agent in spec.agents}
+    world = None if spec.world is None else parts.name(rules.world)
+    own_types = [*rules.actions.values(), *rules.events.values(), rules.state_type]
+    sources = sources_of([*parts.objects.values(), *filter(inspect.isclass, own_types)])
+    pinned = StoredSpec(
+        world=world,
+        policies=tuple(parts.policies.values),
+        outside=parts.outside,
+        schemas=rules.schemas() | parts.schemas,
+        profiles=tuple(parts.profiles.values),
+        agents=agents,
+        seed=spec.seed,
+        mode=spec.mode,
+        max_ticks=spec.max_ticks,
+        sources=sources,
+        import_path=import_path() if sources else (),
+    )
+    check_models(pinned, limits)
+    with user_errors("The world cannot begin."), deadline(limits.world_timeout_s):
+        beginning = Projection("", pinned, rules)
+        for policy in parts.objects.values():
+            if isinstance(policy, TrainedModel):
+                policy.require_fit(beginning)
+    return Pinned(pinned, parts.objects)
+
+
+def pin_driven(kind: str, driver: object, tools: Sequence[OutsideTool] = ()) -> StoredSpec:
+    """The spec of a run in which `driver`, a Struct, may call `tools`."""
+    agent = Agent(kind, tools=tools, wake="message", messages=False, memory=0, history=0)
+    return with_driver(pin(RunSpec(agents=[agent]), Limits()).spec, driver)
+
+
+def with_driver(spec: StoredSpec, driver: object) -> StoredSpec:
+    return msgspec.structs.replace(spec, driver=code_of(driver, portable=True))
+
+
+def check_models(spec: StoredSpec, limits: Limits) -> None:
+    for name in () if spec.needs_consent else spec.policies:
+        if name.refers_to(LiteLLMModel):
+            loader.load(spec, name).check(needs_price=limits.usd is not None)
+
+
+def repin(spec: StoredSpec, limits: Limits) -> StoredSpec:
+    """The same run, with its code as the files now have it."""
+    spec = msgspec.structs.replace(spec, needs_consent=False)
+    with user_errors("The changed code cannot be loaded."):
+        world = loader.world_of(spec)
+        deciders = [_as_given(spec, policy) for policy in spec.policies]
+        tools = {
+            name: as_tool(loader.load(spec, tool.code), tool.terms) for name, tool in spec.outside.items()
+        }
+        prompts = [loader.load(spec, profile.prompt) if profile.prompt else None for profile in spec.profiles]
+    actions = {action_name(action): action for action in getattr(world, "actions", ())}
+    old_actions = spec.schemas.keys() - spec.outside.keys() - set(map(action_name, BUILT_IN_ACTIONS))
+
+    def agent(actor_id: str, place: int) -> Agent:
+        profile = spec.profiles[place]
+        listed = tools if old_actions <= set(profile.tools) else tools | actions
+        return Agent(
+            id=actor_id,
+            policy=deciders[profile.policy],
+            instructions=profile.instructions,
+            tools=[listed[name] for name in profile.tools if name in listed],
+            wake=profile.wake,
+            messages="send_message" in profile.tools,
+            memory=profile.memory,
+            history=profile.history,
+            prompt=prompts[place],
+            tags=profile.tags,
+        )
+
+    agents = [agent(*pair) for pair in spec.agents.items()]
+    same_run = RunSpec(world=world, agents=agents, seed=spec.seed, mode=spec.mode, max_ticks=spec.max_ticks)
+    return pin(same_run, limits).spec
+
+
+def _as_workers_have(world: World[Any]) -> World[Any]:
+    Rules(world)  # Its mistakes explain themselves better than the decoder would.
+    try:
+        return rebuilt(world)
+    except InvalidInput as error:
+        if error.code == "unstorable":  # Only the test kit can play it, as naming it will say.
+            return world
+        raise
+
+
+def _as_given(spec: StoredSpec, policy: CodeRef) -> Any:
+    loaded = loader.load(spec, policy)
+    return type(loaded) if policy.config is None else loaded
+
+
+class _Distinct:
+    """A list that takes each value once."""
+
+    def __init__(self) -> None:
+        self.values: list[Any] = []
+        self._places: dict[bytes, int] = {}
+
+    def place_of(self, value: object) -> int:
+        place = self._places.setdefault(encode(value), len(self.values))
+        if place == len(self.values):
+            self.values.append(value)
+        return place
+
+
+class _Parts:
+    """What the agents have in common. Each object is looked at once, however many agents share it."""
+
+    def __init__(self, rules: Rules, data_dir: Path, *, portable: bool) -> None:
+        self.objects: dict[bytes, Any] = {}
+        self.policies, self.profiles = _Distinct(), _Distinct()
+        self.outside: dict[str, StoredTool] = {}
+        self.schemas: dict[str, ToolSchema] = {}
+        self._rules, self._data_dir, self._portable = rules, data_dir, portable
+        self._names: dict[int, tuple[CodeRef, object]] = {}
+        self._policy_places: dict[object, int] = {}
+        self._tool_names: dict[int, str] = {}
+
+    def name(self, thing: Any) -> CodeRef:
+        if id(thing) not in self._names:
+            name = code_of(thing, portable=self._portable)
+            if (
+                not self._portable
+                and name.config is None
+                and self.objects.get(encode(name), thing) is not thing
+            ):
+                name = msgspec.structs.replace(name, config=id(thing))  # Two that look alike stay two.
+            self._names[id(thing)] = name, thing
+            self.objects[encode(name)] = thing
+        return self._names[id(thing)][0]
+
+    def profile_of(self, agent: Agent) -> int:
+        actions = [self._action(agent, each) for each in agent.tools if isinstance(each, type)]
+        outside = [self._tool(each) for each in agent.tools if not isinstance(each, type)]
+        built_in = {"send_message": agent.messages, "remember": agent.memory > 0, "wait": True}
+        tools = [*(actions or self._rules.own_actions), *outside, *filter(built_in.__getitem__, built_in)]
+        profile = Profile(
+            policy=self._policy(agent),
+            instructions=agent.instructions,
+            wake=agent.wake,
+            memory=agent.memory,
+            history=agent.history,
+            tags=dict(agent.tags) if isinstance(agent.tags, dict) else tuple(agent.tags),
+            tools=tuple(dict.fromkeys(tools)),
+            prompt=self.name(agent.prompt) if agent.prompt else None,
+        )
+        return self.profiles.place_of(profile)
+
+    def _policy(self, agent: Agent) -> int:
+        key = agent.policy if isinstance(agent.policy, str) else id(agent.policy)
+        if key not in self._policy_places:
+            policy = policies.resolve(agent.policy) if isinstance(agent.policy, str) else agent.policy
+            if isinstance(policy, TrainedModel):
+                policy = policy.pinned(self._data_dir)
+            _require_policy(policy, agent)
+            self._policy_places[key] = self.policies.place_of(self.name(policy))
+        return self._policy_places[key]
+
+    def _action(self, agent: Agent, action: type) -> str:
+        if not issubclass(action, Action) or action not in self._rules.world.actions:
+            raise mistake(
+                f"{action.__name__}, in the tools of agent {agent.id}, is not among the world's actions."
+            )
+        return action_name(action)
+
+    def _tool(self, given: Any) -> str:
+        if id(given) not in self._tool_names:
+            tool = as_tool(given)
+            name, pinned = tool.schema.name, StoredTool(self.name(given), tool.terms)
+            if name in self._rules.actions or self.outside.setdefault(name, pinned) != pinned:
+                raise mistake(f"Two tools or actions have the name {name}. Rename one.")
+            self._tool_names[id(given)], self.schemas[name] = name, tool.schema
+        return self._tool_names[id(given)]
+
+
+def _require_policy(policy: Any, agent: Agent) -> None:
+    cls = policy if isinstance(policy, type) else type(policy)
+    if not (
+        isinstance(policy, LanguageModel) or inspect.iscoroutinefunction(getattr(policy, "decide", None))
+    ):
+        raise mistake(
+            f"The policy of agent {agent.id}, {cls.__name__}, needs `async def decide(self, observation)`."
+        )
+    if policy is cls:
+        try:
+            inspect.signature(cls).bind()
+        except TypeError as error:
+            raise mistake(f"The policy {cls.__name__} is built with no arguments, but is {error}.") from None

@@ -1,0 +1,186 @@
+"""Playing a schedule's episodes, many at once on one set of workers.
+
+Each is an ordinary run, whose name follows from its key. Its result is noted in the set's log when it
+ends, so a resumed set skips what is noted and resumes, by name, what had begun.
+"""
+
+import time
+from collections import deque
+from collections.abc import Collection
+from math import ceil
+from statistics import fmean
+from typing import Literal, NamedTuple
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bus import runs
+from bus.connection.store import Store
+from bus.storage import headers
+from bus.storage.headers import Header
+from bus.storage.specs import read_spec
+from contracts.holds import budget_hold
+from contracts.spec import Limits
+from hortus.runs.artifacts import episode_prefix
+from hortus.runs.driver import DriverContext, Stopped, notes
+from hortus.spec.validate import user_errors
+from hortus.studies.schedule import Schedule, ScheduledEpisode
+from hortus.text import spending
+from workers.replay import project, rules_of
+from workers.usercode import loader
+
+_POLL_S = 0.05
+# Enough to keep workers busy. More would only make each episode slower, and bring max_time_s nearer.
+_MOST_AT_ONCE, _AGENTS_AT_ONCE = 32, 512
+
+
+class Result(Struct, frozen=True):
+    """`reward` is the mean over the agents at the episode's last event, and None if its log is lost."""
+
+    run: str
+    simulation: str
+    policy_uri: str
+    seed: int
+    status: str
+    reward: float | None
+    digest: str
+    ticks: int
+    decisions: int
+    tokens: int
+    cost_usd: float
+
+
+def results(store: Store, uid: str, schedule: Schedule) -> dict[str, Result]:
+    """Those that are in, by key and in the schedule's order."""
+    keys = [episode.key for episode in schedule.episodes()]
+    noted = notes(store, uid, keys)
+    return {key: msgspec.convert(noted[key], Result) for key in keys if key in noted}
+
+
+def play(context: DriverContext, schedule: Schedule, at_once: int | None = None) -> None:
+    """Return when each episode has a result. Pause the set if one is held, or the set's budget is spent."""
+    if at_once is None:
+        agents = max(len(matchup.spec.unpacked().agents) for matchup in schedule.matchups)
+        at_once = min(_MOST_AT_ONCE, ceil(_AGENTS_AT_ONCE / agents))
+    _Set(context, schedule, at_once).play()
+
+
+class _Playing(NamedTuple):
+    episode: ScheduledEpisode
+    deadline: float
+
+
+class _Spent(NamedTuple):
+    usd: float = 0
+    tokens: int = 0
+    decisions: int = 0
+
+    def plus(self, episodes: Collection[Result | Header]) -> "_Spent":
+        return _Spent(
+            self.usd + sum(each.cost_usd for each in episodes),
+            self.tokens + sum(each.tokens for each in episodes),
+            self.decisions + sum(each.decisions for each in episodes),
+        )
+
+
+class _Set:
+    def __init__(self, context: DriverContext, schedule: Schedule, at_once: int) -> None:
+        self._context, self._store, self._limits = context, context.store, context.run.limits
+        done = results(context.store, context.run.uid, schedule)
+        self._waiting = deque(episode for episode in schedule.episodes() if episode.key not in done)
+        self._playing: dict[str, _Playing] = {}
+        self._held: list[Header] = []
+        self._done, self._total = len(done), len(done) + len(self._waiting)
+        self._spent = _Spent().plus(done.values())
+        self._at_once = max(1, min(at_once, len(self._waiting), self._limits.concurrency or at_once))
+
+    def play(self) -> None:
+        try:
+            while self._playing or (self._waiting and not self._held):
+                self._context.check()
+                self._look()
+                if not self._start_more():
+                    time.sleep(_POLL_S)
+        except Stopped:
+            status = headers.require(self._store, self._context.run.uid).status
+            if status == "paused" or status == "cancelled":  # Standing workers would play them on.
+                self._stop_all(status, "requested")
+            raise
+        if self._held:
+            self._context.pause(self._held[0].pause_reason)
+
+    def _start_more(self) -> bool:
+        room = 0 if self._held else min(self._at_once - len(self._playing), len(self._waiting))
+        for _ in range(room):
+            episode = self._waiting.popleft()
+            name = episode_prefix(self._context.run) + episode.key
+            uid = self._context.start_episode(name, episode.spec(), self._share_of_limits())
+            self._playing[uid] = _Playing(
+                episode, time.monotonic() + (episode.matchup.max_time_s or float("inf"))
+            )
+        return room > 0
+
+    def _look(self) -> None:
+        """Take in the episodes that have stopped, and stop those that should."""
+        running = []
+        for uid, (episode, deadline) in list(self._playing.items()):
+            run = headers.require(self._store, uid)
+            if run.status == "running":
+                running.append(run)
+                if run.is_asleep or time.monotonic() > deadline:
+                    runs.stop(self._store, uid, "cancelled")
+                continue
+            del self._playing[uid]
+            self._spent = self._spent.plus([run])
+            if run.status == "paused":
+                self._held.append(run)
+            else:
+                self._record(episode, run)
+        spent = self._spent.plus(running)
+        self._context.watcher.status(
+            f"{self._context.run.name}: {self._done:,} of {self._total:,} episodes, "
+            f"{spent.decisions:,} decisions{spending(spent.tokens, spent.usd)}"
+        )
+        hold = budget_hold(self._context.run.uid, self._limits, cost_usd=spent.usd, tokens=spent.tokens)
+        # Policies that cost nothing may play under a budget of zero.
+        if hold and (spent.usd or spent.tokens) and (self._playing or self._waiting or self._held):
+            self._stop_all("paused", "budget")
+            self._context.hold(hold)
+
+    def _record(self, episode: ScheduledEpisode, run: Header) -> None:
+        result = Result(
+            run=run.name,
+            simulation=episode.matchup.simulation,
+            policy_uri=episode.matchup.policy_uri,
+            seed=episode.seed,
+            status=run.status,
+            reward=None if run.status == "failed" else _mean_reward(self._store, run),
+            digest=run.digest,
+            ticks=run.ticks,
+            decisions=run.decisions,
+            tokens=run.tokens,
+            cost_usd=run.cost_usd,
+        )
+        self._context.note(episode.key, "episode", result)
+        self._done += 1
+
+    def _share_of_limits(self) -> Limits:
+        """The set's limits are on all its episodes together."""
+        concurrency, rate = self._limits.concurrency, self._limits.rate_per_minute
+        return replace(
+            self._limits,
+            concurrency=concurrency and concurrency // self._at_once,
+            rate_per_minute=rate and max(rate / self._at_once, 0.001),
+        )
+
+    def _stop_all(self, status: Literal["paused", "cancelled"], reason: str) -> None:
+        for uid in self._playing:
+            runs.stop(self._store, uid, status, reason if status == "paused" else "")
+
+
+def _mean_reward(store: Store, run: Header) -> float:
+    spec = read_spec(store, run.uid, run.generation)
+    with user_errors(f"The reward of {run.name} cannot be worked out."):
+        end = project(store, run.uid, spec, rules_of(spec, loader.load))
+        return fmean(end.rewards())

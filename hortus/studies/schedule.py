@@ -1,0 +1,66 @@
+"""What a set will play. It is stored in the set's run, so that resuming needs no recipe."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+import msgspec
+from msgspec.structs import replace
+
+from bus.storage.compression import pack, unpack
+from contracts.encoding import Strict, decode, encode
+from contracts.stored_spec import StoredSpec
+
+_SPECS = msgspec.json.Decoder(StoredSpec)
+
+
+class PackedSpec(Strict, frozen=True):
+    """A spec, compressed: a schedule has many, and each lists all its agents."""
+
+    data: bytes
+
+    @classmethod
+    def of(cls, spec: StoredSpec) -> Self:
+        return cls(pack(encode(spec)))
+
+    def unpacked(self) -> StoredSpec:
+        return decode(unpack(self.data), _SPECS)
+
+    def map(self, change: Callable[[StoredSpec], StoredSpec]) -> Self:
+        changed = change(spec := self.unpacked())
+        return self if changed == spec else self.of(changed)
+
+
+class Matchup(Strict, frozen=True):
+    """One simulation with one policy. Its episodes have the seeds from `first_seed` on."""
+
+    simulation: str
+    policy_uri: str
+    spec: PackedSpec
+    first_seed: int
+    episodes: int
+    max_time_s: float | None
+
+
+class ScheduledEpisode(NamedTuple):
+    """One episode to be played. `key` is the same at each resume, and its result is noted under it."""
+
+    key: str
+    matchup: Matchup
+    seed: int
+
+    def spec(self) -> StoredSpec:
+        return replace(self.matchup.spec.unpacked(), seed=self.seed)
+
+
+class Schedule(NamedTuple):
+    """`label` starts each key, which keeps apart the schedules of one run."""
+
+    matchups: Sequence[Matchup]
+    label: str = "e"
+
+    def episodes(self) -> Iterator[ScheduledEpisode]:
+        number = 0
+        for matchup in self.matchups:
+            for seed in range(matchup.first_seed, matchup.first_seed + matchup.episodes):
+                yield ScheduledEpisode(f"{self.label}{number}", matchup, seed)
+                number += 1

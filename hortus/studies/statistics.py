@@ -1,0 +1,126 @@
+"""How a set stands: each matchup's mean reward with its confidence interval, and whatever is held."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import sqrt
+from statistics import fmean, stdev
+
+from msgspec import Struct
+
+from bus.connection.store import Store
+from bus.storage.headers import Header
+from bus.storage.holds import read_holds
+from hortus.runs.artifacts import episodes_of
+from hortus.runs.driver import Report
+from hortus.runs.summary import Waiting
+from hortus.studies.episodes import Result, results
+from hortus.studies.schedule import Schedule
+
+Interval = tuple[float, float]
+
+
+class Row(Struct, frozen=True):
+    """`difference` is from the simulation's first policy, seed by seed. One episode gives no interval."""
+
+    simulation: str
+    policy_uri: str
+    episodes: int
+    mean_reward: float
+    ci95: Interval | None
+    difference: float | None
+    difference_ci95: Interval | None
+
+
+def ci95(values: Sequence[float]) -> Interval | None:
+    """Student's interval for the mean."""
+    if len(values) < 2:
+        return None
+    from scipy.special import stdtrit
+
+    reach = float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / sqrt(len(values))
+    return fmean(values) - reach, fmean(values) + reach
+
+
+def summarise(episodes: Sequence[Result]) -> Iterator[Row]:
+    rewards: dict[str, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
+    for episode in episodes:
+        if episode.reward is not None:
+            rewards[episode.simulation][episode.policy_uri][episode.seed] = episode.reward
+    for simulation, by_policy in rewards.items():
+        first = next(iter(by_policy.values()))
+        for policy_uri, own in by_policy.items():
+            values = list(own.values())
+            gaps = [] if own is first else [own[seed] - first[seed] for seed in own if seed in first]
+            difference = fmean(gaps) if gaps else None
+            yield Row(simulation, policy_uri, len(own), fmean(values), ci95(values), difference, ci95(gaps))
+
+
+def report(store: Store, run: Header, schedule: Schedule) -> Report:
+    """Its fields take the place of the set's own counts, which are of notes."""
+    episodes = list(results(store, run.uid, schedule).values())
+    rows = list(summarise(episodes))
+    ended = {episode.run for episode in episodes}
+    begun = [] if run.status == "finished" else episodes_of(store, run, but=ended)
+    waiting = [Waiting.of(hold, episode) for episode in begun for hold in read_holds(store, episode.uid)]
+    spenders: list[Result | Header] = [*episodes, *begun]
+    fields = {
+        "episodes": episodes,
+        "summary": rows,
+        "waiting": [*(Waiting.of(hold, run) for hold in read_holds(store, run.uid)), *waiting],
+        "decisions": sum(each.decisions for each in spenders),
+        "tokens": sum(each.tokens for each in spenders),
+        "cost_usd": round(sum(each.cost_usd for each in spenders), 12),
+    }
+    total = sum(matchup.episodes for matchup in schedule.matchups)
+    lines = [*_table(rows), f"{run.name}: {len(episodes):,} of {total:,} episodes have ended."]
+    if episodes:
+        lines.append(f"Each is a run of its own, such as {episodes[0].run}.")
+    if cut := [episode.run for episode in episodes if episode.status == "cancelled"]:
+        lines.append(
+            f"{len(cut):,} of them, such as {cut[0]}, passed max_time_s, fell asleep or were cancelled. "
+            "They count with the reward that they had by then."
+        )
+    if failed := [episode.run for episode in episodes if episode.status == "failed"]:
+        lines.append(f"{len(failed):,} failed and are left out. `hortus resume {failed[0]}` says why.")
+    lines += _holds(waiting)
+    return Report(fields, "\n".join(lines), succeeded=not failed)
+
+
+def _holds(waiting: Sequence[Waiting]) -> Iterator[str]:
+    """One bug holds many episodes, so each message is told once."""
+    for hold in {hold.message: hold for hold in reversed(waiting)}.values():
+        yield f"\nThe episode {hold.run} is held ({hold.kind}): {hold.message}\n{hold.traceback}".rstrip()
+    if waiting:
+        yield "`hortus status` lists every hold."
+
+
+def _table(rows: Sequence[Row]) -> Iterator[str]:
+    if not rows:
+        return
+    compared = any(row.difference is not None for row in rows)
+    cells = [
+        ["simulation", "policy", "episodes", "mean reward", "95% interval", "against the first" * compared]
+    ]
+    for row in rows:
+        gap = "" if row.difference is None else f"{row.difference:+.2f} ({_span(row.difference_ci95)})"
+        cells.append(
+            [
+                row.simulation,
+                row.policy_uri,
+                f"{row.episodes:,}",
+                f"{row.mean_reward:.2f}",
+                _span(row.ci95),
+                gap,
+            ]
+        )
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    pads = (str.ljust, str.ljust, str.rjust, str.rjust, str.ljust, str.ljust)
+    for line in cells:
+        yield "  ".join(
+            pad(cell, width) for pad, cell, width in zip(pads, line, widths, strict=True)
+        ).rstrip()
+    yield ""
+
+
+def _span(interval: Interval | None) -> str:
+    return "unknown" if interval is None else f"{interval[0]:.2f} to {interval[1]:.2f}"

@@ -1,0 +1,71 @@
+"""All the roles in one process, taking turns."""
+
+import fakeredis
+
+from bus import keys
+from bus.connection.store import Store
+from bus.queue import pools
+from bus.queue.consumer import Consumer, queue_lengths
+from bus.queue.notifications import Notification
+from bus.resume import resume_in_pool
+from bus.storage import headers
+from contracts.routes import TASK_RESULTS, WORLD_ROLES
+from hortus.runs.options import ResumeOptions
+from workers.loop.threads import RunThreads
+from workers.loop.worker import Worker
+from workers.roles import handlers
+from workers.usercode.loader import Loader
+
+POOL = "test"
+
+_FOR_EVER_MS = 10**9  # No worker here can die, and a debugger may stop one for as long as it likes.
+
+
+def fake_store() -> Store:
+    return Store(fakeredis.FakeRedis(server=fakeredis.FakeServer(), protocol=2))
+
+
+class InProcess:
+    def __init__(self, load: Loader, *, deliveries: int = 1, store: Store | None = None) -> None:
+        self.store = store or fake_store()
+        self._load, self._deliveries = load, deliveries
+
+    def resume(self, uid: str, options: ResumeOptions) -> None:
+        stored = headers.require(self.store, uid)
+        if not resume_in_pool(self.store, stored, POOL, spec=options.spec, limits=options.limits):
+            return
+        threads, copied = RunThreads(), set[bytes]()
+        all_handlers = {queue: handler for role in WORLD_ROLES for queue, handler in handlers(role).items()}
+        worker = Worker(
+            Consumer(self.store, "kit", POOL, _FOR_EVER_MS), all_handlers, load=self._load, runner=threads
+        )
+        try:
+            while pools.is_needed(run := headers.read(self.store, uid), POOL) or (run and worker.tasks):
+                for queue in all_handlers:
+                    copies = self._copies(getattr(keys.of(uid), queue), copied)
+                    worker.notify(Notification(uid, queue))
+                    while worker.step():
+                        threads.let_jobs_begin(timeout_s=1)  # This makes instant policies repeatable.
+                    for stream, fields in copies:
+                        self.store.client.xadd(stream, fields)
+                if worker.tasks and not self._has_work(uid):
+                    worker.wait(0.1)
+        finally:
+            worker.leave()
+
+    def _has_work(self, uid: str) -> bool:
+        return any(
+            count for queue, count in queue_lengths(self.store, uid).items() if queue not in TASK_RESULTS
+        )
+
+    def _copies(self, stream: str, copied: set[bytes]) -> list[tuple[str, dict[bytes, bytes]]]:
+        """The further deliveries of what is new on a queue. They come once the first has been handled."""
+        if self._deliveries == 1:
+            return []
+        new = [fields for _, fields in self.store.client.xrange(stream) if fields[b"body"] not in copied]
+        copied.update(
+            fields[b"body"]
+            for fields in new
+            if b'"turn"' in fields[b"body"] or b"position" in fields[b"body"]
+        )
+        return [(stream, fields) for fields in new if fields[b"body"] in copied] * (self._deliveries - 1)

@@ -1,0 +1,76 @@
+"""From the configs that people write to the matchups that a set stores."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from contracts.errors import InvalidInput
+from contracts.spec import Limits, RunSpec, with_policy
+from hortus import policies
+from hortus.policies.trained.model import TrainedModel
+from hortus.spec.pin import pin
+from hortus.studies.schedule import Matchup, PackedSpec
+from hortus.verbs.episodic import Series
+
+MOST_EPISODES = 1_000_000
+
+
+class Policy(NamedTuple):
+    """`label` is what tables call it, and `decider` is what an Agent's `policy` takes."""
+
+    label: str
+    decider: object
+
+
+def resolved(uri: str, data_dir: Path) -> Policy:
+    """A checkpoint is fetched here, once, so that all of a set's episodes play the same one."""
+    policy = policies.resolve(uri)
+    return Policy(uri, policy.pinned(data_dir) if isinstance(policy, TrainedModel) else policy)
+
+
+def matchups(
+    suite: Sequence[Series], rivals: Sequence[Policy], limits: Limits, data_dir: Path
+) -> tuple[Matchup, ...]:
+    """Each series with each of the `rivals`, or with its agents' own policies if there are none."""
+    _require_playable(suite, len(rivals) or 1)
+    made = []
+    for series in suite:
+        specs = {rival.label: with_policy(series.spec, rival.decider) for rival in rivals}
+        for label, spec in (specs or {_own_policies(series.spec): series.spec}).items():
+            pinned = pin(replace(spec, seed=series.first_seed), limits, data_dir=data_dir).spec
+            made.append(
+                Matchup(
+                    series.name,
+                    label,
+                    PackedSpec.of(pinned),
+                    series.first_seed,
+                    series.episodes,
+                    series.max_time_s,
+                )
+            )
+    return tuple(made)
+
+
+def _own_policies(spec: RunSpec) -> str:
+    given = (agent.policy for agent in spec.agents)
+    names = (
+        each if isinstance(each, str) else getattr(each, "__name__", type(each).__name__) for each in given
+    )
+    return ",".join(dict.fromkeys(names))
+
+
+def _require_playable(suite: Sequence[Series], rivals: int) -> None:
+    if not suite:
+        raise InvalidInput("bad_suite", "The suite is empty. Put a SimulationConfig in it.")
+    ((commonest, count),) = Counter(series.name for series in suite).most_common(1)
+    if count > 1:
+        raise InvalidInput("bad_suite", f"{count} simulations are named {commonest}. Give each its own name.")
+    if (total := rivals * sum(series.episodes for series in suite)) > MOST_EPISODES:
+        raise InvalidInput(
+            "bad_suite", f"That makes {total:,} episodes, and a set has at most {MOST_EPISODES:,}. Split it."
+        )
+    if any(series.first_seed + series.episodes > 2**63 for series in suite):
+        raise InvalidInput("bad_suite", "The episodes' seeds would pass 2**63. Give a smaller seed.")

@@ -1,0 +1,125 @@
+"""From a TrainerConfig to a training that is started, or that goes on if it exists."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from shlex import quote
+
+from msgspec.structs import asdict, replace
+
+from bus.connection.location import Location
+from bus.storage import catalogue
+from contracts.errors import InvalidInput
+from contracts.spec import Limits, with_policy
+from hortus.console.foreground import serve
+from hortus.policies import RandomModel
+from hortus.policies.trained import paths
+from hortus.policies.trained.spaces import Spaces, spaces_of
+from hortus.recipes import SimulationConfig, SystemConfig, TrainerConfig
+from hortus.runs.consent import trusted_driver
+from hortus.runs.handle import Handle, made_up_name
+from hortus.runs.options import ResumeOptions
+from hortus.runs.resume import resume_run
+from hortus.runs.server import Server
+from hortus.spec.pin import pin, pin_driven
+from hortus.spec.validate import user_errors
+from hortus.studies.schedule import Matchup, PackedSpec
+from hortus.train.driver import Training
+from hortus.train.stored import Stage
+from hortus.verbs.episodic import series_of
+from hortus.verbs.matchups import Policy, matchups
+from workers.engine.projection import Projection
+from workers.replay import rules_of
+from workers.usercode import loader
+
+_EPISODES_IF_NO_EVALUATION = 10
+
+
+def train(config: TrainerConfig, system: SystemConfig, *, name: str | None, seed: int, wandb: bool) -> int:
+    name = made_up_name(f"{system.recipe}-train") if name is None else name
+    catalogue.require_valid_name(name)
+    location = Location(system.data_dir, system.redis_url)
+    options = ResumeOptions(system.workers, system.pool, system.detach, Training.kind)
+    training = planned(config, name, location.data_dir, seed=seed, wandb=wandb)
+    training.require_extras()
+    spec, server = pin_driven(Training.kind, training), Server(location)
+
+    def go(options: ResumeOptions) -> None:
+        if uid := catalogue.find(server.store, name):
+            run = Handle(server, uid)
+            _require_same(run, training)
+            resume_run(run, options.but(spec=spec))
+        else:
+            server.start(name, spec, Limits(), options)
+
+    return serve(server, name, options, loader.load, go, as_json=system.as_json)
+
+
+def planned(config: TrainerConfig, name: str, data_dir: Path, *, seed: int, wandb: bool) -> Training:
+    if not config.curriculum:
+        raise InvalidInput("untrainable", "The trainer's curriculum is empty. Put a SimulationConfig in it.")
+    judges = config.evaluation.simulations or [
+        config.curriculum[-1].model_copy(update={"num_episodes": _EPISODES_IF_NO_EVALUATION})
+    ]
+    curriculum = tuple(map(_stage, config.curriculum))
+    evaluation = matchups(
+        list(series_of(judges)), [Policy(f"run://{name}", RandomModel())], Limits(), data_dir
+    )
+    _require_one_policy_fits([*curriculum, *(Stage(each.simulation, each.spec) for each in evaluation)])
+    return Training(
+        curriculum=curriculum,
+        evaluation=evaluation,
+        total_timesteps=config.total_timesteps,
+        ppo=config.ppo,
+        seed=seed,
+        checkpoint_every_s=config.checkpoint_every_s,
+        wandb=wandb,
+        folder=str(paths.training_folder(data_dir, name)),
+    )
+
+
+def _stage(simulation: SimulationConfig) -> Stage:
+    spec = with_policy(simulation.run_spec(), RandomModel())
+    return Stage(simulation.name, PackedSpec.of(pin(spec, Limits()).spec))
+
+
+def _require_one_policy_fits(stages: list[Stage]) -> None:
+    """Found out now, and not when the last stage begins, hours from now."""
+    spaces: Spaces | None = None
+    for stage in stages:
+        spec = stage.spec.unpacked()
+        with user_errors(f"{stage.name} cannot be learned."):
+            beginning = Projection("", spec, rules_of(spec, loader.load))
+            spaces = spaces or spaces_of(beginning)
+            spaces.require_fit(
+                beginning, f"{stage.name} needs another policy than {stages[0].name}, whose policy"
+            )
+        if spec.max_ticks is None and not beginning.rules.overrides("done"):
+            raise InvalidInput("untrainable", f"An episode of {stage.name} never ends. Give it max_ticks.")
+
+
+def _require_same(run: Handle, wanted: Training) -> None:
+    stored = trusted_driver(run)
+    if not isinstance(stored, Training):
+        raise catalogue.name_in_use(run.name)
+    was, now = _essentials(stored), _essentials(wanted)
+    if differing := [field for field in was if was[field] != now[field]]:
+        raise InvalidInput(
+            "spec_differs",
+            f"The training {run.name} exists, with another {' and '.join(differing)}. Go on with it as it is, with "
+            f"`hortus resume {quote(run.name)}` (and --accept-code if its world's file has changed), "
+            "or choose another name.",
+        )
+
+
+def _essentials(training: Training) -> dict[str, object]:
+    """What may not change. The import path may, as it depends on how the command was started."""
+
+    def opened(parts: Sequence[Stage | Matchup]) -> list[dict[str, object]]:
+        return [asdict(each) | {"spec": replace(each.spec.unpacked(), import_path=())} for each in parts]
+
+    return {
+        "curriculum": opened(training.curriculum),
+        "evaluation": opened(training.evaluation),
+        "ppo": training.ppo,
+        "seed": training.seed,
+    }

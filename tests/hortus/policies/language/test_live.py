@@ -1,0 +1,62 @@
+"""A real model on a real Ollama, which `.ci/setup.d/20-ollama.sh` starts. Its choices are poor: only shapes count."""
+
+import json
+import os
+
+import msgspec
+import pytest
+
+import hortus
+from tests.hortus.policies.language.playing import first_trace, only_hold, play
+from tests.support.scripted_model import require, require_litellm
+
+
+@pytest.fixture
+def uri(no_keys_or_hosts, monkeypatch, heavy):
+    host, name = os.environ.get("TEST_OLLAMA_HOST"), os.environ.get("TEST_OLLAMA_MODEL")
+    require(host and name, "It needs an Ollama: set TEST_OLLAMA_HOST and TEST_OLLAMA_MODEL, or use .ci/run.")
+    require_litellm()
+    monkeypatch.setenv("OLLAMA_HOST", host)
+    return f"ollama://{name}?max_tokens=300"
+
+
+class Spot(msgspec.Struct):
+    near: bool
+    beyond: "Spot | None" = None
+
+
+@hortus.tool(effect="pure")
+def survey(spot: Spot, depths: tuple[int, float], labels: dict[str, int] | None = None) -> str:
+    """Look at a spot."""
+    return "Dry"
+
+
+def test_a_real_model_plays_the_garden(uri, project):
+    play = project.start(
+        "play navigation run=live env.num_agents=2 env.max_ticks=2 --json",
+        f"policy_uri={uri}",
+        "limits.call_timeout_s=400",
+    )
+    play.process.wait()  # On a busy machine, for longer than other commands may take.
+    assert (play.wait(0).json["status"], play.json["decisions"], play.json["cost_usd"]) == ("finished", 4, 0)
+    rows = [
+        json.loads(line) for line in project.run("table live decisions --format jsonl").stdout.splitlines()
+    ]
+    assert all(row["tokens_in"] > 100 and row["tokens_out"] > 0 for row in rows)
+    assert {row["status"] for row in rows} & {"ok", "rejected"}
+    assert "invalid_arguments" not in {row["code"] for row in rows}
+
+
+def test_ollamas_grammar_takes_the_schema_of_nested_arguments(uri):
+    """With the format fixed, a schema that it cannot take is an error."""
+    run = play(f"{uri}&response_format=json_schema", tools=[survey], messages=False, memory=0)
+    attempts = first_trace(run).attempts
+    assert all(each.code in (None, "cut_off") and each.reply.startswith("{") for each in attempts), attempts
+
+
+def test_a_prompt_that_is_too_long_is_reported_and_not_cut(uri):
+    assert only_hold(play(uri, instructions="Find water. " * 20_000)).code == "prompt_too_long"
+
+
+def test_a_model_that_was_not_pulled_is_reported(uri):
+    assert only_hold(play("ollama://never-pulled")).code == "unknown_model"

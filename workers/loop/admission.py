@@ -1,0 +1,79 @@
+"""Whether an attempt may start now: its run wants it, its limits allow it, and it is still this worker's."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from math import inf
+from typing import Any, Literal
+
+from bus.connection.persistence import wait_for_replicas
+from bus.queue.consumer import Consumer
+from bus.storage import evidence, headers
+from contracts.records import Attempted
+from workers.loop.backoff import Throttle
+from workers.loop.task import RunQueue, Task
+
+_REPLICA_RETRY_S = 0.5
+
+
+class Admission:
+    def __init__(self, consumer: Consumer, clock: Callable[[], float]) -> None:
+        self.is_draining = False
+        self.throttles = defaultdict[RunQueue, Throttle](Throttle)
+        self._consumer, self._clock = consumer, clock
+        self._lagging_until: dict[str, float] = {}
+
+    def verdict(self, task: Task[Any], *, just_taken: bool) -> Literal["start", "wait", "drop"]:
+        if not self.is_wanted(task):
+            return "drop"
+        if self.start_time(task) > self._clock() or not self._has_slot(task):
+            return "wait"
+        # A failover that forgot the intent would let the tool run twice.
+        if task.has_intent and not self._is_replicated(task):
+            return "drop" if self.is_draining else "wait"
+        return "start" if just_taken or self._is_still_ours(task) else "drop"
+
+    def is_wanted(self, task: Task[Any]) -> bool:
+        run = task.run.header
+        is_served = run.status == "running" and run.pool == self._consumer.pool
+        return (is_served and not self.is_draining) or task.has_intent
+
+    def start_time(self, task: Task[Any]) -> float:
+        throttle = self.throttles[task.run_queue]
+        return max(task.start_at, throttle.not_before) if throttle.has_room else inf
+
+    def _has_slot(self, task: Task[Any]) -> bool:
+        """Under a limit on the rate, book the next free moment. False if that is still to come."""
+        rate = task.run.header.limits.rate_per_minute
+        if task.has_slot or rate is None or task.queue != "model":
+            return True
+        wait_s = self._consumer.book_slot(task.run.uid, interval_s=60 / rate)
+        task.has_slot, task.start_at = True, self._clock() + wait_s
+        return wait_s == 0
+
+    def _is_replicated(self, task: Task[Any]) -> bool:
+        """Asking blocks the loop, so replicas that lag are left alone for a while."""
+        uid = task.run.uid
+        until = self._lagging_until.pop(uid, -inf)
+        if until <= self._clock():
+            if wait_for_replicas(self._consumer.store, uid):
+                return True
+            until = self._clock() + _REPLICA_RETRY_S
+        task.start_at = self._lagging_until[uid] = until
+        return False
+
+    def _is_still_ours(self, task: Task[Any]) -> bool:
+        run = task.run
+        header = headers.read(self._consumer.store, run.uid)
+        if header is None or header.generation != run.header.generation:
+            return False
+        run.header = header
+        is_ours = self.is_wanted(task) and self._consumer.has_claim(run.uid, task.entry)
+        return is_ours and (not task.has_intent or self._intent_is_safe(task))
+
+    def _intent_is_safe(self, task: Task[Any]) -> bool:
+        """Whether the intent is still on record, now that the replicas have caught up with the primary."""
+        store, uid, intent = self._consumer.store, task.run.uid, task.attempts[-1]
+        if not store.may_have_replicas:
+            return True
+        found = evidence.find(store, uid, [intent.key]).get(intent.key)
+        return isinstance(found, Attempted) and found.token == intent.token

@@ -1,0 +1,37 @@
+"""Signs of life, from threads of their own, so that they go on while users' code blocks the loop."""
+
+import faulthandler
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from bus.queue import members
+from bus.queue.members import Member
+from contracts.errors import DatabaseError
+from workers.loop.worker import Worker
+
+BEAT_S = 1
+_GRACE_S = 30
+
+
+def keep_alive(worker: Worker, member: Member) -> None:
+    def renew() -> None:
+        with suppress(DatabaseError):  # The loop meets the same error, and acts on it.
+            members.beat(worker.consumer.store, member)
+            worker.consumer.renew(list(worker.reader.served))
+
+    def put_off_death() -> None:
+        # Code that never lets go of the interpreter stops this thread too, and then the process ends.
+        limits = [run.header.limits for run in list(worker.reader.served.values())]
+        longest_s = max((max(each.call_timeout_s, each.world_timeout_s) for each in limits), default=3600)
+        faulthandler.dump_traceback_later(longest_s + _GRACE_S, exit=True)
+
+    for action in (renew, put_off_death):
+        threading.Thread(target=_repeat, args=(action,), daemon=True).start()
+
+
+def _repeat(action: Callable[[], None]) -> None:
+    while True:
+        action()
+        time.sleep(BEAT_S)

@@ -1,0 +1,203 @@
+"""Running tasks: many at once, each committed when it ends, and each retried while its service is away.
+
+A worker keeps a task, and its claim on it, from the first attempt to the last. Each attempt is recorded before
+the next begins, so a worker that takes the task over goes on from there.
+"""
+
+import secrets
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from math import inf
+from typing import Any
+
+from msgspec.structs import replace
+
+from bus.commit_plan import Commit
+from bus.queue.consumer import Consumer, Entry
+from bus.storage import evidence
+from bus.storage.headers import Header
+from contracts.holds import Hold, budget_hold
+from contracts.records import Attempted, Queue, Record, record_key
+from contracts.routes import TASK_RESULTS
+from workers.loop.admission import Admission
+from workers.loop.attempt import attempt, commit_of
+from workers.loop.committer import Committer
+from workers.loop.failures import blocked
+from workers.loop.served_run import ServedRun
+from workers.loop.task import Handler, RunQueue, Task
+from workers.loop.threads import TaskRunner
+
+_GRACE_S = 2
+
+
+class Scheduler:
+    def __init__(
+        self,
+        consumer: Consumer,
+        handlers: Mapping[Queue, Handler],
+        commit: Committer,
+        runner: TaskRunner,
+        *,
+        clock: Callable[[], float],
+        jitter: Callable[[], float],
+        wake_loop: Callable[[], None],
+    ) -> None:
+        self.admission = Admission(consumer, clock)
+        self._store, self._handlers, self._commit, self._runner = consumer.store, handlers, commit, runner
+        self._clock, self._jitter, self._wake_loop = clock, jitter, wake_loop
+        self._tasks: dict[RunQueue, dict[bytes, Task[Any]]] = {}
+        self._waiting: list[Task[Any]] = []
+        self._ended = deque[Task[Any]]()
+        self._late = deque[tuple[ServedRun, Commit]]()
+        self._freed: dict[RunQueue, ServedRun] = {}
+        self._next_inspection = 0.0
+
+    def __len__(self) -> int:
+        return sum(map(len, self._tasks.values()))
+
+    def has(self, uid: str) -> bool:
+        return any((uid, queue) in self._tasks for queue in TASK_RESULTS)
+
+    def entry_ids(self, uid: str, queue: Queue) -> Collection[bytes]:
+        return self._tasks.get((uid, queue), {}).keys()
+
+    def next_retry(self) -> float:
+        return min(map(self.admission.start_time, self._waiting), default=inf)
+
+    def add(self, run: ServedRun, queue: Queue, asked: Sequence[tuple[Entry, Record]]) -> None:
+        """Start a task for each entry. If one already has a result, send that result on instead."""
+        if done := [(entry, message.turn.request_id) for entry, message in asked if entry.result_page]:
+            pages = {record_key(TASK_RESULTS[queue], request): entry.result_page for entry, request in done}
+            results = list(evidence.fetch(self._store, run.uid, pages).values())
+            self._commit(run, Commit(repeats=results).answering(queue, [entry for entry, _ in done]))
+        token, deliver_late = secrets.token_hex(4), partial(self._deliver_late, run)
+        tasks = [
+            Task(run, queue, entry, message, [], token, deliver_late)
+            for entry, message in asked
+            if not entry.result_page
+        ]
+        for task in tasks:
+            if task.entry.has_attempts:
+                task.attempts = evidence.attempts(self._store, run.uid, queue, task.message.turn.request_id)
+        if tasks:
+            self._tasks.setdefault((run.uid, queue), {}).update({task.entry.id: task for task in tasks})
+            self._start(tasks, just_taken=True)
+
+    def advance(self) -> list[tuple[ServedRun, Queue]]:
+        """Commit the attempts that have ended, and start those that are due. Returns the queues with new room."""
+        if self._ended:
+            self._finish([self._ended.popleft() for _ in range(len(self._ended))])
+        while self._late:
+            self._commit(*self._late.popleft())
+        if self._waiting:
+            waiting, self._waiting = self._waiting, []
+            self._start(list(filter(self._owns, waiting)), just_taken=False)
+        self._hold_blocked_runs()
+        freed, self._freed = self._freed, {}
+        return [(run, queue) for (_, queue), run in freed.items()]
+
+    def abandon(self, uid: str) -> None:
+        for queue in TASK_RESULTS:
+            self._tasks.pop((uid, queue), None)
+            self.admission.throttles.pop((uid, queue), None)
+        self._runner.close(uid)
+
+    def _start(self, tasks: Sequence[Task[Any]], *, just_taken: bool) -> None:
+        """Start those that may start now. A task that is dropped stays on its queue, for the next take."""
+        jobs = defaultdict(list)
+        for task in tasks:
+            run, verdict = task.run, self.admission.verdict(task, just_taken=just_taken)
+            if verdict == "wait":
+                self._waiting.append(task)
+            elif verdict == "drop":
+                self._drop(task)
+            elif task.queue == "model" and (hold := _over_budget(run.header)):
+                self._commit(run, Commit(holds=[hold]))
+                run.header = replace(run.header, status="paused")
+                self._drop(task)
+            else:
+                self.admission.throttles[task.run_queue].running += 1
+                jobs[run.uid].append(partial(self._attempt, task))
+        for uid, batch in jobs.items():
+            self._runner.start(uid, batch)
+
+    async def _attempt(self, task: Task[Any]) -> None:
+        """This alone runs in the run's thread. It asks again, since the task may have waited long for its turn."""
+        task.began = self._clock()
+        if self.admission.is_wanted(task):
+            task.outcome = await attempt(task, self._handlers[task.queue], self._clock)
+        task.ended = self._clock()
+        self._ended.append(task)
+        self._wake_loop()
+
+    def _deliver_late(self, run: ServedRun, result: Record) -> None:
+        self._late.append((run, Commit([replace(result, at=round(time.time(), 4))])))
+        self._wake_loop()
+
+    def _finish(self, tasks: Sequence[Task[Any]]) -> None:
+        """Commit the attempts that have ended, in one commit for each queue of each run."""
+        groups = defaultdict(list)
+        for task in filter(self._owns, tasks):
+            groups[task.run, task.queue].append(task)
+        to_retry: dict[str, Task[Any]] = {}
+        commits = [(run, self._merged(queue, group, to_retry)) for (run, queue), group in groups.items()]
+        for group, receipt in zip(groups.values(), self._commit.each(commits), strict=True):
+            retried = set()
+            # Only an attempt that is on record counts. If another worker's came first, that one does.
+            for record in (*receipt.recorded, *receipt.repeated) if to_retry else ():
+                if isinstance(record, Attempted) and (again := to_retry.pop(record.key, None)):
+                    again.attempts.append(record)
+                    again.has_slot = False
+                    self._waiting.append(again)
+                    retried.add(again)
+            for task in group:
+                if task not in retried:
+                    self._drop(task)
+
+    def _merged(self, queue: Queue, tasks: Sequence[Task[Any]], to_retry: dict[str, Task[Any]]) -> Commit:
+        """One commit for the tasks' attempts. Those that go on are added to `to_retry`, by their attempt's key."""
+        work, answered, throttle = Commit(), [], self.admission.throttles[tasks[0].run_queue]
+        at, now = round(time.time(), 4), self._clock()
+        for task in tasks:
+            own = commit_of(task, throttle, now=now, jitter=self._jitter)
+            duration_ms = round(1000 * (task.ended - task.began), 3)
+            work.messages += [replace(record, at=at, duration_ms=duration_ms) for record in own.messages]
+            work.holds += own.holds
+            work.texts += own.texts
+            if own.messages and not own.holds and isinstance(own.messages[-1], Attempted):
+                to_retry[own.messages[-1].key] = task
+                work.kept.append(task.entry)
+            elif own.messages or own.holds:
+                answered.append(task.entry)
+        return work.answering(queue, answered)
+
+    def _hold_blocked_runs(self) -> None:
+        """A task that blocks its thread cannot time itself out, so the loop looks for one once a second."""
+        now = self._clock()
+        if now < self._next_inspection:
+            return
+        self._next_inspection = now + 1
+        for task in [task for tasks in self._tasks.values() for task in tasks.values()]:
+            run, timeout_s = task.run, task.allowed_s
+            if now - (task.timed_since or now) > timeout_s + _GRACE_S and self._owns(task):
+                stack = self._runner.stack(run.uid)
+                hold = blocked(run.header, task.message.turn.request_id, timeout_s, stack)
+                self._commit(run, Commit(holds=[hold]).answering(task.queue, [task.entry]))
+                self._drop(task)
+                self.abandon(run.uid)
+
+    def _owns(self, task: Task[Any]) -> bool:
+        return self._tasks.get(task.run_queue, {}).get(task.entry.id) is task
+
+    def _drop(self, task: Task[Any]) -> None:
+        run_queue = task.run_queue
+        self._freed[run_queue] = task.run
+        del self._tasks[run_queue][task.entry.id]
+        if not self._tasks[run_queue]:
+            del self._tasks[run_queue]
+
+
+def _over_budget(run: Header) -> Hold | None:
+    return budget_hold(run.uid, run.limits, cost_usd=run.cost_usd, tokens=run.tokens)

@@ -1,0 +1,76 @@
+"""What a handler may know of the run that it serves. All of it is a cache of what the store has."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, TypeVar
+
+from bus import inputs
+from bus.connection.store import Store
+from bus.storage import evidence
+from bus.storage.headers import Header
+from bus.storage.specs import read_spec
+from contracts.log import Page
+from contracts.records import Answered, Input, Observed, Record, record_key
+from contracts.stored_spec import CodeRef, StoredSpec
+from workers.engine.projection import Diverged, Projection
+from workers.engine.rules import Rules
+from workers.replay import fold, project, reach, rules_of
+from workers.usercode.loader import Loader
+
+Asked = TypeVar("Asked", bound=Record)
+
+
+class ServedRun:
+    """One generation of one run. The loop keeps `header` fresh."""
+
+    def __init__(self, store: Store, header: Header, load: Loader) -> None:
+        self.uid = header.uid
+        self.header = header
+        self.looked_damaged = False
+        self.store = store
+        self._load = load
+        self._projection: Projection | None = None
+        self._loaded: dict[int, Any] = {}
+
+    @cached_property
+    def spec(self) -> StoredSpec:
+        return read_spec(self.store, self.uid, self.header.generation)
+
+    @cached_property
+    def rules(self) -> Rules:
+        return rules_of(self.spec, self._load)
+
+    def projection(self, at_hand: Iterable[Page] = ()) -> Projection:
+        """Of the log as the header has it. Pages `at_hand` are not read again."""
+        if self._projection:
+            with suppress(Diverged):
+                for page in at_hand:
+                    if page.start == self._projection.position:
+                        fold(self._projection, [page])
+                return reach(self.store, self._projection, self.header.position)
+        self._projection = project(self.store, self.uid, self.spec, self.rules)
+        return self._projection
+
+    def drop_projection(self) -> None:
+        self._projection = None
+
+    def inputs(self, *, after: int) -> Iterator[Input]:
+        return inputs.read(self.store, self.uid, after=after, until=self.header.inputs)
+
+    def unanswered(self, calls: Sequence[Asked]) -> list[Asked]:
+        """Those of the calls that the log does not have, each once."""
+        by_answer = {record_key(Answered, call.turn.request_id): call for call in calls}
+        answered = evidence.find(self.store, self.uid, by_answer)
+        return [call for key, call in by_answer.items() if key not in answered]
+
+    def begun(self, request_ids: Iterable[str]) -> set[str]:
+        """Those of the turns that have an Observation already."""
+        found = evidence.find(self.store, self.uid, (record_key(Observed, each) for each in request_ids))
+        return {record.turn.request_id for record in found.values()}
+
+    def loaded(self, code: CodeRef) -> Any:
+        """What `code`, a part of this run's spec, names. It is built once."""
+        if id(code) not in self._loaded:
+            self._loaded[id(code)] = self._load(self.spec, code)
+        return self._loaded[id(code)]

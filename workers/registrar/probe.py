@@ -1,0 +1,104 @@
+"""Learning a function's dimension and outputs by calling it a few times."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from contracts.evaluators import Evaluator, Shape, StoredSource
+from workers.usercode.subprocesses.parent import Child, EvaluatorFailed
+
+FUNCTION_BUDGET_S = 5
+FILE_BUDGET_S = 20
+
+_USUAL_LENGTHS = range(2, 13)
+_LONGEST = 10_000
+# Far out on both sides, so that an element shows even in a maximum, a minimum or a count.
+_FURTHER_ELEMENTS = (0.9, 37.0, -37.0)
+
+Result = dict[str, Any]
+
+
+class Prober:
+    """Probes the functions of one file. Time spent on importing it again after a crash counts too."""
+
+    def __init__(self, source: StoredSource, child: Child, lengths: Sequence[int], timeout_s: float) -> None:
+        self._source, self._child, self._timeout_s = source, child, timeout_s
+        self._table_lengths = [length for length in lengths if 1 < length <= _LONGEST][:8]
+        self._file_ends_at = time.monotonic() + FILE_BUDGET_S
+        self._left_s = 0.0
+        self._failures: list[EvaluatorFailed] = []
+
+    def close(self) -> None:
+        self._child.close()
+
+    def probe(self, guess: Evaluator, *, first_length: int, is_settled: bool) -> tuple[Evaluator, str | None]:
+        """The guess, improved, and a warning if there is cause. A settled dimension takes one call."""
+        if time.monotonic() > self._file_ends_at:
+            return guess, f"It was not called, since the functions before it took over {FILE_BUDGET_S} s."
+        self._left_s, self._failures = min(self._timeout_s, FUNCTION_BUDGET_S), []
+        # 1 comes last, since NumPy broadcasts it against anything.
+        lengths = (
+            [first_length] if is_settled else [max(first_length, 2), *self._table_lengths, *_USUAL_LENGTHS, 1]
+        )
+        try:
+            for length in dict.fromkeys(n for n in lengths if n >= first_length):
+                if result := self._try(guess, _point(length)):
+                    guess = replace(guess, output=_shape_of(result))
+                    return guess if is_settled else self._measured(guess, length, result), None
+            if not is_settled and (result := self._try(replace(guess, arguments="scalars"), _point(1))):
+                return _exactly(replace(guess, arguments="scalars", output=_shape_of(result)), 1), None
+        except EvaluatorFailed as failure:
+            if failure.code == "evaluator_timeout":
+                return guess, "It is too slow to probe, so check its dimension."
+            return guess, f"It failed when probed. {failure}"
+        return guess, f"It failed when probed. {self._failures[0]}"
+
+    def _measured(self, guess: Evaluator, length: int, result: Result) -> Evaluator:
+        """`length` works. Do longer points work too, and if so, do their further elements count?"""
+        point, any_length = _point(length), replace(guess, dimension=None, dimension_is_minimum=False)
+        if not (longer := self._try(guess, [*point, _FURTHER_ELEMENTS[0]])):
+            return any_length if self._try(guess, _point(2 * length)) else _exactly(guess, length)
+        if longer["value"] != result["value"] or not all(
+            self._gives(result, guess, [*point, element]) for element in _FURTHER_ELEMENTS[1:]
+        ):
+            return any_length
+        while length > 1 and self._gives(result, guess, point[: length - 1]):
+            length -= 1
+        return replace(guess, dimension=length, dimension_is_minimum=True)
+
+    def _gives(self, result: Result, guess: Evaluator, x: list[float]) -> bool:
+        other = self._try(guess, x)
+        return other is not None and other["value"] == result["value"]
+
+    def _try(self, guess: Evaluator, x: list[float]) -> Result | None:
+        """None if another point might do better. Any worse failure is raised, and ends the function's probing."""
+        if not self._child.is_alive:
+            self._child = Child(self._source, import_timeout_s=self._timeout_s, quiet=True)
+        began = time.monotonic()
+        try:
+            return self._child.call(guess.function, guess.arguments, x, max(self._left_s, 0.01))
+        except EvaluatorFailed as failure:
+            if failure.code != "evaluator_raised":
+                raise
+            self._failures.append(failure)
+            return None
+        finally:
+            self._left_s -= time.monotonic() - began
+
+
+def _point(length: int) -> list[float]:
+    """Positive, distinct and below 1, which suits most roots, logarithms and quotients."""
+    return [round(0.5 + 0.4 / (place + 1), 6) for place in range(length)]
+
+
+def _exactly(guess: Evaluator, length: int) -> Evaluator:
+    return replace(guess, dimension=length, dimension_is_minimum=False)
+
+
+def _shape_of(result: Result) -> Shape:
+    value = result["value"]
+    if isinstance(value, dict):
+        return Shape("dict", len(value), tuple(value))
+    return Shape("list", len(value)) if isinstance(value, list) else Shape("scalar")

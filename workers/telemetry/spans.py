@@ -1,0 +1,157 @@
+"""From committed records to spans, in the words of the GenAI conventions. No text of an agent's is among them.
+
+A record is committed once, so each span has one worker that tells of it, and no context needs to travel.
+The root span is the executor's to tell, since a request ends with its answer.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from bus.connection.store import Store
+from bus.storage import evidence
+from bus.storage.headers import Header
+from bus.storage.specs import read_spec
+from contracts.errors import HortusError
+from contracts.records import (
+    Answered,
+    Attempted,
+    Called,
+    Decided,
+    Exchange,
+    Observed,
+    Record,
+    Returned,
+    record_key,
+)
+from contracts.stored_spec import StoredSpec
+
+Attributes = dict[str, str | int | float]
+
+# LiteLLM's names for the providers that the conventions name otherwise.
+_PROVIDERS = {
+    "azure": "azure.ai.openai",
+    "azure_ai": "azure.ai.inference",
+    "bedrock": "aws.bedrock",
+    "gemini": "gcp.gemini",
+    "mistral": "mistral_ai",
+    "ollama_chat": "ollama",
+    "vertex_ai": "gcp.vertex_ai",
+    "watsonx": "ibm.watsonx.ai",
+    "xai": "x_ai",
+}
+
+
+class Span(NamedTuple):
+    """`key` is that of its record, or the request_id for the root. Times are in seconds since 1970."""
+
+    request_id: str
+    key: str
+    name: str
+    start: float
+    end: float
+    attributes: Attributes
+
+
+class SpanBuilder:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._spec = lru_cache(maxsize=32)(partial(read_spec, store))
+
+    def spans(self, run: Header, records: Sequence[Record]) -> Iterator[Span]:
+        if not records:
+            return
+        with suppress(HortusError):  # The run was removed just now, and its spans go with it.
+            spec = self._spec(run.uid, run.generation)
+            earlier = evidence.find(self._store, run.uid, _earlier_keys(records))
+            for record in records:
+                called = earlier.get(record_key(Called, record.turn.request_id))
+                yield _stage(run, spec, record, called if isinstance(called, Called) else None)
+                if isinstance(record, Answered):
+                    yield _root(run, record, earlier)
+
+
+def _earlier_keys(records: Sequence[Record]) -> Iterator[str]:
+    for record in records:
+        if isinstance(record, Answered):
+            yield record_key(Observed, record.turn.request_id)
+        if isinstance(record, Answered) or (isinstance(record, Attempted) and record.queue != "model"):
+            yield record_key(Called, record.turn.request_id)
+
+
+def _root(run: Header, answered: Answered, earlier: Mapping[str, Record]) -> Span:
+    request_id, actor_id = answered.turn.request_id, answered.turn.actor_id
+    observed, called = (earlier.get(record_key(stage, request_id)) for stage in (Observed, Called))
+    name, attributes = run.driver or "input", _basics(run, answered)
+    if observed:
+        name = f"invoke_agent {actor_id}"
+        attributes |= {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": actor_id}
+    return Span(request_id, request_id, name, _start(observed or called or answered), answered.at, attributes)
+
+
+def _stage(run: Header, spec: StoredSpec, record: Record, called: Called | None) -> Span:
+    attributes = _basics(run, record)
+    match record:
+        case Attempted(queue="model") | Decided() if record.outcome[0] != "passed":
+            attributes |= _model_call(spec, record.turn.actor_id, record.exchange)
+        case Returned():
+            attributes |= _tool_call(spec, record)
+        case Attempted() if called and record.code:  # The others are an intent and a person's answers.
+            attributes |= _tool_call(spec, called)
+        case Answered() if called and called.route == "world":
+            attributes |= _tool_call(spec, called)
+    subject = attributes.get("gen_ai.request.model") or attributes.get("gen_ai.tool.name")
+    name = f"{attributes['gen_ai.operation.name']} {subject}" if subject else record.operation
+    return Span(record.turn.request_id, record.key, name, _start(record), record.at, attributes)
+
+
+def _basics(run: Header, record: Record) -> Attributes:
+    outcome, code = record.outcome
+    attributes: Attributes = {
+        "hortus.run": run.name,
+        "hortus.request_id": record.turn.request_id,
+        "hortus.agent": record.turn.actor_id,
+        "hortus.tick": record.turn.tick,
+        "hortus.outcome": outcome,
+    }
+    if code:
+        attributes["hortus.error_code"] = code
+    if code and outcome != "rejected":  # A refusal is the world working as it should.
+        attributes["error.type"] = code
+    return attributes
+
+
+def _model_call(spec: StoredSpec, actor_id: str, exchange: Exchange | None) -> Attributes:
+    """Nothing for a policy that is a program."""
+    policy = spec.policies[spec.profile(actor_id).policy]
+    named = policy.config.get("model") if isinstance(policy.config, dict) else None
+    provider, slash, model = named.partition("/") if isinstance(named, str) else ("", "", "")
+    if not (slash or exchange):
+        return {}
+    attributes: Attributes = {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.provider.name": _PROVIDERS.get(provider, provider) if slash else policy.name,
+        "gen_ai.request.model": model or provider or policy.name,
+    }
+    if exchange:
+        attributes["gen_ai.usage.input_tokens"] = exchange.tokens_in
+        attributes["gen_ai.usage.output_tokens"] = exchange.tokens_out
+        attributes["hortus.cost_usd"] = exchange.cost_usd
+    return attributes
+
+
+def _tool_call(spec: StoredSpec, record: Called | Returned) -> Attributes:
+    """Nothing for an action that does not exist, whose name is a model's own text."""
+    if record.call.action not in spec.schemas:
+        return {}
+    return {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.name": record.call.action,
+        "gen_ai.tool.call.id": record.call.request_id,
+        "gen_ai.tool.type": "function",
+    }
+
+
+def _start(record: Record) -> float:
+    return record.at - record.duration_ms / 1000

@@ -1,0 +1,1 @@
+"""Loading users' code, and guarding against code that hangs or crashes."""

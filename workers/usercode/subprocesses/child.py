@@ -1,0 +1,143 @@
+"""The half of a child that runs the user's code. Requests and replies are JSON, a line each."""
+
+import inspect
+import json
+import os
+import socket
+import sys
+import traceback
+from contextlib import ExitStack
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workers.usercode.subprocesses.scratch import furnish
+from workers.usercode.subprocesses.standalone import BadResult, Copy, call
+
+
+def serve(channel: socket.socket) -> None:
+    host = _Host()
+    for line in channel.makefile("rb"):
+        action, arguments = json.loads(line)
+        try:
+            reply = {"result": getattr(host, action)(**arguments)}
+        except BaseException as error:
+            reply = {"failure": host.explain(error)}
+        channel.sendall(f"{json.dumps(reply)}\n".encode())
+
+
+class _Anchor(NamedTuple):
+    """Before each import, makes entries such as `sys.path.append("..")` mean what they do in the user's folder."""
+
+    scratch: Path
+    working_dir: str
+
+    def find_spec(self, *_: object) -> None:
+        sys.path[:] = [str(Path(self.working_dir, self._relative(Path(entry)))) for entry in sys.path]
+
+    def _relative(self, entry: Path) -> Path:
+        return entry.relative_to(self.scratch) if entry.is_relative_to(self.scratch) else entry
+
+
+class _Host:
+    copy: Copy
+    module: ModuleType
+
+    def prepare(self, source: dict[str, Any]) -> None:
+        """All that comes before the user's code, and so is not counted against its time."""
+        self.copy, self._path_before = Copy(source), list(sys.path)
+        furnish(Path.cwd(), [Path(source["working_dir"]), self.copy.path.parent])
+        sys.meta_path.insert(0, _Anchor(Path.cwd(), source["working_dir"]))
+        sys.argv = [source["path"]]
+        sys.dont_write_bytecode = True
+        self._for_good = ExitStack()
+        self._for_good.enter_context(self.copy.active())
+
+    def load(self) -> None:
+        self.module = self.copy.load()
+
+    def call(self, function: str, arguments: str, x: list[float]) -> dict[str, Any]:
+        return call(getattr(self.module, function), arguments, x)
+
+    def survey(self, names: list[str]) -> dict[str, Any]:
+        """The fields of `parent.Survey`."""
+        things = vars(self.module)
+        added = [_plain(folder) for folder in sys.path if folder not in self._path_before]
+        files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+        modules = [_plain(file) for file in files if isinstance(file, str) and file.endswith(".py")]
+        known = [Path(folder) for folder in self._path_before]
+        tables = [thing for thing in things.values() if isinstance(thing, np.ndarray | list | tuple)]
+        return {
+            "callables": {name: _signature(things[name]) for name in names if self._is_own(things.get(name))},
+            "modules": [str(file) for file in modules if _nearest(file, [*known, *added]) in added],
+            "lengths": sorted(
+                {n for table in tables for n in getattr(table, "shape", None) or _length(table)}
+            ),
+        }
+
+    def explain(self, error: BaseException) -> dict[str, str]:
+        """The fields of `parent._Failure`."""
+        if isinstance(error, BadResult):
+            return {"code": error.code, "what": _text(error)}
+        frames = traceback.extract_tb(error.__traceback__)
+        places = [
+            f"{each.filename}, line {each.lineno}"
+            for each in frames
+            if Path(each.filename) in self.copy.files
+        ]
+        code, what, why = "evaluator_raised", f"raised {type(error).__name__}", _text(error)
+        if isinstance(error, SystemExit):
+            code, what = "evaluator_exited", "called exit"
+        elif isinstance(error, SyntaxError) and error.filename:
+            places, why = [f"{error.filename}, line {error.lineno}"], error.msg
+        elif isinstance(error, EOFError) and "reading a line" in why:
+            what, why = "asked for input", "nobody is there to answer. Put the value in the file instead."
+        elif isinstance(error, ModuleNotFoundError):
+            why = f"{why}. Install it for {sys.executable}, or put it beside the file."
+        return {"code": code, "what": what, "why": why, "place": places[-1] if places else ""}
+
+    def _is_own(self, thing: Any) -> bool:
+        """Whether it is a callable that the file has made, rather than a type or an imported one renamed."""
+        if (
+            not callable(thing)
+            or isinstance(thing, type | np.ufunc)
+            or type(thing).__module__ in ("typing", "types")
+        ):
+            return False
+        home = sys.modules.get(getattr(thing, "__module__", ""))
+        return home is self.module or getattr(home, getattr(thing, "__name__", ""), None) is not thing
+
+
+def _signature(function: Any) -> dict[str, Any]:
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):  # Compiled code may have none.
+        return {"required": ["x"]}
+    required = [each for each in parameters if each.default is each.empty]
+    return {
+        "required": [each.name for each in required if each.kind <= each.POSITIONAL_OR_KEYWORD],
+        "required_keywords": [each.name for each in required if each.kind == each.KEYWORD_ONLY],
+        "takes_none": not any(each.kind <= each.VAR_POSITIONAL for each in parameters),
+        "takes_float": bool(parameters) and parameters[0].annotation in (float, "float"),
+        "is_lazy": inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function),
+        "doc": _text(inspect.getdoc(function) or "") if inspect.isroutine(function) else "",
+    }
+
+
+def _plain(path: str) -> Path:
+    """Links stay as they are, since a stored module is looked for under the path that leads to it."""
+    return Path(os.path.normpath(path))
+
+
+def _nearest(file: Path, folders: list[Path]) -> Path | None:
+    return next((parent for parent in file.parents if parent in folders), None)
+
+
+def _length(table: Any) -> list[int]:
+    return [len(table)] if isinstance(table, list | tuple) else []
+
+
+def _text(thing: object) -> str:
+    return str(thing)[:2000].encode(errors="backslashreplace").decode()
