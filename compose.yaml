@@ -1,4 +1,4 @@
-# Redis, standing workers of the pool `default`, and the inspector. docs/operations.md has the rest.
+# Redis, standing workers of the pool `default`, and the inspector. See docs/reference/deployment.md.
 #
 #   export HORTUS_REDIS_PASSWORD=$(openssl rand -hex 32) HORTUS_UI_TOKEN=$(openssl rand -hex 32)
 #   docker compose up --detach --scale model=3

@@ -35,7 +35,7 @@ def test_the_rules_are_enough_for_a_runs_whole_life(project, node, calm_digest):
 
 
 def test_the_docs_give_these_rules():
-    assert ACL_RULES in (Path(__file__).parents[2] / "docs/operations.md").read_text()
+    assert ACL_RULES in (Path(__file__).parents[2] / "docs/reference/deployment.md").read_text()
 
 
 @pytest.mark.parametrize(

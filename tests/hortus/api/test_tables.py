@@ -10,7 +10,7 @@ import hortus
 from tests.hortus.api.scripts import do, scripted, with_shop
 from tests.hortus.api.shop import BUY, market
 
-MANUAL = Path(__file__).parents[3] / "docs" / "python.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "reference" / "output.md"
 
 
 @pytest.mark.parametrize("name", ["events", "decisions", "metrics"])
