@@ -1,4 +1,4 @@
-"""A whole run in one file: a zip of JSON Lines, whose comment is the SHA-256 of all the bytes before it."""
+"""The archive format: a zip of JSON Lines, whose comment is the SHA-256 of all the bytes before it."""
 
 import io
 import os
@@ -93,7 +93,7 @@ def write(path: Path, contents: Contents, sources: Mapping[str, bytes]) -> None:
 
 @contextmanager
 def opened(path: Path) -> Iterator[Archive]:
-    """Reading runs no code. The streams are good until the block ends."""
+    """Reading an archive runs no code. Its streams can be read until the block ends."""
     try:
         file = path.open("rb")
     except OSError as error:
@@ -138,7 +138,7 @@ def _pack(path: Path, file: IO[bytes], members: Mapping[str, Iterable[object]]) 
 
 
 def _checksum(file: IO[bytes]) -> bytes:
-    """Of all but the comment, at whose start it leaves the file."""
+    """The checksum of all but the comment. It leaves the file at the start of the comment."""
     left, digest = file.seek(0, os.SEEK_END) - _CHECKSUM_BYTES, sha256()
     file.seek(0)
     while left > 0 and (block := file.read(min(left, 1 << 20))):

@@ -1,7 +1,7 @@
-"""A whole run as streams of values, out of a store and into one. Forks and archives are both made so.
+"""Copying a whole run out of a store or into one, as streams of values. Forks and archives both use this.
 
-A copy is written under no name, with keys that expire, and checked as it goes. It gets its name last,
-so nobody sees half of one, and one whose writer died removes itself.
+A copy is written with no name and with keys that expire, and is checked as it goes. It gets its name last.
+So nobody sees half of a copy, and a copy whose writer died removes itself.
 """
 
 import secrets
@@ -86,7 +86,7 @@ def read(store: Store, uid: str) -> Contents:
 def write(
     store: Store, name: str, contents: Contents, *, before_naming: Callable[[], None] = lambda: None
 ) -> Header:
-    """Store the run under `name`. It keeps its uid, and so all its ids, if this store has no use for that."""
+    """Store the run under `name`. It keeps its uid, and so all its ids, unless this store already uses that uid."""
     if catalogue.find(store, name):
         raise catalogue.name_in_use(name)
     uid, token = contents.header.uid, secrets.token_hex(8)
@@ -108,7 +108,7 @@ def write(
 
 
 def renamed(contents: Contents, uid: str) -> Contents:
-    """The same run with another uid. No payload holds an id of ours, so its digest stays."""
+    """The same run under another uid. No payload holds one of our ids, so the digest does not change."""
     old = contents.header.uid
 
     def moved(value: Any, *fields: str) -> Any:
@@ -134,7 +134,7 @@ def renamed(contents: Contents, uid: str) -> Contents:
 
 
 def checked(pages: Iterable[Page]) -> Iterator[Page]:
-    """The pages, each found to continue the chain of hashes."""
+    """Yield the pages, checking that each continues the chain of hashes."""
     position = START
     for page in pages:
         if page.start != position or not page.events or page.end != end_of(page):
@@ -151,7 +151,7 @@ def end_of(page: Page) -> Position:
 
 
 def _fill(store: Store, uid: str, token: str, parts: Sequence[_Part]) -> bool:
-    """With no parts it claims the uid, and gives False if that is taken."""
+    """Add parts to the copy. With no parts this claims the uid, and returns False if it is taken."""
     listed, blobs = encode([part[:3] for part in parts]), [part.blob for part in parts]
     reply: bytes = store.script("fill", uid, token, ABANDONED_AFTER_S, listed, *blobs)
     if reply == b"lost":
@@ -176,7 +176,7 @@ def _first_fields(contents: Contents, name: str) -> dict[str, Any]:
 
 
 def _parts(contents: Contents, fields: dict[str, Any]) -> Iterator[_Part]:
-    """All but the header, whose `fields` it keeps true of what has gone by."""
+    """Yield all parts but the header, and keep the header's `fields` up to date with them."""
     for generation, spec in enumerate(contents.specs):
         yield _Part("spec", str(generation), (), pack(encode(spec)))
     for hold in contents.holds:

@@ -55,7 +55,7 @@ def source(store: Store, source_hash: str) -> StoredSource:
 def append(
     store: Store, seen: Position, request_id: str, source: StoredSource, evaluators: Sequence[Evaluator]
 ) -> bool:
-    """False, with nothing done, if the log has grown since it was `seen`."""
+    """Returns False, and does nothing, if the log has grown since it was `seen`."""
     runs.create_unnamed(store, UID, None, Limits(), label="Foundry")
     page = _page(seen, request_id, evaluators)
     work = Commit(

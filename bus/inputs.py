@@ -1,4 +1,4 @@
-"""Input from outside. It is recorded before it is acknowledged, and the executor lets it into the log."""
+"""Input from outside a run. It is recorded before it is acknowledged, and the executor later adds it to the log."""
 
 from collections.abc import Iterator
 from operator import methodcaller
@@ -20,7 +20,7 @@ _INPUTS = msgspec.json.Decoder(Input)
 
 
 def record(store: Store, uid: str, key: str, given: Input) -> str:
-    """The request_id of the first input with this key."""
+    """Record the input, unless its key was used before. Returns the request_id of the first with that key."""
     _keep_swept(store, uid)
     _, *number = store.script(
         "input", uid, record_key(key), encode(replace(given, key=key)), encode(Close()), pack(b"")

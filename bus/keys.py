@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+# These texts are stored, and workers of release 0.1.0 use them, so they cannot change.
 NAMES = "hortus:names"
 TEMPORARY_RUNS = "hortus:errands"
 MEMBERS = "hortus:members"

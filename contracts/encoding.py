@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 def _from_numpy(value: Any) -> Any:
-    """NumPy's numbers and arrays are Python's numbers and lists. Known by name, so that it is not imported."""
+    """Turn NumPy's numbers and arrays into Python's. They are recognised by name, so NumPy is not imported."""
     kind = type(value)
     if kind.__module__ != "numpy" or not hasattr(value, "tolist"):
         raise TypeError(f"it holds a {kind.__module__}.{kind.__name__}")
@@ -81,7 +81,7 @@ def storable(value: object, what: str, *, canonical: bool = False) -> bytes:
             data = _encode_users(value)
         if len(data) > MAX_PAYLOAD_BYTES:
             raise ValueError(f"it takes {len(data):,} bytes, and the limit is {MAX_PAYLOAD_BYTES:,}")
-        # Most values show in their bytes that they need no walk.
+        # Only a value with a null or many brackets can hold a NaN or be too deep.
         if b"null" in data or data.count(b"[") + data.count(b"{") > MAX_NESTING:
             _require_plain(msgspec.to_builtins(value, enc_hook=_from_numpy), MAX_NESTING)
     except (TypeError, ValueError, OverflowError, RecursionError, msgspec.EncodeError) as error:

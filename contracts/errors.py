@@ -21,29 +21,29 @@ class HortusError(Exception):
 
 
 class InvalidInput(HortusError, ValueError):
-    """A mistake in what a user or a model handed over. Never retried as it is."""
+    """A user or a model gave something that cannot be used. Hortus does not retry it."""
 
     error_class = "invalid_input"
 
 
 class ModelRefused(InvalidInput):
-    """A model will not answer until a person mends something, such as a key. The run is held at once."""
+    """A model will not answer until a person fixes something, such as a key. The run is held at once."""
 
 
 class Rejected(HortusError):
-    """Raised by `World.act` to refuse an action. The refusal is logged, and the agent sees why."""
+    """Raise this in `World.act` or in a tool to refuse an action. The refusal is logged, and the agent sees why."""
 
     error_class = "rejected_action"
 
 
 class ModelTimeout(HortusError):
-    """No reply came in time. Retried with backoff until `Limits.outage_s`, then held."""
+    """No reply came in time. The call is retried with backoff for `Limits.outage_s`, and then the run is held."""
 
     error_class = "model_timeout"
 
 
 class NetworkFailure(HortusError):
-    """A service refused or failed. Retried like a timeout, but not before `retry_after_s`."""
+    """A service refused or failed. The call is retried as after a timeout, but not before `retry_after_s`."""
 
     error_class = "network_failure"
 
@@ -57,7 +57,7 @@ class Unreachable(NetworkFailure):
 
 
 class CutOff(NetworkFailure):
-    """A tool's call was sent, and its result was lost. What follows is as for a timeout."""
+    """A tool's call was sent, but its result was lost. It is treated like a timeout."""
 
 
 class DatabaseError(HortusError):
@@ -67,7 +67,7 @@ class DatabaseError(HortusError):
 
 
 class InternalBug(HortusError):
-    """Code misbehaved, whether ours or a user's. Its run is held, and other runs go on."""
+    """Your code or ours raised an unexpected error. Its run is held, and other runs go on."""
 
     error_class = "internal_bug"
 
@@ -99,7 +99,7 @@ def alternatives(name: str, known: Iterable[str], *, most: int = 12) -> str:
 
 
 def place_of(owner: object, method: str) -> str:
-    """Where a user wrote a method, for mistakes that show only once it has returned."""
+    """The file and line of a user's method, for a mistake that shows only after the method has returned."""
     code = getattr(unwrap(getattr(type(owner), method)), "__code__", None)
     place = f"{code.co_filename}, line {code.co_firstlineno}: " if code else ""
     return f"{place}{type(owner).__name__}.{method}"

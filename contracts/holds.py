@@ -1,4 +1,4 @@
-"""A hold: the one kind of record for whatever needs a person."""
+"""A hold is the record of something that a run needs a person for, such as an approval or a bug to fix."""
 
 from hashlib import sha256
 from typing import Any, Literal
@@ -11,7 +11,7 @@ HoldKind = Literal["approval", "in_doubt", "dead_letter", "model", "budget", "co
 
 
 class Hold(Versioned, frozen=True, kw_only=True):
-    """`stops_run` pauses the run at once; otherwise it goes on until nothing but holds is left."""
+    """With `stops_run` the run pauses at once. Otherwise it goes on until only holds are left."""
 
     id: str
     kind: HoldKind
@@ -27,12 +27,12 @@ class Hold(Versioned, frozen=True, kw_only=True):
 
     @property
     def subject(self) -> str:
-        """What it is filed under. A tool's call has one hold at most, which its result then removes."""
+        """The key that it is stored under. A tool's call has at most one hold, which its result removes."""
         return self.request_id if self.tool and self.request_id else self.id
 
 
 def hold_id(uid: str, cause: str) -> str:
-    """One cause is one hold, however many agents or workers meet it."""
+    """One cause gives one hold, however many agents or workers meet it."""
     return f"{uid}-hold-{sha256(cause.encode(errors='replace')).hexdigest()[:8]}"
 
 

@@ -1,4 +1,4 @@
-"""Ids. Each derives from its run's uid, so a repeated step repeats its id and an id leads to its run."""
+"""Ids. Each is derived from its run's uid, so repeated work gets the same id, and any id leads to its run."""
 
 import secrets
 
@@ -17,7 +17,7 @@ def uid_of(any_id: str) -> str:
 
 
 def turn_id(uid: str, *, seat: int, turn: int) -> str:
-    """An agent goes by its place in the spec, which keeps users' text out of keys and commands."""
+    """An agent is identified by its index in the spec, which keeps users' text out of keys and commands."""
     return f"{uid}-{seat}-{turn}"
 
 

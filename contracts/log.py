@@ -20,7 +20,7 @@ REJECTED_SUFFIX = "_REJECTED"
 
 
 class Position(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """A prefix of a log. The digest tells it from a log that was rolled back and has grown again."""
+    """Identifies a prefix of a log. The digest tells it apart from a log that was rolled back and grew again."""
 
     length: int
     digest: str

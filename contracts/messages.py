@@ -1,4 +1,4 @@
-"""The seven contracts of a decision. Their version 1 is frozen by golden files."""
+"""The messages of a decision, as users see them. Golden files freeze their stored form."""
 
 from typing import Annotated, Any, Literal
 
@@ -23,7 +23,7 @@ class WorldEvent(Versioned, frozen=True, kw_only=True):
 
 
 class AgentMessage(Versioned, frozen=True, kw_only=True):
-    """Words from an agent or from `outside`, to an agent, to `all` or to `outside`."""
+    """A message from an agent or from `outside`. `to` is an agent's id, `all` or `outside`."""
 
     sender: Name
     to: Name
@@ -40,7 +40,7 @@ class MemoryItem(Versioned, frozen=True, kw_only=True):
 
 
 class Decision(Versioned, frozen=True, kw_only=True):
-    """A policy's choice for one turn: one action, by name, and why."""
+    """A policy's choice for one turn: the name of an action, its arguments, and optionally a goal and a reason."""
 
     goal: str = ""
     action: Name
@@ -49,7 +49,7 @@ class Decision(Versioned, frozen=True, kw_only=True):
 
 
 class ToolCall(Versioned, frozen=True, kw_only=True):
-    """A Decision put to the executor, with the revision of the world that the agent saw."""
+    """A Decision as the executor receives it, with the revision of the world that the agent saw."""
 
     request_id: Name
     actor_id: Name

@@ -15,7 +15,7 @@ from contracts.messages import Decision, Observation, ToolCall, ToolResult
 
 Queue = Literal["agent", "model", "executor", "tools", "registrar"]
 
-# Verdicts of attempts that are no errors: the intent to run a `once` tool, and a person's word to go ahead.
+# These verdicts are not errors. The first is the intent to run a `once` tool, and the others are a person's.
 STARTED, APPROVED, RETRY = "started", "approved", "retry"
 
 
@@ -24,9 +24,9 @@ class Envelope(Versioned, frozen=True, kw_only=True, tag_field="stage", tag=str.
 
 
 class Wake(Envelope, frozen=True, kw_only=True):
-    """Observe for the agents that are due, or for those of them in `actors`. Always safe to repeat.
+    """Asks the agent role to observe for all agents that are due, or for those in `actors`. Safe to repeat.
 
-    page: the log's page that ends at `position`, if that is small. It only saves the reading.
+    page: the log's page that ends at `position`, if it is small. It only saves a read.
     """
 
     position: Position | None = None
@@ -35,11 +35,11 @@ class Wake(Envelope, frozen=True, kw_only=True):
 
 
 class Close(Envelope, frozen=True, kw_only=True):
-    """No call may be coming: let input in and time pass, if that is so. Always safe to repeat."""
+    """Tells the executor that no call may be coming, so it should admit input and end the tick. Safe to repeat."""
 
 
 class TurnInfo(Strict, frozen=True, array_like=True, gc=False):
-    """Whose request it is and what it stands on. `roster` counts a lockstep tick's turns; free has 0."""
+    """Whose request this is, and which log the agent saw. `roster` counts a lockstep tick's turns, or is 0."""
 
     request_id: str
     actor_id: str
@@ -69,7 +69,7 @@ class Record(Envelope, frozen=True, kw_only=True):
 
 
 class Observed(Record, frozen=True, kw_only=True):
-    """The Observation lacks its instructions and tools, which the spec of `generation` holds once."""
+    """An Observation, without its instructions and tools. Those are stored once, in the spec of `generation`."""
 
     operation = "observe"
 
@@ -89,7 +89,7 @@ class Exchange(Strict, frozen=True, kw_only=True):
 
 
 class Attempted(Record, frozen=True, kw_only=True):
-    """A step of a slow call that did not settle it. Attempts count from 1 on each queue.
+    """A try at a task that did not complete it. Attempts are numbered from 1 on each queue.
 
     verdict: the class of its error, `started`, or a person's answer.
     """
@@ -114,7 +114,7 @@ class Attempted(Record, frozen=True, kw_only=True):
 
 
 class Decided(Record, frozen=True, kw_only=True):
-    """With no Decision the agent passes: its recorded replies stayed invalid."""
+    """A policy's Decision. If there is none, the model's replies stayed invalid and the agent passes."""
 
     operation = "decide"
 
@@ -127,7 +127,7 @@ class Decided(Record, frozen=True, kw_only=True):
 
 
 class Called(Record, frozen=True, kw_only=True):
-    """`route` says who answers it. A pass is a call too, so that a tick's roster can be whole."""
+    """A ToolCall. `route` says who answers it. A pass is a call too, so that a tick's roster can be complete."""
 
     operation = "call"
 
@@ -152,7 +152,7 @@ class Returned(Record, frozen=True, kw_only=True):
 
 
 class Answered(Record, frozen=True, kw_only=True):
-    """Its events are those that took the log from `events[0]` to `events[1]` in length.
+    """The executor's answer. Its events took the log from the length `events[0]` to `events[1]`.
 
     It is sent nowhere: the agent reads the result from the log, as it does everything else.
     """

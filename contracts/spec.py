@@ -21,8 +21,10 @@ Seconds = Annotated[float, Meta(gt=0, le=1e9)]
 class Agent(Strict, frozen=True):
     """One agent of a run.
 
+    id: its name, which no other agent of the run has.
+    instructions: what a language model is told about its part.
     policy: a policy URI, a class that is built with no arguments, or an instance of a Struct or dataclass.
-    tools: its outside tools. It may take all the world's actions, unless some of them are listed here.
+    tools: its outside tools. If you list any of the world's actions here, the agent may use only those.
     wake: `tick` acts on every tick; `message` sleeps until it has a message or a tool's result to read.
     messages: whether it may use `send_message`.
     memory: how many of its memories it is shown. With 0 it may not use `remember`.
@@ -44,7 +46,7 @@ class Agent(Strict, frozen=True):
 
 
 class RunSpec(Strict, frozen=True, kw_only=True):
-    """All that decides a run's story, but for its inputs and its policies' replies.
+    """Everything that decides what happens in a run, apart from its inputs and its policies' replies.
 
     world: None for agents that only talk, remember and use tools.
     mode: in `lockstep` all agents act on the same state each tick; in `free` each goes at its own pace.
@@ -59,7 +61,7 @@ class RunSpec(Strict, frozen=True, kw_only=True):
 
 
 class Limits(Strict, frozen=True, kw_only=True):
-    """Bounds on a run, counted across all its workers. They never change its story.
+    """Bounds on a run, counted across all its workers. They can pause a run, but never change its events.
 
     usd, tokens: no model call starts once this much is spent. Those in flight then may pass it.
     rate_per_minute: the most policy calls that start in a minute, evenly spaced.

@@ -1,4 +1,4 @@
-"""A RunSpec as it is stored: code by name and hash, and what agents share written once."""
+"""A RunSpec as it is stored. Code is referred to by name, and what agents share is written once."""
 
 from typing import Any
 
@@ -34,7 +34,7 @@ class Source(Strict, frozen=True):
 
 
 class Profile(Strict, frozen=True):
-    """An Agent without its id. `policy` is a place in `StoredSpec.policies`; `tools` is what it may do."""
+    """An Agent without its id. `policy` is an index into `StoredSpec.policies`, and `tools` is what it may do."""
 
     policy: int
     instructions: str
@@ -60,7 +60,7 @@ class Era(Strict, frozen=True):
 
 
 class StoredSpec(Versioned, frozen=True, kw_only=True):
-    """`agents` maps each id, in the spec's order, to a place in `profiles`. `sources` is by module.
+    """`agents` maps each id, in the spec's order, to an index into `profiles`. `sources` is by module.
 
     A run with a `driver` has no world, and one agent, which stands for the driver.
     `needs_consent` marks a spec from an archive, whose code nobody here has agreed to run.

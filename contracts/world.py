@@ -34,12 +34,12 @@ class Event(_Frozen):
 
     @classmethod
     def upgrade(cls, payload: dict[str, Any], version: int) -> dict[str, Any]:
-        """Turn a payload logged at `version` into one of `version + 1`. Raise `cls.version` with it."""
+        """Convert an old payload from `version` to `version + 1`. Write it when you raise `cls.version`."""
         return payload
 
 
 class Context:
-    """What the rules may know besides the state. `rng` is their only source of chance."""
+    """What the rules know besides the state: `agents`, `actor_id`, `tick`, and `rng`, their only source of chance."""
 
     __slots__ = ("_rng", "_rng_seed", "actor_id", "agents", "tick")
 
@@ -103,19 +103,19 @@ class World(_Frozen, Generic[State]):
         return 0.0
 
     def depends_on(self, state: State, action: Any, actor_id: str) -> Iterable[Hashable] | None:
-        """Free mode: keys for what must not have changed since the agent looked. None is everything."""
+        """In free mode: keys for what must not have changed since the agent looked. None is everything."""
         return None
 
     def touches(self, state: State, event: Any, actor_id: str) -> Iterable[Hashable] | None:
-        """Free mode: keys for what `event` is about to change. None is everything."""
+        """In free mode: keys for what `event` is about to change. None is everything."""
         return None
 
     def encode(self, view: Any) -> Sequence[float]:
-        """Training: what `observe` gave, as it reaches a policy, in a fixed number of numbers."""
+        """For training: turn an agent's view into a list of numbers, always of the same length."""
         raise NotImplementedError
 
     def choices(self) -> Sequence[Action]:
-        """Training: the fixed list of actions that a learned policy picks from."""
+        """For training: the fixed list of actions that a learned policy picks from."""
         raise NotImplementedError
 
     def draw(self, state: State) -> str | None:

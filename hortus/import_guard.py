@@ -1,4 +1,4 @@
-"""Three of our packages have common names, and a script's own folder comes first on `sys.path`."""
+"""Making sure that a user's file does not hide `bus`, `contracts` or `workers`, which are common names."""
 
 import sys
 from importlib import import_module

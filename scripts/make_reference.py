@@ -1,11 +1,10 @@
-"""Usage: python scripts/make_reference.py
+"""Usage: python -m scripts.make_reference
 
 Writes the three pages of docs/reference/ that come from the code: the Python API, the commands and the error
 codes. It uses only public names and reads the source without regard to where anything is, so moving or
 renaming an internal module does not change the pages.
 """
 
-import ast
 import contextlib
 import dataclasses
 import inspect
@@ -15,8 +14,8 @@ import tempfile
 import tomllib
 import types
 import typing
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -27,6 +26,7 @@ import pydantic
 
 import hortus
 from hortus.cli import main as command_line
+from scripts.code_scan import Source
 
 ROOT = Path(__file__).resolve().parents[1]
 REFERENCE = ROOT / "docs" / "reference"
@@ -311,113 +311,15 @@ def explained_codes() -> list[str]:
     return [code for section in sections for code in section if code != "about"]
 
 
-def source_trees() -> list[ast.Module]:
-    files = (file for package in PACKAGES for file in sorted(ROOT.glob(f"{package}/**/*.py")))
-    return [ast.parse(file.read_bytes()) for file in files]
-
-
-def error_codes(trees: list[ast.Module] | None = None) -> dict[str, set[str]]:
-    """Each error code in the source, with the public classes that it is raised as.
-
-    A code is any text that is passed as `code`: by keyword, or by position to an error class or to any
-    function or class that declares `code: str`. The scan follows variables and constants of the same module.
-    It misses a code that is looked up in a table, so such a code must be added to the meanings by hand.
-    """
-    trees = trees or source_trees()
-    nodes = [node for tree in trees for node in ast.walk(tree)]
-    public_class = public_class_by_name(nodes)
-    positions = code_positions(nodes) | {name: {0} for name in public_class}
-    found: dict[str, set[str]] = defaultdict(set)
-    for tree in trees:
-        for call, scopes in calls_in(tree, [tree]):
-            name = last_name(call.func)
-            given = [call.args[place] for place in positions.get(name, ()) if place < len(call.args)]
-            given += [keyword.value for keyword in call.keywords if keyword.arg == "code"]
-            for code in (text for argument in given for text in texts_of(argument, scopes)):
-                if re.fullmatch(r"[a-z][a-z0-9_]*", code):
-                    found[code].update([public_class[name]] if name in public_class else [])
-    return dict(found)
-
-
-def last_name(node: ast.expr) -> str:
-    return ast.unparse(node).rpartition(".")[2]
-
-
-def public_class_by_name(nodes: list[ast.AST]) -> dict[str, str]:
-    """For the name of each error class, the name of the public class that it is or derives from."""
-    found = {name: name for name in error_classes()}
-    bases = [
-        (node.name, last_name(base))
-        for node in nodes
-        if isinstance(node, ast.ClassDef)
-        for base in node.bases
-    ]
-    while derived := {name: found[base] for name, base in bases if base in found and name not in found}:
-        found |= derived
-    return found
-
-
-def code_positions(nodes: list[ast.AST]) -> dict[str, set[int]]:
-    """For the name of each function or class that takes a `code: str`, the position of that argument."""
-    found = defaultdict(set)
-    for node in nodes:
-        for place, (name, annotation) in enumerate(parameters_of(node)):
-            if name == "code" and annotation and ast.unparse(annotation) in ("str", "str | None"):
-                found[node.name].add(place)
-    return found
-
-
-def parameters_of(node: ast.AST) -> list[tuple[str, ast.expr | None]]:
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name != "__init__":
-        return [(each.arg, each.annotation) for each in node.args.args if each.arg not in ("self", "cls")]
-    if not isinstance(node, ast.ClassDef):
-        return []
-    for member in node.body:
-        if isinstance(member, ast.FunctionDef) and member.name == "__init__":
-            return [(each.arg, each.annotation) for each in member.args.args[1:]]
-    return [
-        (ast.unparse(each.target), each.annotation) for each in node.body if isinstance(each, ast.AnnAssign)
-    ]
-
-
-def calls_in(node: ast.AST, scopes: list[ast.AST]) -> Iterator[tuple[ast.Call, list[ast.AST]]]:
-    """Each call, with the functions and the module that enclose it, innermost first."""
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.Call):
-            yield child, scopes
-        is_function = isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef)
-        yield from calls_in(child, [child, *scopes] if is_function else scopes)
-
-
-def texts_of(node: ast.expr, scopes: list[ast.AST]) -> list[str]:
-    """The texts that an expression can have, as far as its own module shows."""
-    match node:
-        case ast.Constant(value=str(text)):
-            return [text]
-        case ast.IfExp(body=one, orelse=other) | ast.BoolOp(values=[one, other]):
-            return texts_of(one, scopes) + texts_of(other, scopes)
-        case ast.FormattedValue(value=value):
-            return texts_of(value, scopes)
-        case ast.JoinedStr(values=parts):
-            return [
-                "".join(texts) for texts in itertools.product(*(texts_of(part, scopes) for part in parts))
-            ]
-        case ast.Name(id=name):
-            for depth, scope in enumerate(scopes):
-                if values := list(assigned_to(name, scope)):
-                    return [text for value in values for text in texts_of(value, scopes[depth + 1 :])]
-    return []
-
-
-def assigned_to(name: str, scope: ast.AST) -> Iterator[ast.expr]:
-    for node in scope.body if isinstance(scope, ast.Module) else ast.walk(scope):
-        match node:
-            case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)):
-                pairs = zip(targets, values, strict=False)
-                yield from (value for target, value in pairs if ast.unparse(target) == name)
-            case ast.Assign(targets=[target], value=value) | ast.AnnAssign(target=target, value=value):
-                if value and ast.unparse(target) == name:
-                    yield value
+@cache
+def error_codes() -> dict[str, set[str]]:
+    """Each error code in the source, with the public classes that it is raised as."""
+    source = Source([ROOT / package for package in PACKAGES])
+    families = {name: source.subclasses(name) for name in error_classes()}
+    return {
+        code: {name for name, family in families.items() if family & takers}
+        for code, takers in source.error_codes().items()
+    }
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""A run's files in the data directory: its log lines, and the last words of a worker that it killed."""
+"""A run's files in the data directory: its log lines, and the stack of a worker that it crashed."""
 
 import re
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""A command's own pool: it starts the workers, replaces those that die, and stops them at the end."""
+"""The supervisor of a command's own pool. It starts the workers, replaces those that die, and stops them."""
 
 import os
 import secrets
@@ -67,7 +67,7 @@ class Supervisor:
             time.sleep(0.01)
 
     def tend(self) -> int:
-        """Show that the pool is alive, and replace the workers that are not. Gives their number."""
+        """Send the pool's heartbeat, and replace the workers that have died. Returns how many there were."""
         self._store.require_in_place()  # A new worker would make an empty one in its place.
         if time.monotonic() >= self._next_beat:
             self._next_beat = time.monotonic() + _BEAT_S

@@ -1,7 +1,7 @@
-"""The private server of a data directory. Three file locks order it, and a `kill -9` frees each.
+"""The embedded server: a private Valkey or Redis for one data directory.
 
-`server.lock` is held by the server, so there is never a second. `clients.lock` is shared by all who
-use it. `keeper.lock` is held by the small process that stops the server once it has no clients.
+Three file locks coordinate it, and `kill -9` frees each. The server holds `server.lock`, so there is never a
+second. Its clients share `clients.lock`. The small process in `keeper.py` holds `keeper.lock`.
 """
 
 import fcntl
@@ -95,7 +95,7 @@ class EmbeddedServer:
         )
 
     def _answers(self) -> bool:
-        """Whether it has its data loaded. One that takes connections and stalls is left to `Store.do`."""
+        """Whether the server has loaded its data. `Store.do` deals with one that accepts connections and stalls."""
         with socket.socket(socket.AF_UNIX) as probe:
             probe.settimeout(1)
             try:

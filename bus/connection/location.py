@@ -33,7 +33,7 @@ _OPTIONS: dict[str, Any] = {
 
 
 class Location:
-    """What the command was told, else the environment, else `.hortus` here."""
+    """Where runs are stored: as the arguments say, else as the environment says, else in `./.hortus`."""
 
     def __init__(self, data_dir: str | os.PathLike[str] | None = None, redis_url: str | None = None) -> None:
         self.data_dir = (
@@ -47,7 +47,7 @@ class Location:
         return self.redis_url is None and not EmbeddedServer.exists(self.data_dir)
 
     def environment(self) -> dict[str, str]:
-        """For child processes. A URL may hold a password, which `ps` would show in a command line."""
+        """Variables for child processes. They are not arguments, because `ps` would show a URL's password."""
         return {"HORTUS_DATA_DIR": str(self.data_dir), "HORTUS_REDIS_URL": self.redis_url or ""}
 
     def open(self) -> Store:

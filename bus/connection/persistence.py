@@ -13,7 +13,7 @@ _REPLICATION_MS = 100
 
 
 def wait_for_replicas(store: Store, uid: str) -> bool:
-    """Wait for all that is written of the run to reach each connected replica. False if it did not in time."""
+    """Wait until each connected replica has all that was written of the run. Returns False on a timeout."""
     key = keys.of(uid).strikes
 
     def wait(client: Any) -> bool:
@@ -49,7 +49,7 @@ def compact(store: Store) -> None:
 
 
 def risks(store: Store) -> list[str]:
-    """How a user's server falls short of the promises, as far as it will say."""
+    """Warnings about the settings of a user's server that would break Hortus's promises."""
     try:
         config = store.do(lambda client: client.config_get("maxmemory*") | client.config_get("append*"))
     except redis.ResponseError:

@@ -45,7 +45,7 @@ def _on_its_node(cluster: Any, sha: str, source: str, command: Sequence[Argument
 
 
 def _exchange(client: Any, commands: Sequence[tuple[Argument, ...]]) -> list[Any]:
-    """On the bare connection, which takes a third of the time of the client's own pipeline."""
+    """Send on the bare connection, which takes a third of the time of the client's own pipeline."""
     packed = b"".join(map(_pack, commands))
     if client.connection:
         with client.single_connection_lock:

@@ -31,7 +31,7 @@ _PASSING = ("BUSY ", "NOREPLICAS", "UNBLOCKED")
 
 
 class Store:
-    """`outages` counts the times that the server was found away, so that users of it can look again."""
+    """`outages` counts the times that the server was found away, so that callers know when to read afresh."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Who is there: the workers of each pool, and the commands that supervise them."""
+"""Who is alive: the workers of each pool, and the commands that supervise them or drive a run."""
 
 import os
 import secrets
@@ -43,7 +43,7 @@ def leave(store: Store, member: Member) -> None:
 
 
 def alive(store: Store) -> list[Member]:
-    """Those with a fresh heartbeat, less any on this machine whose process is known to be gone."""
+    """The members with a fresh heartbeat, except those on this machine whose process is known to be gone."""
     members = [msgspec.json.decode(member, type=Member) for member in store.script("members", None, "", 0)]
     return sorted((member for member in members if not _has_died(member)), key=lambda member: member.name)
 

@@ -1,4 +1,4 @@
-"""Stored blobs are compressed a batch at a time, since a batch's members are much alike."""
+"""Compressing what is stored. A whole page is compressed at once, since its members are much alike."""
 
 import zlib
 

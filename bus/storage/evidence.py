@@ -1,4 +1,4 @@
-"""Reading what stages recorded. A commit stores its records in compressed pages, and indexes each by key."""
+"""Reading a run's evidence: the records of all its requests, in compressed pages with an index by key."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,7 +16,7 @@ from contracts.records import MESSAGES, Attempted, Queue, Record, attempt_key
 
 
 def find(store: Store, uid: str, record_keys: Iterable[str]) -> dict[str, Record]:
-    """Those of the records that exist."""
+    """Those of the records that exist, by key."""
     wanted = list(record_keys)
     page_ids = store.do(lambda client: client.hmget(keys.of(uid).records, wanted)) if wanted else ()
     return fetch(store, uid, {key: page for key, page in zip(wanted, page_ids, strict=True) if page})
@@ -63,7 +63,7 @@ def latest_page(store: Store, uid: str) -> bytes:
 
 
 def wait(store: Store, uid: str, after: bytes, timeout_s: float) -> tuple[bytes, list[Record]]:
-    """The records on the pages after one, as soon as there are any, and the last of those pages."""
+    """Wait for pages after `after`. Returns the id of the last one, and their records."""
     streams = store.do(
         lambda client: client.xread({keys.of(uid).evidence: after}, 100, int(1000 * timeout_s))
     )

@@ -1,4 +1,4 @@
-"""Reading a run's log. An entry's id is the log's length after it, so any place is found at once."""
+"""Reading a run's log. Each page's id is the log's length after it, so any position is found at once."""
 
 from collections.abc import Iterator
 from operator import methodcaller
@@ -43,7 +43,7 @@ def events(store: Store, uid: str, *, after: int, until: int) -> Iterator[tuple[
 
 
 def require_whole(store: Store, uid: str, head: Position) -> None:
-    """Check both ends of the log, which a reader that starts from a snapshot would not."""
+    """Check both ends of the log, since a reader that starts from a snapshot would miss damage there."""
     if head.length:
         next(pages(store, uid, after=0, until=1))
         if next(pages(store, uid, after=head.length - 1, until=head.length)).end != head:

@@ -1,4 +1,4 @@
-"""Where two runs part, down to the decision."""
+"""Finding the first difference between two runs, and the decision that caused it."""
 
 from collections.abc import Iterator, Sequence
 from itertools import takewhile, zip_longest
@@ -24,7 +24,7 @@ Cause = Literal["length", "observation", "decision", "outcome", "order", "world"
 class Difference(Struct, frozen=True):
     """`events` are the first two that differ; one is None where its log has ended.
 
-    `cause` is how the runs part at that tick: an agent chose otherwise, having seen something else
+    `cause` is why the runs differ at that tick: an agent chose otherwise, having seen something else
     (`observation`) or the same (`decision`), or chose the same and got something else (`outcome`); the turns
     came in another `order`; the `world` or an input did something else; or one log is only longer (`length`).
     `traces` are that agent's decision in each run.
@@ -43,7 +43,7 @@ def first_difference(first: Handle, second: Handle) -> Difference | None:
     if sides[0][1].digest == sides[1][1].digest:
         return None
     pairs = enumerate(zip_longest(*(_events(side, after=0) for side in sides)))
-    shared, pair = next((at, two) for at, two in pairs if None in two or _story(two[0]) != _story(two[1]))
+    shared, pair = next((at, two) for at, two in pairs if None in two or _content(two[0]) != _content(two[1]))
     one, other = (
         event.published(run.uid, shared + 1) if event else None
         for event, (_, run) in zip(pair, sides, strict=True)
@@ -121,5 +121,5 @@ def _is_free(side: Side) -> bool:
     return read_spec(store, run.uid, run.generation).mode == "free"
 
 
-def _story(event: LoggedEvent) -> object:
+def _content(event: LoggedEvent) -> object:
     return event.tick, event.actor_id, event.kind, event.payload

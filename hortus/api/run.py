@@ -1,4 +1,4 @@
-"""`hortus.Run`: what users may do with a run. Every name here is kept for good."""
+"""The class `hortus.Run`. Every name here is public, and is kept in all later releases."""
 
 import os
 import warnings
@@ -48,7 +48,7 @@ class Run:
         return f"<Run {self.name}: {status}{why}, {now.ticks} ticks, {now.decisions} decisions>"
 
     def summary(self) -> Summary:
-        """The properties below, read at one moment."""
+        """The run's status, counts and holds, all read at the same moment."""
         return self._handle.summary()
 
     @property
@@ -78,10 +78,12 @@ class Run:
 
     @property
     def digest(self) -> str:
+        """A hash of the whole log. Two runs with the same events have the same digest."""
         return self._handle.header().digest
 
     @property
     def seconds(self) -> float:
+        """The time from the first observation to the last event."""
         return self.summary().seconds
 
     @property
@@ -110,7 +112,7 @@ class Run:
         return self._state[1]
 
     def replay(self, at: int | None = None) -> Replay:
-        """Fold the log from its start and check its digest, to its end or to the world_revision `at`."""
+        """Work out the state again from the whole log, checking its digest. `at` stops at that world_revision."""
         require_type("at", at, Integral | None, "a world_revision, as a whole number")
         return self._handle.replay(at)
 
@@ -129,6 +131,7 @@ class Run:
         return tables.records(self._handle, name)
 
     def to_pandas(self, name: tables.Name = "events") -> "pandas.DataFrame":
+        """One of the run's tables, as a data frame."""
         try:
             import pandas
         except ImportError:
@@ -143,7 +146,7 @@ class Run:
         return send_message(self._handle, agent, text, key=key)
 
     def inject(self, action: Action, *, actor_id: str = ids.OUTSIDE, key: str | None = None) -> str:
-        """Put an action to the world from outside, as nobody's turn. Otherwise like `send`."""
+        """Apply an action from outside, without using an agent's turn. `key` and the result are as for `send`."""
         return inject_action(self._handle, action, actor_id=actor_id, key=key)
 
     def resume(
@@ -156,7 +159,7 @@ class Run:
         detach: bool = False,
         progress: bool = True,
     ) -> "Run":
-        """Go on until the run ends, pauses or sleeps. `limits` replaces all of the run's."""
+        """Go on until the run ends, pauses or sleeps. If you give `limits`, they replace all the old ones."""
         loader.stop_if_importing()
         with watching(self._handle.load, shown=progress) as watcher:
             options = ResumeOptions(workers, pool, detach, self._handle.header().kind, watcher=watcher)
@@ -188,7 +191,7 @@ class Run:
         return Run(fork)
 
     def diff(self, other: "Run") -> Difference | None:
-        """Where this run and another part, or None if they have the same events."""
+        """The first difference between this run and another, or None if they have the same events."""
         if not isinstance(other, Run):
             raise InvalidInput(
                 "invalid_option", f"diff takes a Run, not {other!r:.60}. Get one with hortus.open."
@@ -220,7 +223,7 @@ class Run:
         self._handle.answer(hold_id, "denied")
 
     def resolve(self, hold_id: str, outcome: Literal["done", "failed", "retry"], result: Any = None) -> None:
-        """Settle a call that is in doubt, or another hold. `result` is what a call that is `done` returned."""
+        """Answer a hold, such as that of a call in doubt. With `done`, `result` is what the call returned."""
         if outcome not in ("done", "failed", "retry") or (result is not None and outcome != "done"):
             raise InvalidInput(
                 "invalid_answer", "Resolve a hold as done (with or without a result), failed or retry."

@@ -42,8 +42,9 @@ def run(spec: RunSpec, **options: Unpack[RunOptions]) -> Run:
     """Play a run on worker processes, until it ends, pauses or has only sleeping agents.
 
     name: a label; one is made up if none is given.
-    if_exists: "resume" continues the run of that name if its spec is equal, or gives it back if it has ended.
+    if_exists: "resume" continues the run of that name if its spec is equal, or returns it if it has ended.
     accept_code: with "resume", go on although the files of the world or the policies have changed.
+    limits: bounds on spending, rate and time.
     workers: how many processes of each role to start.
     pool: hand the run to these standing workers instead; `detach` then returns at once.
     progress: show it on standard error.

@@ -1,4 +1,4 @@
-"""Moving a run as one file. An archive carries the user's code, which runs only with consent."""
+"""Exporting, importing and replaying a run as one file. `bus/archive_file.py` has the format."""
 
 import tempfile
 from collections import deque
@@ -32,7 +32,7 @@ from workers.usercode import loader
 
 
 def export(run: Handle, path: Path) -> list[str]:
-    """Gives a warning for each thing that was left out."""
+    """Returns a warning for each thing that was left out."""
     contents = copy.read(run.store, run.uid)
     spec, sources, left_out = contents.specs[-1], {}, []
     for module, source in _sources(spec).items():
@@ -60,7 +60,7 @@ def _stored_apart(store: Store, run: Header, spec: StoredSpec) -> Iterator[str]:
 
 
 def import_(location: Location, path: Path, *, name: str | None, accept_code: bool) -> str:
-    """Gives the run's name."""
+    """Returns the run's name."""
     with archive_file.opened(path) as (contents, sources):
         name = contents.header.name if name is None else name
         catalogue.require_run_name(name)
@@ -87,7 +87,7 @@ def import_(location: Location, path: Path, *, name: str | None, accept_code: bo
 
 
 def replay_archive(path: Path, *, at: int | None, accept_code: bool) -> tuple[Replay, str | None]:
-    """Fold an archive's log, with no server. Gives the world's drawing of that state too."""
+    """Fold an archive's log, with no server. Returns the world's drawing of that state too."""
     with archive_file.opened(path) as (contents, sources), tempfile.TemporaryDirectory() as folder:
         run = contents.header
         require_revision(run, at)

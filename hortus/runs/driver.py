@@ -102,7 +102,7 @@ class Stopped(BaseException):
 
 
 class DriverContext:
-    """What a driver can do while it holds its run."""
+    """What a driver can do while it owns its run."""
 
     def __init__(self, location: Location, store: Store, run: Header, options: ResumeOptions) -> None:
         self.location, self.store, self.run, self.watcher = location, store, run, options.watcher
@@ -111,7 +111,7 @@ class DriverContext:
         self._next_check = 0.0
 
     def call(self, requests: Sequence[Request], *, at_once: int = 1) -> list[Returned]:
-        """Each request's first result, which is never asked for twice."""
+        """Call tools, and return their results. A request that already has a result is not sent again."""
         calls = [self._called(request) for request in requests]
         keys = [record_key(Returned, called.turn.request_id) for called in calls]
         results: dict[str, Any] = evidence.find(self.store, self.run.uid, keys)
@@ -131,7 +131,7 @@ class DriverContext:
         return [results[key] for key in keys]
 
     def note(self, key: str, action: str, value: object) -> None:
-        """Put a result of the driver's own in the log. A key counts once."""
+        """Put one of the driver's own results in the log. Only the first with each key counts."""
         called = self._called(Request(key, action, {}))
         value = msgspec.json.decode(storable(value, f"The {action}", canonical=True))
         self._commit(

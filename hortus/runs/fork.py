@@ -31,7 +31,7 @@ from workers.usercode.loader import Loader, world_of
 def create_fork(
     parent: Handle, at_tick: int, *, name: str | None, limits: Limits | None, **changes: Any
 ) -> Handle:
-    """The fork, which a resume then plays. `changes` are the keywords of `_forked_spec`."""
+    """Create the fork, for a resume to play. `changes` are the keywords of `_forked_spec`."""
     header, name = parent.header(), made_up_name(parent.name) if name is None else name
     catalogue.require_run_name(name)
     limits = checked_limits(limits or header.limits)
@@ -141,7 +141,7 @@ def _past(parent: StoredSpec, at_tick: int) -> tuple[Era, ...]:
 
 
 class _Kept:
-    """Which requests are in the kept part of the log. Each series of ids counts up, so its last number says."""
+    """Which requests are in the kept part of the log. Ids count up, so the last number of each series is enough."""
 
     def __init__(self, uid: str) -> None:
         self._ticks = ids.tick_id(uid, 0).rpartition("-")[0]

@@ -1,7 +1,4 @@
-"""The handle on a run, as Hortus itself holds one. Each answer comes from the store as it is now.
-
-Users get `hortus.Run` instead, which shows only what is kept for good.
-"""
+"""The internal handle on one run, behind `hortus.Run`. Each answer comes from the store as it is now."""
 
 import secrets
 import time

@@ -1,4 +1,4 @@
-"""Input from outside: a person's message, or an action that is nobody's turn."""
+"""Sending input from outside to a run: a person's message, or an action that uses no agent's turn."""
 
 import secrets
 
@@ -21,7 +21,7 @@ def send_message(run: Handle, agent: str, text: str, *, key: str | None = None) 
 
 
 def inject_action(run: Handle, action: Action, *, actor_id: str = ids.OUTSIDE, key: str | None = None) -> str:
-    """Gives the request_id."""
+    """Returns the request_id."""
     _require_actor(run, actor_id, ids.OUTSIDE)
     spec = run.spec()
     name, known = action_name(type(action)), spec.schemas.keys() - spec.outside.keys()

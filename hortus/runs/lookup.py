@@ -1,4 +1,4 @@
-"""From a name or an id to the run that it means. Looking creates nothing."""
+"""Finding the run that a name or an id refers to. Looking for a run never creates a data directory."""
 
 import os
 

@@ -20,7 +20,7 @@ class Watcher:
     def update(self, store: Store, run: Header) -> None: ...
 
     def status(self, text: str) -> None:
-        """A driver's word on how far it is, which replaces its last."""
+        """Show how far a driver has come, in place of its last such line."""
 
     def note(self, text: str) -> None: ...
 

@@ -1,4 +1,4 @@
-"""What Hortus tells about runs: the shapes that `Run` returns and `--json` prints."""
+"""How runs stand, in the shapes that `Run` returns and `--json` prints."""
 
 from typing import Any
 

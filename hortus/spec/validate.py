@@ -1,4 +1,4 @@
-"""Checking what a user filled in. msgspec checks types only when it decodes, and these were never encoded."""
+"""Checking the values that a user filled in. msgspec checks types only when it decodes, so it has not seen these."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -83,7 +83,7 @@ def checked_limits(limits: Limits | None) -> Limits:
 
 @contextmanager
 def user_errors(context: str) -> Iterator[None]:
-    """Turn an exception from users' code into their mistake, with its line."""
+    """Report an exception from the user's code as InvalidInput, with its file and line."""
     try:
         yield
     except HortusError:

@@ -19,6 +19,7 @@ from bus import runs
 from bus.connection.store import Store
 from bus.storage import headers
 from bus.storage.headers import Header
+from bus.storage.holds import read_holds, release_hold
 from bus.storage.specs import read_spec
 from contracts.holds import budget_hold
 from contracts.spec import Limits
@@ -143,9 +144,12 @@ class _Set:
             f"{spent.decisions:,} decisions{spending(spent.tokens, spent.usd)}"
         )
         hold = budget_hold(self._context.run.uid, self._limits, cost_usd=spent.usd, tokens=spent.tokens)
-        # Policies that cost nothing may play under a budget of zero.
-        if hold and (spent.usd or spent.tokens) and (self._playing or self._waiting or self._held):
+        if hold and (self._playing or self._waiting or self._held):
             self._stop_all("paused", "budget")
+            for episode in self._held:  # An episode can spend the whole budget alone, but it is the set's.
+                for own in read_holds(self._store, episode.uid):
+                    if own.kind == "budget":
+                        release_hold(self._store, own)
             self._context.hold(hold)
 
     def _record(self, episode: ScheduledEpisode, run: Header) -> None:

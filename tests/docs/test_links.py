@@ -40,3 +40,11 @@ def test_every_relative_link_resolves():
 def test_the_contents_list_every_page():
     contents = ROOT / "docs" / "README.md"
     assert set(MANUAL) - {file for file, _ in links_of(contents)} == {contents}
+
+
+def test_the_code_map_names_files_and_functions_that_exist():
+    page = (ROOT / "docs/internals/code-map.md").read_text()
+    named = re.findall(r"`(\w+/[\w/]+\.(?:py|lua))`(?:, `(\w+)` \|)?", page)
+    assert len(named) > 20
+    for file, function in named:
+        assert f"def {function}(" * bool(function) in (ROOT / file).read_text()

@@ -24,7 +24,7 @@ from hortus.inspector.routes import VIEWS
 from hortus.optimize.solve.api import Keys
 from hortus.recipes import REGISTRY
 from hortus.runs.summary import Replay, Summary, Waiting
-from tests.release.codes import Source
+from scripts.code_scan import Source
 
 PINNED = Path(__file__).with_name("surface.txt")
 ROOT = Path(__file__).parents[2]

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from scripts.code_scan import Source
 from tests.release import surface
-from tests.release.codes import Source
 from tests.release.surface import ROOT
 
 pytest.importorskip("pettingzoo")  # The adapter is part of the surface.
@@ -43,7 +43,7 @@ def test_each_public_name_is_in_the_manual():
     """A name counts if it stands in any code of a page. Stored names are kept, but nobody types them."""
     pages = "\n".join(page.read_text() for page in ROOT.glob("docs/**/*.md"))
     words = set(WORD.findall(" ".join(re.findall(r"```.*?```|`[^`]+`", pages, re.DOTALL))))
-    others = ("stored ", "error ", "exit ", "pause ")
+    others = ("stored ", "exit ")
     public = (line for line in surface.lines() if not line.startswith(others) and line != "inspector /")
     assert [line for line in public if WORD.findall(line)[-1] not in words] == []
 
@@ -59,7 +59,7 @@ def test_the_scan_finds_a_code_however_it_is_passed(tmp_path):
     (tmp_path / "any.lua").write_text('if full then pause("from_lua") end')
     (tmp_path / "any.py").write_text(SAMPLE)
     source = Source([tmp_path])
-    assert source.error_codes() == {
+    assert set(source.error_codes()) == {
         "plain",
         "inherited",
         "constant",

@@ -58,7 +58,7 @@ def _observations(run: ServedRun, wakes: Sequence[Wake]) -> Sequence[Envelope]:
 
 
 def _with_room_before_the_end(run: ServedRun, due: Sequence[str]) -> Sequence[str]:
-    """A free run's last turns belong to those who have begun them: one may be a call that a person approves."""
+    """Give a free run's last turns to agents that have begun them, since a call may be waiting for approval."""
     projection = run.projection()
     if projection.turns_left >= len(due):
         return due

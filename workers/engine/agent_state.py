@@ -1,4 +1,4 @@
-"""What the log says about each agent: its turns, its mail and its memories."""
+"""What the log says about each agent: its turns, its messages and its memories."""
 
 from bisect import bisect_right
 
@@ -16,7 +16,7 @@ class Letter(Struct, frozen=True, array_like=True):
 
 
 class Mailbox(Struct, array_like=True):
-    """Counts every letter and keeps the latest. A reader's mark is how many of them it has had."""
+    """Counts every letter, and keeps the latest. A reader's mark is the number of letters that it has seen."""
 
     letters: list[Letter] = field(default_factory=list)
     total: int = 0
@@ -73,7 +73,7 @@ class AgentState(Struct, array_like=True):
         )
 
     def mail(self, actor_id: str, broadcasts: Mailbox) -> tuple[AgentMessage, ...]:
-        """The latest unread messages, oldest first. Those to this agent alone have the first claim."""
+        """The latest unread messages, oldest first. If there are too many, direct ones are preferred."""
         direct = self.inbox.latest(min(self.inbox.total - self.inbox_mark, MESSAGES_SHOWN))
         room = MESSAGES_SHOWN - len(direct)
         heard = broadcasts.latest(min(broadcasts.total - self.broadcast_mark, room + self.own_broadcasts))

@@ -1,7 +1,7 @@
-"""Turning calls into events.
+"""Applying one call to the world: checking permission and freshness, and turning the call into events.
 
-A `Draft` writes ahead of the log: it folds each event as it makes it, so that the next call meets the
-world as the last one left it. If its commit is refused, the projection is thrown away with it.
+A `Draft` runs ahead of the log. It applies each event as it makes it, so that the next call meets the world as
+the last one left it. If its commit is refused, the projection is thrown away with it.
 """
 
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ class Draft:
         return self._pages
 
     def take_turn(self, called: Called | Returned) -> LoggedEvent:
-        """Apply an agent's call or its outside result, or record why not. Gives the first of its events."""
+        """Apply an agent's call or its tool's result, or record the refusal. Returns the first of its events."""
         turn, name, arguments = called.turn, called.call.action, called.call.arguments
         try:
             if isinstance(called, Returned):
@@ -53,7 +53,7 @@ class Draft:
         return self._write(turn.request_id, turn.actor_id, effects, observed=turn.position.length)
 
     def admit(self, given: Input) -> LoggedEvent:
-        """Apply the next input from outside. It needs no permission, and is nobody's turn."""
+        """Apply the next input from outside. It needs no permission, and uses up no agent's turn."""
         projection = self.projection
         try:
             effects = self._effects(projection.rules.action(given.action, given.arguments), given.actor_id)

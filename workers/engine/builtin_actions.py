@@ -1,4 +1,4 @@
-"""What agents can do in any world, and the world of those that have none."""
+"""The actions that every world has, and the empty world of a run that has none."""
 
 from typing import Annotated, Any
 

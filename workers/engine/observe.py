@@ -56,7 +56,7 @@ def view_of(projection: Projection, actor_id: str) -> bytes:
 
 
 def completed(observation: Observation, spec: StoredSpec) -> Observation:
-    """The Observation with its constant parts, which are stored once, in the spec."""
+    """The Observation with its instructions and tools, which are stored once, in the spec."""
     profile = spec.profile(observation.actor_id)
     return msgspec.structs.replace(observation, instructions=profile.instructions, tools=spec.tools(profile))
 

@@ -1,4 +1,4 @@
-"""The fold: all that is true of a run at one position of its log."""
+"""A projection is the state of a run at one position of its log: the world's, and the runtime's own."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -31,7 +31,7 @@ class Diverged(DatabaseError):
 
 
 class RuntimeState(msgspec.Struct):
-    """The runtime's share of a projection; the world's state is the rest.
+    """What Hortus itself keeps track of in a projection.
 
     changed_at: in free mode, the revision at which each of the world's keys last changed.
     all_changed_at: the revision of the last event that named no keys.
@@ -78,7 +78,7 @@ class Projection:
         self.state = saved[1] if saved else self._initial_state()
 
     def forget_agents(self) -> "Projection":
-        """For a fold that is wanted only for the world's state and the digest. It can no longer observe."""
+        """Skip the agents' state, for a fold that needs only the world and the digest. It can then not observe."""
         self.runtime.minds = {}
         return self
 
@@ -129,7 +129,7 @@ class Projection:
         return list(filter(self._is_awake, sorted(self.active(), key=self.seats.__getitem__)))
 
     def is_active(self, actor_id: str) -> bool:
-        """Asked for each call of a free run, so it leaves the checking of the world's answer to `active`."""
+        """This is asked for each call of a free run, so unlike `active` it does not check the world's answer."""
         return actor_id in self.world.active(self.state, self.context(ids.WORLD, "active"))
 
     def active(self) -> set[str]:
@@ -171,7 +171,7 @@ class Projection:
         self._apply((event,))
 
     def _apply(self, events: Sequence[LoggedEvent]) -> None:
-        """Every event of every run passes here several times, so the common case makes few calls."""
+        """Every event passes through here several times, so the common case makes few function calls."""
         runtime, minds, decoded = self.runtime, self.runtime.minds, self.rules.event
         for event in events:
             runtime.length += 1
@@ -220,9 +220,7 @@ class Projection:
         said = _MESSAGES.decode(event.payload)
         message = AgentMessage(sender=event.actor_id, to=said.to, text=said.text, tick=event.tick)
         letter = Letter(self.runtime.length, message)
-        keep = MESSAGES_SHOWN + 4 * len(
-            self.agents
-        )  # Enough to place the mark of a reader some ticks behind.
+        keep = MESSAGES_SHOWN + 4 * len(self.agents)  # This is enough for a reader that is some ticks behind.
         if said.to == ids.EVERYONE:
             self.runtime.broadcasts.add(letter, keep=keep)
             if sender is not None:
@@ -234,7 +232,7 @@ class Projection:
         agent = self.runtime.minds[actor_id]
         if self.spec.profile(actor_id).wake == "tick" or agent.unread(self.runtime.broadcasts) > 0:
             return True
-        # What came of an outside tool is news from outside, as a message is.
+        # The result of an outside tool wakes its agent, as a message does.
         return agent.last_turn is not None and agent.last_turn.kind in self._outside_kinds
 
     def _initial_state(self) -> Any:

@@ -27,7 +27,7 @@ from workers.engine.projection import Projection
 
 @dataclass
 class Advance:
-    """`woken` is who observes next: None for all who are due, which may be nobody."""
+    """What one batch did. `woken` names who observes next, and None means all agents that are due."""
 
     draft: Draft
     answers: list[Answered] = field(default_factory=list)
@@ -52,7 +52,7 @@ class Advance:
 
 def advance(projection: Projection, calls: Sequence[Called | Returned], inputs: Iterator[Input]) -> Advance:
     """Apply what can be applied. `inputs` are those that the log does not have yet, oldest first."""
-    step = Advance(Draft(projection))
+    result = Advance(Draft(projection))
     if not projection.is_over:
         owed = {
             called.turn.actor_id: called
@@ -61,61 +61,61 @@ def advance(projection: Projection, calls: Sequence[Called | Returned], inputs: 
             and called.turn.request_id == projection.request_id(called.turn.actor_id)
         }
         play = _play_free if projection.is_free else _play_lockstep
-        play(step, list(reversed(owed.values())), inputs)
-    return step
+        play(result, list(reversed(owed.values())), inputs)
+    return result
 
 
 def log_results(projection: Projection, results: Sequence[Called | Returned]) -> Advance:
-    """A driven run has no turns to keep and no ticks: each result is logged as it comes."""
-    step = Advance(Draft(projection))
+    """A driven run has no turns and no ticks, so each result is logged as it comes."""
+    result = Advance(Draft(projection))
     for returned in results:
-        step.answer(returned)
-    return step
+        result.answer(returned)
+    return result
 
 
-def _play_lockstep(step: Advance, calls: list[Called | Returned], inputs: Iterator[Input]) -> None:
-    projection = step.draft.projection
+def _play_lockstep(result: Advance, calls: list[Called | Returned], inputs: Iterator[Input]) -> None:
+    projection = result.draft.projection
     if len(calls) < (calls[0].turn.roster if calls else len(projection.due())):
         return
     calls.sort(key=lambda called: projection.seats[called.turn.actor_id])
     dice = Random(f"{projection.spec.seed}:order:{projection.runtime.tick}")
     calls.sort(key=lambda _: dice.random())  # Of Random's methods, only this one is the same on every Python.
     for called in calls:
-        step.answer(called)
-    waiting = _admit(step, inputs)
-    if projection.position != step.draft.start or not projection.is_asleep:
-        _end_tick(step, waiting)
+        result.answer(called)
+    waiting = _admit(result, inputs)
+    if projection.position != result.draft.start or not projection.is_asleep:
+        _end_tick(result, waiting)
 
 
-def _play_free(step: Advance, calls: list[Called | Returned], inputs: Iterator[Input]) -> None:
-    projection, runtime = step.draft.projection, step.draft.projection.runtime
+def _play_free(result: Advance, calls: list[Called | Returned], inputs: Iterator[Input]) -> None:
+    projection, runtime = result.draft.projection, result.draft.projection.runtime
     thinking = set(() if projection.all_always_due else projection.due())
-    waiting = _admit(step, inputs)
+    waiting = _admit(result, inputs)
     for called in calls:
-        step.answer(called)
+        result.answer(called)
         if runtime.decisions - runtime.decisions_before_tick >= len(projection.agents):
-            _end_tick(step, waiting)
+            _end_tick(result, waiting)
             if projection.is_over:
                 return
     answered = [called.turn.actor_id for called in calls]
     if projection.all_always_due:
-        step.woken = _with_room(projection, answered, busy=len(projection.agents) - len(answered))
+        result.woken = _with_room(projection, answered, busy=len(projection.agents) - len(answered))
     elif due := projection.due():
         thinking.difference_update(answered)
         idle = [actor_id for actor_id in due if actor_id not in thinking]
-        step.woken = _with_room(projection, idle, busy=len(due) - len(idle))
+        result.woken = _with_room(projection, idle, busy=len(due) - len(idle))
     elif not projection.is_asleep:
-        _end_tick(step, waiting)
+        _end_tick(result, waiting)
 
 
 def _with_room(projection: Projection, idle: Sequence[str], *, busy: int) -> tuple[str, ...]:
-    """Near the end no more turns start than the run has room for, since each may be a paid call."""
+    """Near the end, start no more turns than the run has room for, since each may be a paid call."""
     return tuple(idle[: int(max(0, min(len(idle), projection.turns_left - busy)))])
 
 
-def _admit(step: Advance, inputs: Iterator[Input]) -> Iterator[Input]:
-    """Apply inputs until a message would push another out of an agent's sight, and give the rest."""
-    projection = step.draft.projection
+def _admit(result: Advance, inputs: Iterator[Input]) -> Iterator[Input]:
+    """Apply inputs until one more message would push another out of an agent's view. Returns the rest."""
+    projection = result.draft.projection
     sent = Counter[str]()
     for given in inputs:
         if given.action == "send_message":
@@ -125,12 +125,14 @@ def _admit(step: Advance, inputs: Iterator[Input]) -> Iterator[Input]:
             if sent[to] >= MESSAGES_SHOWN:
                 return chain([given], inputs)
             sent[to] += 1
-        step.admit(given)
+        result.admit(given)
     return inputs
 
 
-def _end_tick(step: Advance, waiting: Iterator[Input]) -> None:
-    step.draft.end_tick()
-    if step.draft.projection.is_over:  # Input that was acknowledged reaches the log, even if nobody reads it.
+def _end_tick(result: Advance, waiting: Iterator[Input]) -> None:
+    result.draft.end_tick()
+    if (
+        result.draft.projection.is_over
+    ):  # Input that was acknowledged reaches the log, even if nobody reads it.
         for given in waiting:
-            step.admit(given)
+            result.admit(given)

@@ -1,7 +1,7 @@
-"""Calling an outside tool. What to do next follows from the call's recorded attempts alone.
+"""The executor's handler for outside tools. What it does next follows from the call's recorded attempts alone.
 
-A `once` tool runs only after its intent is on record with this worker's token. Whoever finds another's
-intent and no result cannot know whether the tool ran, so the call is in doubt.
+A `once` tool runs only after this worker has recorded its intent to run it. A worker that finds another's
+intent and no result cannot know whether the tool ran, so it holds the call as in doubt.
 """
 
 import asyncio
@@ -65,7 +65,7 @@ async def call_tool(task: Task[Called]) -> Commit:
 
 
 def timeout_s(task: Task[Called]) -> float:
-    """Past the tool's own timeout, which `call_tool` keeps: this one is for code that cannot be stopped."""
+    """A little more than the tool's own timeout, which `call_tool` enforces. This one catches blocking code."""
     pinned = task.run.spec.outside.get(task.message.call.action)
     return 5 + (pinned.terms.timeout if pinned else 0)
 
@@ -93,7 +93,7 @@ def _what_comes_first(task: Task[Called], terms: Terms) -> Commit | None:
 
 
 def _counts(attempt: Attempted) -> bool:
-    """A person's retry wipes the slate clean, and so does an intent that came to nothing."""
+    """Attempts before a person's retry do not count, nor do those before a call that was never sent."""
     return attempt.verdict != RETRY and attempt.code != _UNREACHABLE
 
 
@@ -124,7 +124,7 @@ async def _result(task: Task[Called], function: Callable[[], Any]) -> Returned:
 
 
 async def _in_a_thread(task: Task[Called], function: Callable[[], Any]) -> Any:
-    """A thread each, so that slow tools run side by side. None can be stopped, so a late result still counts."""
+    """Each call gets a thread, so slow tools run side by side. A thread cannot be stopped, so a late result counts."""
     outcome = Future[Any]()
 
     def run() -> None:

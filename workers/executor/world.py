@@ -1,4 +1,4 @@
-"""Applying calls to the world, and appending what comes of them."""
+"""The executor's handler for the world: it applies calls, appends their events and wakes the next agents."""
 
 from collections.abc import Sequence
 
@@ -60,7 +60,7 @@ def _is_small(pages: Sequence[Page]) -> bool:
 
 
 def _nearly_all_passes(run: ServedRun, projection: Projection, work: Commit) -> Hold | None:
-    """Judges each stretch of turns once, so that a resumed run gets a new chance, and at the end the whole."""
+    """A hold if nearly every turn was a pass. Each stretch is judged once, so a resumed run gets a new chance."""
     decisions, passes = projection.runtime.decisions, projection.runtime.passes
     if not projection.is_over:
         if decisions - run.header.judged_decisions < JUDGED_TOGETHER:

@@ -19,7 +19,7 @@ Report = Callable[[Header, Receipt, Sequence[Hold]], None]
 
 
 def stamped(work: Commit, seconds: float) -> Commit:
-    """`work`, with the time on its records and `seconds` shared out among them."""
+    """Put the time on the records of `work`, and share out `seconds` among them as their durations."""
     at = round(time.time(), 4)
     each_ms = round(1000 * seconds / max(1, len(work.messages)), 3)
     work.messages = [

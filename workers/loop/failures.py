@@ -1,4 +1,4 @@
-"""What an error leads to. Whatever cannot be retried ends in a hold that says why, never in a result."""
+"""What each error leads to. An error that cannot be retried ends in a hold that says why."""
 
 import traceback
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ RETRIED = (ModelTimeout, NetworkFailure)
 
 
 def failed(run: Header, error: BaseException, request_id: str | None = None) -> Commit:
-    """Hold the run for `error`. Its entries can go: resuming finds again what they asked for."""
+    """Hold the run because of `error`. The entries can be deleted, since a resume finds their work again."""
     if isinstance(error, DatabaseError):
         if error.code != "store_damaged":
             raise error
@@ -96,7 +96,7 @@ def classified(error: BaseException) -> HortusError:
 
 
 def _traceback(error: BaseException) -> str:
-    """From the user's first frame on, if there is one: the loop above it explains nothing."""
+    """The traceback from the user's first frame on, because the frames of the loop explain nothing."""
     first = error.__traceback__
     while first and not is_users(first.tb_frame.f_code.co_filename):
         first = first.tb_next

@@ -1,4 +1,4 @@
-"""Signs of life, from threads of their own, so that they go on while users' code blocks the loop."""
+"""A worker's heartbeat and lease renewals. They have their own threads, since users' code may block the loop."""
 
 import faulthandler
 import threading
@@ -21,13 +21,13 @@ def keep_alive(worker: Worker, member: Member) -> None:
             members.beat(worker.consumer.store, member)
             worker.consumer.renew(list(worker.reader.served))
 
-    def put_off_death() -> None:
+    def reset_watchdog() -> None:
         # Code that never lets go of the interpreter stops this thread too, and then the process ends.
         limits = [run.header.limits for run in list(worker.reader.served.values())]
         longest_s = max((max(each.call_timeout_s, each.world_timeout_s) for each in limits), default=3600)
         faulthandler.dump_traceback_later(longest_s + _GRACE_S, exit=True)
 
-    for action in (renew, put_off_death):
+    for action in (renew, reset_watchdog):
         threading.Thread(target=_repeat, args=(action,), daemon=True).start()
 
 

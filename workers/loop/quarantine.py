@@ -1,7 +1,7 @@
 """Finding the message that kills workers.
 
-An entry that has outlived several workers may only have been beside the culprit, or unlucky. So it is
-tried with nothing else in hand, and takes the blame only if workers go on dying then.
+An entry that was in several workers when they died may only have been next to the culprit. So a worker tries
+it alone, and blames it only if workers go on dying then.
 """
 
 import faulthandler
@@ -31,7 +31,7 @@ def blame(run: Header, queue: Queue, entry: Entry, stack: str) -> Hold:
 
 
 class CrashDump:
-    """Gets a dying process to leave its stack in a file of the run's, for the worker that places the blame."""
+    """Makes a dying process write its stack to one of the run's files, for the worker that reports the crash."""
 
     def __init__(self, data_dir: Path) -> None:
         self._data_dir = data_dir

@@ -1,4 +1,4 @@
-"""What a handler may know of the run that it serves. All of it is a cache of what the store has."""
+"""What a handler knows of the run that it serves. All of it is cached from the store."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -42,7 +42,7 @@ class ServedRun:
         return rules_of(self.spec, self._load)
 
     def projection(self, at_hand: Iterable[Page] = ()) -> Projection:
-        """Of the log as the header has it. Pages `at_hand` are not read again."""
+        """The projection at the header's position. The pages `at_hand` need not be read from the store."""
         if self._projection:
             with suppress(Diverged):
                 for page in at_hand:
@@ -70,7 +70,7 @@ class ServedRun:
         return {record.turn.request_id for record in found.values()}
 
     def loaded(self, code: CodeRef) -> Any:
-        """What `code`, a part of this run's spec, names. It is built once."""
+        """The object that `code`, a part of this run's spec, refers to. It is built only once."""
         if id(code) not in self._loaded:
             self._loaded[id(code)] = self._load(self.spec, code)
         return self._loaded[id(code)]

@@ -29,9 +29,7 @@ async def converse(
     chat = opening(observation, prompt)
     for reply, mistake in mistakes:
         chat += correction(reply, mistake)
-    seed = (
-        observation.seed + len(mistakes)
-    ) % 2**31  # With the same seed, a model tends to repeat its mistake.
+    seed = (observation.seed + len(mistakes)) % 2**31  # With one seed, a model tends to repeat its mistake.
     completion = _without_secrets(
         await model.complete(chat, schema=reply_schema(observation.tools), seed=seed)
     )

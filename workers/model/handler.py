@@ -36,10 +36,10 @@ async def _ask(policy: Model, observation: Observation, *world: object) -> Decis
     try:
         if not isinstance(reply, Decision):
             raise InvalidInput("invalid_reply", f"It is {reply!r:.80}. Return a hortus.Decision.")
-        # Through its bytes, which checks its types and leaves the policy no hold on its arguments.
+        # Encoding and decoding checks the types, and copies the arguments so the policy cannot change them.
         return _DECISIONS.decode(storable(reply, "It"))
     except (InvalidInput, msgspec.ValidationError) as error:
-        # A program cannot be shown its mistake, as a language model can.
+        # Unlike a language model, a program cannot be asked to correct its reply.
         raise InvalidInput(
             "invalid_reply", f"{place_of(policy, 'decide')} gave a faulty reply. {error}"
         ) from None

@@ -1,7 +1,7 @@
 """Reading a Decision from what a language model wrote.
 
-The wrapping is forgiven and the content is never guessed: a reply is read if it holds exactly one choice.
-Whether the arguments fit the action is for the executor to say. Reading takes one pass over the text.
+Any wrapping is accepted, but the content is never guessed: a reply is valid if it holds exactly one choice.
+The executor later checks whether the arguments fit the action. Reading takes one pass over the text.
 """
 
 import json

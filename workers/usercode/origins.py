@@ -1,4 +1,4 @@
-"""Whose code a file is, and so which line of an error is worth showing."""
+"""Whether a file is Hortus's, a library's or the user's, and so which line of an error is worth showing."""
 
 import re
 import sysconfig

@@ -172,3 +172,16 @@ def test_the_market_example_runs_as_written(project, server, ollama):
     assert "Name: cost_usd" in script.wait(0).stdout
     assert (ollama.requests[0].body["model"], ollama.most_in_flight) == ("qwen3", 8)
     project.python("-c", "import market; market.test_buying_raises_the_price()")
+
+
+def test_a_sim_that_spends_its_budget_has_one_hold_and_a_larger_budget_goes_on(project, openai):
+    sim = "sim navigation builder=env run=set episodes=3 env.num_agents=1 max_ticks=2 at_once=1"
+    paused = project.json(sim, f"policy_uris={openai.uri(**PRICES)}", f"limits.usd={CALL_USD / 2}", code=3)
+    for waiting in (paused["waiting"], project.json("status")["waiting"]):
+        assert [(hold["run"], hold["kind"], hold["code"]) for hold in waiting] == [
+            ("set", "budget", "usd_spent")
+        ]
+    assert (paused["pause_reason"], len(openai.requests)) == ("budget", 1)
+
+    resumed = project.json("resume set limits.usd=100")
+    assert (resumed["status"], resumed["waiting"], len(openai.requests)) == ("finished", [], 6)

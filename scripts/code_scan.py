@@ -30,6 +30,7 @@ class Source:
                 self._definitions[node.name].append(node)
 
     def error_codes(self):
+        """Each code, with the names of the classes and functions that are given it."""
         return self._given_as("code")
 
     def pause_reasons(self):
@@ -42,7 +43,7 @@ class Source:
 
     def _given_as(self, name, by=None):
         """The literals that are passed as `name`, or stored under that key or attribute."""
-        found = set()
+        found = defaultdict(set)
         for node, scope in self._nodes:
             given = []
             if isinstance(node, ast.Call) and (by is None or by.search(name_of(node.func))):
@@ -53,8 +54,15 @@ class Source:
                 given = [value for value in given if not name_of(value).isupper()]  # Such as a column's type.
             elif isinstance(node, ast.Assign) and by is None:
                 given = [node.value for target in node.targets if getattr(target, "attr", None) == name]
-            found.update(text for each in given for text in texts(each, scope))
-        return set(filter(CODE.fullmatch, found))
+            for text in (text for each in given for text in texts(each, scope) if CODE.fullmatch(text)):
+                found[text].add(name_of(getattr(node, "func", None)))
+        return dict(found)
+
+    def subclasses(self, name):
+        """The name, and those of all the classes that derive from it."""
+        classes = (node for node, _ in self._nodes if isinstance(node, ast.ClassDef))
+        direct = {node.name for node in classes if name in map(name_of, node.bases)} - {name}
+        return {name}.union(*map(self.subclasses, direct))
 
     def _arguments(self, call, name, scope):
         yield from (keyword.value for keyword in call.keywords if keyword.arg == name)
