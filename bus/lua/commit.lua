@@ -83,6 +83,7 @@ in_parts("HDEL", { holds }, plan.released)
 for _, hold in ipairs(plan.holds) do
   local subject, moot_records, blob = hold[1], hold[2], next_blob()
   local is_moot = ended[status] -- A result or a person's answer may have come since its writer looked.
+  is_moot = is_moot or (status == "paused" and plan.pause_reason == "budget") -- A resume will find it again.
   for _, key in ipairs(moot_records) do is_moot = is_moot or redis.call("HEXISTS", records, key) == 1 end
   if not is_moot then redis.call("HSETNX", holds, subject, blob) end
 end

@@ -146,8 +146,8 @@ class _Set:
         hold = budget_hold(self._context.run.uid, self._limits, cost_usd=spent.usd, tokens=spent.tokens)
         if hold and (self._playing or self._waiting or self._held):
             self._stop_all("paused", "budget")
-            for episode in self._held:  # An episode can spend the whole budget alone, but it is the set's.
-                for own in read_holds(self._store, episode.uid):
+            for uid in (*self._playing, *(run.uid for run in self._held)):
+                for own in read_holds(self._store, uid):  # An episode may have spent the whole budget alone.
                     if own.kind == "budget":
                         release_hold(self._store, own)
             self._context.hold(hold)
