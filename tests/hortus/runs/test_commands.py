@@ -140,9 +140,10 @@ def test_a_killed_import_is_invisible_and_expires(project, server):
         "die.py",
         """
         import os
-        from hortus import archiving, cli
+        from hortus import cli
+        from hortus.runs import archive
 
-        archiving._write = lambda files: os.kill(os.getpid(), 9)  # All but the header is stored by then.
+        archive._write = lambda files: os.kill(os.getpid(), 9)  # All but the header is stored by then.
         cli.main(["import", "run.hortus"])
         """,
     )
