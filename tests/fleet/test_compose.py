@@ -64,7 +64,8 @@ class Stack:
         programs.mkdir()
         server = Path(find_program())
         (programs / "redis-server").symlink_to(server)
-        (programs / "redis-cli").symlink_to(server.with_name(server.name.replace("server", "cli")))
+        beside = server.resolve().parent  # The server may be a link, with no client next to it.
+        (programs / "redis-cli").symlink_to(beside / server.name.replace("server", "cli"))
         self._path = os.pathsep.join(map(str, [programs, Path(sys.executable).parent, os.defpath]))
 
     def start(self, name):
