@@ -1,4 +1,4 @@
-"""One call to an MCP server. It fails only if the server says so: any other trouble leaves it unknown."""
+"""One call to an MCP server. It fails only if the server says so. After any other error its outcome is unknown."""
 
 from typing import Any, cast
 
@@ -6,13 +6,13 @@ from mcp import MCPError, types
 
 from contracts.errors import CutOff
 from contracts.tools import ToolContext
-from hortus.mcp.connection import described
+from hortus.mcp.connection import error_text
 from hortus.mcp.servers import Server
-from hortus.mcp.sessions import reach
+from hortus.mcp.sessions import live_client
 
 # The SDK uses these codes for replies that it did not get or could not read.
 _NO_ANSWER = (types.CONNECTION_CLOSED, types.PARSE_ERROR)
-# And these for the errors of a proxy, behind which the server may well have done the work.
+# The SDK also uses these for errors from a proxy, behind which the server may have done the work.
 _NO_ANSWER_OVER_HTTP = (*_NO_ANSWER, types.INTERNAL_ERROR, types.INVALID_REQUEST)
 
 
@@ -23,16 +23,15 @@ class ToolError(Exception):
 async def call(
     server: Server, name: str, arguments: dict[str, Any], context: ToolContext, *, timeout_s: float
 ) -> Any:
-    # Were connecting to use up the tool's timeout, a call that was never sent would be in doubt.
-    client = await reach(server, timeout_s=timeout_s / 2)
+    # Connecting gets half of the timeout. If it used all of it, a call that was never sent would be in doubt.
+    client = await live_client(server, timeout_s=timeout_s / 2)
     meta = cast(types.RequestParamsMeta, {"hortus/request_id": context.request_id})
     try:
         result = await client.call_tool(name, arguments, meta=meta)
     except Exception as error:
-        cause = server.without_token(described(error))
-        if isinstance(error, MCPError) and error.code not in (
-            _NO_ANSWER_OVER_HTTP if server.url else _NO_ANSWER
-        ):
+        cause = server.without_token(error_text(error))
+        no_answer = _NO_ANSWER_OVER_HTTP if server.url else _NO_ANSWER
+        if isinstance(error, MCPError) and error.code not in no_answer:
             raise ToolError(cause) from None
         raise CutOff("tool_cut_off", f"{server} gave no result: {cause}") from None
     if result.is_error:
@@ -42,7 +41,7 @@ async def call(
 
 
 def _content(result: types.CallToolResult) -> Any:
-    """Text if it is all text, and otherwise the blocks as the protocol has them."""
+    """Returns a string if every block is text, and otherwise the blocks in the protocol's JSON form."""
     texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
     if len(texts) == len(result.content):
         return "\n".join(texts)

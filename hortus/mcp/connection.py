@@ -1,4 +1,4 @@
-"""Opening a connection to an MCP server, and saying why when that fails."""
+"""Opens a connection to an MCP server, and explains why if it cannot."""
 
 import asyncio
 import os
@@ -17,25 +17,25 @@ from hortus.mcp.servers import Server
 from hortus.text import printable
 from workers.redaction import stored_text
 
-PATIENCE_S = 120  # `npx` and `uvx` may have to download the server first.
+START_TIMEOUT_S = 120  # `npx` and `uvx` may have to download the server first.
 
-_LAST_WORDS_BYTES = 16_384
-# A worker that is killed stops no child, and not every server leaves when its input ends. The SDK gives this
-# shell a process group of its own, which it ends once the server has left, or a second after the input has.
-_LEASH = '{ cat; sleep 1; kill -s KILL -- -$$; } | { "$@"; kill -s KILL -- -$$; }'
+_TAIL_BYTES = 16_384
+# A killed worker cannot stop its child, and some servers keep running when their input closes. So the server
+# runs under this shell, which kills its own process group when the server exits or 1 s after the input closes.
+_SUPERVISOR = '{ cat; sleep 1; kill -s KILL -- -$$; } | { "$@"; kill -s KILL -- -$$; }'
 
 
 @asynccontextmanager
 async def connected(server: Server) -> AsyncIterator[Client]:
-    """Raises `Unreachable`. What a child prints is kept from the terminal, and quoted only if it fails."""
+    """Yields a client, or raises `Unreachable`. A child's stderr is captured, and is quoted only on failure."""
     with TemporaryFile("w+") as output:
         try:
             async with AsyncExitStack() as stack:
-                async with asyncio.timeout(PATIENCE_S):
+                async with asyncio.timeout(START_TIMEOUT_S):
                     client = await stack.enter_async_context(await _client(server, stack, output))
                 yield client
         except Exception as error:
-            raise unreachable(server, f"{described(error)}\n{_last_words(output)}") from None
+            raise unreachable(server, f"{error_text(error)}\n{_output_tail(output)}") from None
 
 
 def unreachable(server: Server, cause: str) -> Unreachable:
@@ -43,49 +43,46 @@ def unreachable(server: Server, cause: str) -> Unreachable:
     return Unreachable("tool_unreachable", printable(stored_text(message)))
 
 
-def described(error: BaseException) -> str:
+def error_text(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    if isinstance(error.__cause__, httpx2.RequestError):  # The SDK gives only its class.
+    if isinstance(error.__cause__, httpx2.RequestError):  # The SDK's message names only the class.
         error = error.__cause__
     return str(error) or type(error).__name__
 
 
 async def _client(server: Server, stack: AsyncExitStack, output: TextIO) -> Client:
     if server.url:
+        token_env = server.token_env
         http = httpx2.AsyncClient(
-            headers=_authorization(server),
-            timeout=None,  # Each call has its tool's.
+            headers={"Authorization": f"Bearer {server.variable(token_env).strip()}"} if token_env else {},
+            timeout=None,  # Each call is limited by its tool's timeout.
             limits=httpx2.Limits(max_connections=None),
-            event_hooks={"response": [_require_admission]},
+            event_hooks={"response": [_require_authorized]},
         )
         transport = streamable_http_client(
             server.url,
             http_client=await stack.enter_async_context(http),
-            max_sse_event_size=None,  # A result that is too large is refused later, in words that say so.
-            keep_open_on_network_error=True,  # One call's bad luck must not cut off the others.
+            max_sse_event_size=None,  # An oversized result is refused later, with a clearer message.
+            keep_open_on_network_error=True,  # A network error in one call must not cut off the others.
         )
     else:
         env = {name: server.variable(name) for name in server.env}
-        child = StdioServerParameters(command="/bin/sh", args=["-c", _LEASH, "sh", *server.command], env=env)
+        child = StdioServerParameters(
+            command="/bin/sh", args=["-c", _SUPERVISOR, "sh", *server.command], env=env
+        )
         transport = stdio_client(child, errlog=output)
-    # A call whose result strays from its schema has taken effect all the same.
+    # Results are not validated: a call has taken effect even if its result does not match the schema.
     return Client(transport, cache=None, validate_tool_results=False)
 
 
-def _authorization(server: Server) -> dict[str, str]:
-    return (
-        {"Authorization": f"Bearer {server.variable(server.token_env).strip()}"} if server.token_env else {}
-    )
-
-
-async def _require_admission(response: httpx2.Response) -> None:
-    """The SDK would say only that the server returned an error."""
+async def _require_authorized(response: httpx2.Response) -> None:
+    """Reports a refused token, for which the SDK would say only that the server returned an error."""
     if response.status_code in (401, 403):
         raise httpx2.RequestError(f"HTTP {response.status_code}. Check the token that token_env names.")
 
 
-def _last_words(output: TextIO) -> str:
-    start = max(0, os.fstat(output.fileno()).st_size - _LAST_WORDS_BYTES)
-    lines = os.pread(output.fileno(), _LAST_WORDS_BYTES, start).decode(errors="replace").splitlines()
-    return "\n".join(lines[bool(start) :][-10:])  # A line that is cut could hold half a secret.
+def _output_tail(output: TextIO) -> str:
+    start = max(0, os.fstat(output.fileno()).st_size - _TAIL_BYTES)
+    lines = os.pread(output.fileno(), _TAIL_BYTES, start).decode(errors="replace").splitlines()
+    return "\n".join(lines[bool(start) :][-10:])  # Drop a cut line: it may hold half a secret.

@@ -1,11 +1,11 @@
-"""Asking a server for its tools, from code that may or may not have an event loop running."""
+"""Lists an MCP server's tools. It works whether or not the caller has an event loop running."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 from contracts.errors import InvalidInput, Unreachable
 from contracts.messages import ToolSchema
-from hortus.mcp.connection import PATIENCE_S, connected
+from hortus.mcp.connection import START_TIMEOUT_S, connected
 from hortus.mcp.servers import Server
 
 
@@ -17,7 +17,7 @@ def list_tools(server: Server) -> dict[str, ToolSchema]:
             try:
                 return thread.submit(loop.run_until_complete, listing).result()
             finally:
-                loop.call_soon_threadsafe(listing.cancel)  # Or Ctrl-C would wait for a silent server.
+                loop.call_soon_threadsafe(listing.cancel)  # Otherwise Ctrl-C would wait for a silent server.
     except Unreachable as error:
         raise InvalidInput(error.code, error.message) from None
     finally:
@@ -26,7 +26,7 @@ def list_tools(server: Server) -> dict[str, ToolSchema]:
 
 async def _list(server: Server) -> dict[str, ToolSchema]:
     found, cursor = {}, None
-    async with connected(server) as client, asyncio.timeout(PATIENCE_S):
+    async with connected(server) as client, asyncio.timeout(START_TIMEOUT_S):
         while True:
             page = await client.list_tools(cursor=cursor)
             for tool in page.tools:

@@ -1,4 +1,4 @@
-"""Holding a call to its tool's JSON Schema, so that nobody is asked to approve a call that cannot be made."""
+"""Checks a call's arguments against the tool's JSON Schema, so that nobody is asked to approve an invalid call."""
 
 from contextlib import suppress
 from typing import Any
@@ -12,11 +12,11 @@ from contracts.messages import ToolSchema
 
 
 def check_arguments(tool: ToolSchema, arguments: dict[str, Any]) -> None:
-    """Where the schema itself is faulty, the server is left to judge."""
+    """Raises `Rejected` for invalid arguments. If the schema itself is invalid, the check is left to the server."""
     validator = validators.validator_for(tool.parameters, default=Draft202012Validator)
     with suppress(SchemaError, Unresolvable):
         validator.check_schema(tool.parameters)
-        # With no registry of its own, it would fetch whatever URL a `$ref` names.
+        # The empty registry stops the validator from fetching a URL that a `$ref` names.
         faults = validator(tool.parameters, registry=Registry()).iter_errors(arguments)
         if fault := exceptions.best_match(faults):
             raise Rejected("invalid_arguments", f"{fault.message[:500]} - at `{fault.json_path[:200]}`.")

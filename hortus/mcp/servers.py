@@ -1,4 +1,4 @@
-"""Where an MCP server is. This is stored with a run, so it names its secrets and never holds one."""
+"""The address of an MCP server. Runs store it, so it holds the names of secret variables and never their values."""
 
 import os
 import re
@@ -52,12 +52,12 @@ class Server(Strict, frozen=True):
         return os.environ[name]
 
     def without_token(self, text: str) -> str:
-        """The token's variable may have a name that does not look like a secret's."""
+        """Removes the token, which ordinary redaction misses if its variable is not named like a secret."""
         token = os.environ.get(self.token_env or "", "").strip()
         return text.replace(token, "[redacted]") if token else text
 
 
-def words(given: object, what: str) -> tuple[str, ...]:
+def string_tuple(given: object, what: str) -> tuple[str, ...]:
     if isinstance(given, list | tuple) and all(isinstance(word, str | os.PathLike) for word in given):
         return tuple(map(os.fspath, given))
     raise _mistake(f'{what} takes a list of strings, as in {what}=["one", "two"].')

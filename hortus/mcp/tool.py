@@ -25,7 +25,7 @@ class McpTool(Strict, frozen=True):
 
     @property
     def name(self) -> str:
-        """What agents call it."""
+        """The name that agents see."""
         return self.prefix + self.listed.name
 
     @property

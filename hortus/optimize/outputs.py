@@ -1,4 +1,4 @@
-"""Naming one of an evaluator's outputs, as in `analyse.stress` or `margins[0]`, and finding it in a result."""
+"""Names for one output of an evaluator, such as `analyse.stress` or `margins[0]`, and their lookup in a result."""
 
 import re
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ class Output(Strict, frozen=True):
         return (match["key"], int(match["index"])) if match else None
 
     def pick(self, whole: Any) -> Any:
-        """This output's share of a value or of a gradient, or None."""
+        """Returns this output's part of a value or a gradient, or None if it has no such part."""
         if self.part is None:
             return whole
         if not isinstance(whole, dict):
@@ -49,7 +49,7 @@ class Output(Strict, frozen=True):
         return whole.get(self.part)
 
     def fault(self, value: Any) -> str | None:
-        """Why `value` has no single number for this output."""
+        """Returns a message if `value` has no single number for this output, and otherwise None."""
         if isinstance(picked := self.pick(value), int | float):
             return None
         cause = "is no output" if picked is None else "gives several numbers"

@@ -1,4 +1,4 @@
-"""The built-in policies, and the URIs that name policies. Every model worker imports this: keep it light."""
+"""The built-in policies and the URIs that name them. Every model worker imports this, so keep its imports fast."""
 
 from hortus.policies.fake import FakeModel
 from hortus.policies.random import RandomModel

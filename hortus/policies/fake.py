@@ -1,4 +1,4 @@
-"""A policy that needs no model."""
+"""`FakeModel`, a deterministic policy that needs no model."""
 
 from collections.abc import Sequence
 from random import Random
@@ -41,7 +41,7 @@ class FakeModel(Strict, frozen=True):
 
     async def decide(self, observation: Observation) -> Decision:
         if self.latency_ms or self.jitter_ms:
-            import asyncio  # Slow to import, and training runs this policy without it.
+            import asyncio  # Imported here because it is slow to import, and training does not need it.
 
             extra_ms = self.jitter_ms * Random(observation.seed).random()
             await asyncio.sleep((self.latency_ms + extra_ms) / 1000)

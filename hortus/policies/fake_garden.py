@@ -1,7 +1,7 @@
 """How FakeModel behaves in the garden: it goes to water when thirsty, and roams otherwise.
 
 A set of cells is an integer with a bit for each cell of the view, so that one step of a breadth-first
-search is a few shifts. A column of wall between the rows keeps a shift from wrapping round.
+search is a few shifts. A column of wall between the rows stops a shift from wrapping to the next row.
 """
 
 from zlib import crc32
@@ -22,7 +22,9 @@ _VIEW_KEYS = frozenset({"x", "y", "thirst", "thirsty", "map"})
 _GROUND = bytes(b"01"[byte == ord(".")] for byte in range(256))
 _WATER = bytes(b"01"[byte == ord("~")] for byte in range(256))
 _LEG_LENGTH = 6
-_CLOCKWISE = 0b1000  # A heading is a place on the compass, and a bit for the way to turn at an obstacle.
+_CLOCKWISE = (
+    0b1000  # A heading's low three bits index _COMPASS. This bit says which way to turn at an obstacle.
+)
 _ABOUT_TURN = _CLOCKWISE | 0b100
 
 
@@ -46,7 +48,7 @@ def decide(observation: Observation) -> Decision:
         water = int(cells.translate(_WATER), 2)
         if _spread(water, stride) >> here & 1:
             return Decision(goal="Quench my thirst", action="drink", reason="Water is beside me")
-        # The seed breaks ties, or two agents that meet would mirror each other for ever.
+        # The seed breaks ties. Otherwise two agents that meet would mirror each other for ever.
         if step := _step(_way_to(water, ground, here, stride), here, stride, prefer=observation.seed):
             return _move(step, "Reach visible water", "The shortest way to water is")
 
@@ -56,9 +58,9 @@ def decide(observation: Observation) -> Decision:
 
 
 def _heading(observation: Observation) -> int:
-    """Out and back after a drink, and from one direction to another while thirsty.
+    """Returns a heading: out and back after a drink, and a new direction every few turns while thirsty.
 
-    A policy keeps no state, so a heading that lasts has to come from the time.
+    A policy keeps no state, so a lasting heading has to be derived from the time.
     """
     thirst, thirsty = observation.view["thirst"], observation.view["thirsty"]
     leg = observation.turn // _LEG_LENGTH if thirsty else observation.tick - thirst
@@ -67,13 +69,13 @@ def _heading(observation: Observation) -> int:
 
 
 def _spread(cells: int, stride: int) -> int:
-    """These cells and their neighbours."""
+    """Returns these cells and their neighbours."""
     cells |= cells << 1 | cells >> 1
     return cells | cells << stride | cells >> stride
 
 
 def _way_to(goal: int, ground: int, here: int, stride: int) -> int:
-    """The ground nearer to `goal` than `here` is. If there is no way, none of it is next to `here`."""
+    """Returns the ground that is nearer to `goal` than `here` is. If there is no path, none of it touches `here`."""
     reached = goal
     while not (wider := _spread(reached, stride)) >> here & 1 and wider & ground & ~reached:
         reached |= wider & ground
@@ -81,7 +83,7 @@ def _way_to(goal: int, ground: int, here: int, stride: int) -> int:
 
 
 def _step(onto: int, here: int, stride: int, *, prefer: int) -> tuple[int, int, str] | None:
-    """The first step that lands on `onto`, turning one way from the direction that `prefer` picks."""
+    """Returns the first step that lands on `onto`, trying directions in turn from the heading `prefer`."""
     turning = 1 if prefer & _CLOCKWISE else -1
     for turns in range(len(_COMPASS)):
         step = _COMPASS[(prefer + turning * turns) % len(_COMPASS)]

@@ -1,4 +1,4 @@
-"""A policy that acts at random: the baseline that any other should beat."""
+"""`RandomModel`, a policy that acts at random. It is the baseline that other policies should beat."""
 
 from random import Random
 
@@ -13,7 +13,7 @@ _BUILT_IN = ("send_message", "remember", "wait")
 class RandomModel(Strict, frozen=True):
     """Picks an action and its arguments from the observation's seed alone.
 
-    It takes a built-in action only where there is no other.
+    It picks a built-in action only if there is no other.
     """
 
     async def decide(self, observation: Observation) -> Decision:

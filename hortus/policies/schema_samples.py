@@ -1,6 +1,6 @@
 """Random values that fit a JSON Schema.
 
-Patterns and formats are not followed: a value that breaks one is rejected like any wrong argument.
+Patterns and formats are ignored, so a value that breaks one is rejected like any other invalid argument.
 Only `Random.random` is called, so that a seed gives the same values on every Python.
 """
 
@@ -14,13 +14,11 @@ T = TypeVar("T")
 Schema = dict[str, Any]
 
 _OPEN_SPAN = 10  # How far a number ranges on a side that has no bound.
-_SHALLOW = 4  # Below this depth all that is optional is left out, so that a recursive type ends.
-_DEEPEST = 24  # A type that cannot end is cut off here.
+_OPTIONAL_DEPTH = 4  # Beyond this depth, optional parts are left out so that a recursive type ends.
+_MAX_DEPTH = 24  # A type that always recurses is cut off at this depth.
 
 
 class Sampler:
-    """Draws from one generator."""
-
     def __init__(self, rng: Random) -> None:
         self._random = rng.random
         self._root: Schema = {}
@@ -29,13 +27,13 @@ class Sampler:
         return options[self._between(0, len(options) - 1)]
 
     def arguments(self, parameters: Schema) -> dict[str, Any]:
-        """An object that fits an action's schema."""
+        """Returns an object that fits an action's schema."""
         self._root = parameters
         value = self._value(parameters, 0)
         return value if isinstance(value, dict) else {}
 
     def _value(self, schema: Schema | bool, depth: int) -> Any:
-        if isinstance(schema, bool) or depth > _DEEPEST:
+        if isinstance(schema, bool) or depth > _MAX_DEPTH:
             return None
         if "enum" in schema:
             return self.pick(schema["enum"] or [None])
@@ -43,11 +41,10 @@ class Sampler:
             return schema["const"]
         if "$ref" in schema:
             name = schema["$ref"].rpartition("/")[2]
-            return self._value(
-                self._root if name == "#" else self._root.get("$defs", {}).get(name, {}), depth + 1
-            )
+            target = self._root if name == "#" else self._root.get("$defs", {}).get(name, {})
+            return self._value(target, depth + 1)
         if options := schema.get("anyOf") or schema.get("oneOf"):
-            if depth > _SHALLOW and {"type": "null"} in options:
+            if depth > _OPTIONAL_DEPTH and {"type": "null"} in options:
                 return None
             return self._value(self.pick(options), depth + 1)
 
@@ -73,14 +70,14 @@ class Sampler:
         return {
             name: self._value(field, depth + 1)
             for name, field in schema.get("properties", {}).items()
-            if name in required or (depth <= _SHALLOW and self._random() < 0.5)
+            if name in required or (depth <= _OPTIONAL_DEPTH and self._random() < 0.5)
         }
 
     def _array(self, schema: Schema, depth: int) -> list[Any]:
         if "prefixItems" in schema:
             return [self._value(item, depth + 1) for item in schema["prefixItems"]]
         least = schema.get("minItems", 0)
-        most = min(schema.get("maxItems", math.inf), least + 3) if depth <= _SHALLOW else least
+        most = min(schema.get("maxItems", math.inf), least + 3) if depth <= _OPTIONAL_DEPTH else least
         return [self._value(schema.get("items", {}), depth + 1) for _ in range(self._between(least, most))]
 
     def _string(self, schema: Schema) -> str:

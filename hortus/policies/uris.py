@@ -1,4 +1,4 @@
-"""From a policy URI to the policy that it names."""
+"""Resolves a policy URI, such as `fake://` or `ollama://qwen3`, to a policy."""
 
 import inspect
 import re
@@ -12,7 +12,7 @@ import msgspec
 from contracts.errors import InvalidInput, alternatives
 from hortus.policies.fake import FakeModel
 from hortus.policies.language.model import LiteLLMModel
-from hortus.policies.language.options import OLLAMA, OLLAMA_OPTIONS, ResponseFormat
+from hortus.policies.language.options import OLLAMA, OLLAMA_OPTIONS, ResponseFormat, bad_option
 from hortus.policies.random import RandomModel
 from hortus.policies.trained.model import TrainedModel
 
@@ -28,8 +28,8 @@ _MODEL_NAME = re.compile(r"[^\s&=#\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 
 
 def resolve(uri: str) -> object:
-    """The policy that `uri` names: an instance, or a class that is built with no arguments."""
-    if _SECRET.search(unquote(uri)):  # First, since the messages below quote parts of the URI.
+    """Returns the policy that `uri` names: an instance, or a class that is built with no arguments."""
+    if _SECRET.search(unquote(uri)):  # Checked first, because the messages below quote parts of the URI.
         raise InvalidInput(
             "secret_in_uri",
             "A policy URI holds a key or a password, and a run's spec is stored with its URIs. "
@@ -55,10 +55,7 @@ def _random(rest: str) -> RandomModel:
 def _ollama(rest: str) -> LiteLLMModel:
     name, _, query = rest.partition("?")
     if not _MODEL_NAME.fullmatch(name):
-        raise InvalidInput(
-            "bad_policy_uri",
-            "ollama:// needs the name of a model that `ollama list` shows, as in ollama://qwen3.",
-        )
+        raise _bad_uri("ollama:// needs the name of a model that `ollama list` shows, as in ollama://qwen3.")
     return _language_model("ollama", f"{OLLAMA}/{name}", query, without=("api_version",))
 
 
@@ -66,9 +63,7 @@ def _litellm(rest: str) -> LiteLLMModel:
     model, _, query = rest.partition("?")
     provider, _, name = model.partition("/")
     if not provider or not _MODEL_NAME.fullmatch(name):
-        raise InvalidInput(
-            "bad_policy_uri", "litellm:// needs a provider and a model, as in litellm://openai/gpt-4o-mini."
-        )
+        raise _bad_uri("litellm:// needs a provider and a model, as in litellm://openai/gpt-4o-mini.")
     if provider in ("ollama", OLLAMA):
         return _ollama(f"{name}?{query}")
     return _language_model("litellm", model, query, without=OLLAMA_OPTIONS)
@@ -85,12 +80,11 @@ def _python(rest: str) -> type:
     from workers.usercode.loader import import_file
     from workers.usercode.origins import where
 
-    # The path is not parsed as a URL's would be: %, + and # are ordinary in file names.
+    # The path is not URL-decoded, because %, + and # are ordinary characters in file names.
     file, _, name = rest.rpartition(":")
     if not file or not name.isidentifier():
-        raise InvalidInput(
-            "bad_policy_uri",
-            f"python://{rest} does not name a file and a class. Write python://path/to/file.py:Class.",
+        raise _bad_uri(
+            f"python://{rest} does not name a file and a class. Write python://path/to/file.py:Class."
         )
     path = _existing_file(file)
     try:
@@ -122,12 +116,11 @@ _SCHEMES: dict[str, Callable[[str], object]] = {
 
 
 def _options(scheme: str, rest: str, *, known: Collection[str]) -> dict[str, str]:
-    """The options of a scheme that takes nothing else."""
+    """Parses the options after "?", and refuses a name or a path before it."""
     target, _, query = rest.partition("?")
     if target:
-        raise InvalidInput(
-            "bad_policy_uri",
-            f"{scheme}:// takes no name or path. Write {scheme}:// alone, with any options after a '?'.",
+        raise _bad_uri(
+            f"{scheme}:// takes no name or path. Write {scheme}:// alone, with any options after a '?'."
         )
     options: dict[str, str] = {}
     for name, text in parse_qsl(query, keep_blank_values=True):
@@ -136,7 +129,7 @@ def _options(scheme: str, rest: str, *, known: Collection[str]) -> dict[str, str
                 "unknown_policy_option", f"{scheme}:// has no option {name!r}. {alternatives(name, known)}"
             )
         if name in options:
-            raise InvalidInput("bad_policy_option", f"{scheme}:// has {name} twice. Give it once.")
+            raise bad_option(f"{scheme}:// has {name} twice. Give it once.")
         options[name] = text
     return options
 
@@ -145,9 +138,7 @@ def _number(name: str, text: str) -> float:
     try:
         return float(text)
     except ValueError:
-        raise InvalidInput(
-            "bad_policy_option", f"{name} cannot be {text!r}. Give a number, such as {name}=500."
-        ) from None
+        raise bad_option(f"{name} cannot be {text!r}. Give a number, such as {name}=500.") from None
 
 
 def _typed(name: str, text: str, annotation: Any) -> Any:
@@ -157,11 +148,11 @@ def _typed(name: str, text: str, annotation: Any) -> Any:
     except (msgspec.ValidationError, UnicodeError) as error:
         choices = get_args(ResponseFormat) if name == "response_format" else ()
         remedy = alternatives(text, choices) if choices else f"{str(error).replace(' | null', '')}."
-        raise InvalidInput("bad_policy_option", f"{name} cannot be {text!r}. {remedy}") from None
+        raise bad_option(f"{name} cannot be {text!r}. {remedy}") from None
 
 
 def _existing_file(file: str) -> Path:
-    """A leading ~ is the home directory, as no shell expands it here, unless a file has that very name."""
+    """Returns the file's path. No shell expands a leading ~ in a URI, so this does, unless that literal path exists."""
     path = Path(file).absolute()
     try:
         if not path.is_file() and file.startswith("~/"):
@@ -176,6 +167,10 @@ def _existing_file(file: str) -> Path:
         f"The policy in {path} cannot be read: {cause}. Give a path from the working directory, "
         "or an absolute one, as in python:///home/me/policy.py:Class.",
     )
+
+
+def _bad_uri(message: str) -> InvalidInput:
+    return InvalidInput("bad_policy_uri", message)
 
 
 def _is_policy_class(value: object) -> bool:

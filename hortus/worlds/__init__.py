@@ -1,1 +1,1 @@
-"""The built-in worlds. They use the public interface alone, as a user's world does."""
+"""The built-in worlds. They use only the public interface, as a user's world does."""

@@ -57,12 +57,8 @@ class Arena(Garden):
         return state
 
     def end_tick(self, state: GardenState, context: Context) -> list[Event]:
-        dry = (
-            (pond.start(), y)
-            for y, row in enumerate(state.rows)
-            if DRY in row
-            for pond in re.finditer(DRY, row)
-        )
+        dry_rows = ((y, row) for y, row in enumerate(state.rows) if DRY in row)
+        dry = ((pond.start(), y) for y, row in dry_rows for pond in re.finditer(DRY, row))
         refills = [Refilled(x, y) for x, y in dry if context.rng.random() < self.regrowth]
         return [*refills, *super().end_tick(state, context)]
 

@@ -59,7 +59,7 @@ class TimePassed(Event):
 
 
 class Gardener(Struct):
-    """One agent. `thirsty_ticks` is counted up to its last drink; what came since follows from the time."""
+    """One agent. `thirsty_ticks` counts only up to its last drink. Later ones are computed from the time."""
 
     x: int
     y: int
@@ -69,7 +69,7 @@ class Gardener(Struct):
 
 
 class GardenState(Struct):
-    """`rows` is the map from north to south, with the agents on it, so that a view is a few slices."""
+    """`rows` is the map from north to south. It includes the agents, so that a view takes only a few slices."""
 
     rows: list[str]
     agents: dict[str, Gardener]
@@ -87,7 +87,7 @@ class GardenState(Struct):
         self.rows[y] = f"{row[:x]}{symbol}{row[x + 1 :]}"
 
     def around(self, agent: Gardener, reach: int) -> list[str]:
-        """The square with `agent` in its middle. All beyond the map is wall."""
+        """Returns the square of cells centred on `agent`. Cells outside the map are walls."""
         side = 2 * reach + 1
         west, north = agent.x - reach, agent.y - reach
         columns = slice(max(west, 0), west + side)
@@ -141,10 +141,10 @@ class Garden(World[GardenState]):
             )
 
     def _size(self, agents: int) -> tuple[int, int]:
-        """The width and the height of the map for this many agents."""
-        roomy = 128 + 40 * agents
-        height = self.height or (roomy // self.width if self.width else isqrt(roomy // 2))
-        width = self.width or roomy // height
+        """Returns the width and the height of the map for this many agents."""
+        area = 128 + 40 * agents
+        height = self.height or (area // self.width if self.width else isqrt(area // 2))
+        width = self.width or area // height
         return min(max(width, MIN_SIDE), MAX_SIDE), min(max(height, MIN_SIDE), MAX_SIDE)
 
     def initial(self, context: Context) -> GardenState:
@@ -238,7 +238,7 @@ class Garden(World[GardenState]):
         return (actor_id,) if isinstance(event, Drank) else ()
 
     def encode(self, view: View) -> list[float]:
-        """Where one can step, where water is, the way to the nearest, and thirst: each from -1 to 1."""
+        """Returns numbers from -1 to 1: the free cells, the water, the direction of the nearest water, and thirst."""
         cells, sight = "".join(view["map"]), self.sight
         side = 2 * sight + 1
         ponds = [(at % side - sight, at // side - sight) for at, cell in enumerate(cells) if cell == WATER]

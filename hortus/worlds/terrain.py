@@ -1,10 +1,9 @@
-"""Seeded maps of hedges and ponds, on which all the ground is connected and touches water.
+"""Generates seeded maps of hedges and ponds, on which all the ground is connected and reaches water.
 
-A cell is blocked only if the ground round it stays in one piece, so a map is connected by construction
-and a large one needs no flood fill.
+A cell is blocked only if the ground around it stays connected, so no map needs a flood fill.
 
-Logs are folded over the map that this module draws, so its use of chance must never change. It calls
-only `Random.random`, the one method whose sequence Python promises to keep.
+Stored logs are replayed on the map that this module draws, so its use of random numbers must never change.
+It calls only `Random.random`, the one method whose sequence Python promises to keep.
 """
 
 from functools import cache
@@ -19,7 +18,7 @@ _TRIES_PER_CELL = 4
 
 
 class Terrain:
-    """A map being drawn, kept as one flat run of cells with a wall all round."""
+    """A map under construction, stored as a flat list of cells with a wall around it."""
 
     def __init__(self, rng: Random, *, width: int, height: int) -> None:
         self._random = rng.random
@@ -32,7 +31,7 @@ class Terrain:
         self._shores: set[int] = set()
 
     def dig_ponds(self, cells: int) -> None:
-        """Turn up to `cells` cells into water, and at least one. Comes before the hedges."""
+        """Turns up to `cells` cells into water, and at least one. Call this before `plant_hedges`."""
         steps = (1, self._stride, -1, -self._stride)
         for _ in range(cells * _TRIES_PER_CELL):
             cell = self._any_cell()
@@ -46,7 +45,7 @@ class Terrain:
                 return
 
     def plant_hedges(self, cells: int) -> None:
-        """Turn up to `cells` cells into straight walls. They keep off the shores, so water stays in reach."""
+        """Turns up to `cells` cells into straight walls. Walls avoid the shores, so that water stays reachable."""
         for _ in range(cells * _TRIES_PER_CELL):
             cell = self._any_cell()
             step = 1 if self._below(2) else self._stride
@@ -59,14 +58,14 @@ class Terrain:
                 return
 
     def place_agent(self) -> tuple[int, int]:
-        """Put an agent on free ground, of which there must be some, and give its x and y."""
+        """Puts an agent on free ground and returns its x and y. There must be some free ground."""
         while self._cells[cell := self._any_cell()] != GROUND:
             pass
         self._cells[cell] = AGENT
         return cell % self._stride - 1, cell // self._stride - 1
 
     def rows(self) -> list[str]:
-        """The map from north to south, without the wall round it."""
+        """Returns the map from north to south, without the surrounding wall."""
         starts = (y * self._stride + 1 for y in range(1, self._height + 1))
         return ["".join(self._cells[start : start + self._width]) for start in starts]
 
@@ -82,7 +81,9 @@ class Terrain:
         if not is_open[cell]:
             return False
         beside = is_open[cell - 1 : cell + 2 : 2]
-        if not _in_one_piece(bytes(is_open[north - 1 : north + 2] + beside + is_open[south - 1 : south + 2])):
+        if not _stays_connected(
+            bytes(is_open[north - 1 : north + 2] + beside + is_open[south - 1 : south + 2])
+        ):
             return False
         is_open[cell] = False
         self._cells[cell] = symbol
@@ -90,7 +91,7 @@ class Terrain:
 
 
 @cache
-def _in_one_piece(open_around: bytes) -> bool:
+def _stays_connected(open_around: bytes) -> bool:
     """Whether a cell has open neighbours, and all of them reach each other without it."""
     apart = [place for place, is_open in zip(_AROUND, open_around, strict=True) if is_open]
     if not apart:

@@ -1,9 +1,9 @@
-"""The Foundry as clients see it: registering functions, finding them, and calling them."""
+"""The client side of the Foundry, the registry of evaluators: register functions, find them and call them."""
 
 from hortus.optimize.foundry.dialogue import Dialogue
 from hortus.optimize.foundry.evaluation import evaluate, tool_for
 from hortus.optimize.foundry.lookup import changed_notice, evaluators, find
-from hortus.optimize.foundry.registration import Registration, register, registrar
+from hortus.optimize.foundry.registration import Registration, registrar
 from hortus.optimize.foundry.wrappers import project
 
 __all__ = [
@@ -14,7 +14,6 @@ __all__ = [
     "evaluators",
     "find",
     "project",
-    "register",
     "registrar",
     "tool_for",
 ]

@@ -1,4 +1,4 @@
-"""The questions between inspecting a file and registering it."""
+"""The questions that ask the user which of a file's functions to register, and with what settings."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -30,20 +30,23 @@ def summary(evaluator: Evaluator) -> str:
 
 @dataclass
 class Dialogue:
-    """`ask` shows a prompt and gives the line that was typed. It raises EOFError if there is none."""
+    """`ask` shows a prompt and returns the typed line, or raises EOFError. `say` prints a line."""
 
     ask: Callable[[str], str]
     say: Callable[[str], None]
 
     def choose(self, inspection: Inspection, registered: Sequence[Evaluator]) -> list[Evaluator]:
-        """The candidates that the person confirms, as edited. None of them if they cancel."""
+        """Returns the candidates that the user confirms, with their edits, or none if the user cancels."""
         candidates = inspection.candidates
         self.say(f"Found in {inspection.source.path}:")
         for number, each in enumerate(candidates, 1):
             self.say(f"  {number}. {each.function} ({summary(each)})")
         chosen: list[Evaluator] = []
         try:
-            selected = self._selection(candidates)
+            read = partial(_selected, candidates)
+            selected = self._answer("Register which? (all/select/cancel) ", read)
+            while not selected:
+                selected = self._answer("Their numbers or names, as in 1,3: ", read)
             for place, each in enumerate(selected, 1):
                 for warning in inspection.warnings:
                     if warning.function == each.function:
@@ -60,15 +63,8 @@ class Dialogue:
             ) from None
         return chosen
 
-    def _selection(self, candidates: Sequence[Evaluator]) -> list[Evaluator]:
-        read = partial(_selected, candidates)
-        chosen = self._answer("Register which? (all/select/cancel) ", read)
-        while not chosen:
-            chosen = self._answer("Their numbers or names, as in 1,3: ", read)
-        return chosen
-
     def _confirmed(
-        self, evaluator: Evaluator, companions: Sequence[Evaluator], registered: Sequence[Evaluator]
+        self, evaluator: Evaluator, batch: Sequence[Evaluator], registered: Sequence[Evaluator]
     ) -> Evaluator | None:
         self.say(f"\n{evaluator.function}\n  purpose: {evaluator.purpose}")
         self.say(f"  dimension: {dimension_text(evaluator)}\n  id: {evaluator.evaluator_id}")
@@ -80,20 +76,16 @@ class Dialogue:
         prompt = f"Dimension (2, 2+ or any) [{dimension_text(evaluator)}]: "
         evaluator = self._edited(evaluator, prompt, _with_dimension)
         prompt = f"Id [{evaluator.evaluator_id}]: "
-        return self._edited(evaluator, prompt, partial(self._with_id, companions, registered))
+        return self._edited(evaluator, prompt, partial(self._with_id, batch, registered))
 
     def _with_id(
-        self,
-        companions: Sequence[Evaluator],
-        registered: Sequence[Evaluator],
-        evaluator: Evaluator,
-        text: str,
+        self, batch: Sequence[Evaluator], registered: Sequence[Evaluator], evaluator: Evaluator, text: str
     ) -> Evaluator:
-        for other in (*companions, *registered):
+        for other in (*batch, *registered):
             if other.evaluator_id.casefold() == text.casefold() and other.origin != evaluator.origin:
                 question = f"{text} is {other.function} of {other.path}. Replace it? (yes/no) "
                 if (
-                    other in companions
+                    other in batch
                     or other.evaluator_id != text
                     or self._answer(question, partial(_one_of, ("yes", "no"))) == "no"
                 ):
@@ -106,7 +98,7 @@ class Dialogue:
         return self._answer(prompt, lambda text: edit(evaluator, text) if text else evaluator)
 
     def _answer(self, prompt: str, read: Callable[[str], T]) -> T:
-        """Ask until `read` accepts the answer."""
+        """Asks until `read` accepts the answer."""
         while (text := self.ask(prompt).strip()).lower() != "cancel":
             try:
                 return read(text)
@@ -123,7 +115,7 @@ def _one_of(words: Sequence[str], text: str) -> str:
 
 
 def _selected(candidates: Sequence[Evaluator], text: str) -> list[Evaluator]:
-    """Empty if the selection is still to come."""
+    """Returns the candidates that `text` selects, or an empty list if the user must still name them."""
     known = {key: each for number, each in enumerate(candidates, 1) for key in (str(number), each.function)}
     words = [word for word in re.split(r"[\s,]+", text) if word and word.lower() != "select"]
     if words and all(word in known for word in words):

@@ -1,4 +1,4 @@
-"""Calling registered evaluators, through an executor."""
+"""Calls registered evaluators through an executor worker."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -16,43 +16,33 @@ from hortus.runs.server import Server
 from workers.executor.evaluate import Evaluate
 
 _TIMEOUT_S = 3600
-_LEAST_IMPORT_TIMEOUT_S = 60
+_MIN_IMPORT_TIMEOUT_S = 60.0
 
 
 def tool_for(store: Store, evaluators: Iterable[Evaluator], timeout_s: float | None = None) -> OutsideTool:
-    """The tool `evaluate`, which carries these versions and their sources into a run's spec.
+    """Returns the tool `evaluate`, which carries these evaluators and their sources into a run's spec.
 
-    It takes `evaluator`, an id, and `x`. It gives `value`, and `gradient` if the function does.
+    The tool takes `evaluator` (an id) and `x`. It returns `value`, and `gradient` if the function returns one.
     """
     timeout_s = checked_timeout(_TIMEOUT_S if timeout_s is None else timeout_s)
     by_id = {each.evaluator_id: each for each in evaluators}
-    sources = {
-        key: foundry.source(store, key) for key in sorted({each.source_hash for each in by_id.values()})
-    }
-    return Evaluate(
-        by_id, sources, timeout_s, import_timeout_s=max(timeout_s, float(_LEAST_IMPORT_TIMEOUT_S))
-    )
+    hashes = sorted({each.source_hash for each in by_id.values()})
+    sources = {key: foundry.source(store, key) for key in hashes}
+    return Evaluate(by_id, sources, timeout_s, import_timeout_s=max(timeout_s, _MIN_IMPORT_TIMEOUT_S))
 
 
 def evaluate(
-    server: Server,
-    evaluator: Evaluator,
-    x: Sequence[float],
-    *,
-    timeout_s: float | None = None,
-    options: ResumeOptions | None = None,
+    server: Server, evaluator: Evaluator, x: Sequence[float], timeout_s: float | None, options: ResumeOptions
 ) -> dict[str, Any]:
-    """One evaluation, which is not kept. It gives what the tool does, or raises its failure."""
+    """Evaluates one point in a temporary run. Returns the tool's result, or raises its failure."""
     point = [float(number) for number in x]
     if not all(map(math.isfinite, point)):
         raise InvalidInput("invalid_point", f"A point has only finite numbers, unlike {point!r:.200}.")
     evaluator.require_length(len(point))
-    with temporary_run(
-        server, "executor", options, [tool_for(server.store, [evaluator], timeout_s)]
-    ) as session:
-        (result,) = session.call(
-            [Request("x", "evaluate", {"evaluator": evaluator.evaluator_id, "x": point})]
-        )
+    request = Request("x", "evaluate", {"evaluator": evaluator.evaluator_id, "x": point})
+    tool = tool_for(server.store, [evaluator], timeout_s)
+    with temporary_run(server, "executor", options, [tool]) as context:
+        (result,) = context.call([request])
     if result.status != "ok":
         raise InternalBug(result.code or result.status, result.detail)
     outputs: dict[str, Any] = result.value

@@ -1,7 +1,8 @@
-"""Finding registered evaluators."""
+"""Finds registered evaluators, and notices when their files have changed."""
 
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from bus import foundry
@@ -12,16 +13,15 @@ from workers.usercode.loader import file_hash
 
 
 def evaluators(store: Store) -> list[Evaluator]:
-    """The latest version of each, in the order in which they were first registered."""
+    """Returns the latest version of each evaluator, in order of first registration."""
     return foundry.read(store).current()
 
 
 def find(store: Store, name: str) -> Evaluator:
-    """By id, or else by its function's name."""
+    """Returns the evaluator with this id, or else the one whose function has this name."""
     known = evaluators(store)
-    found = [each for each in known if each.evaluator_id == name] or [
-        each for each in known if each.function == name
-    ]
+    by_id = [each for each in known if each.evaluator_id == name]
+    found = by_id or [each for each in known if each.function == name]
     if not found:
         raise no_such_evaluator(name, known)
     if len(found) > 1:
@@ -34,27 +34,22 @@ def find(store: Store, name: str) -> Evaluator:
 
 def no_such_evaluator(name: str, known: Sequence[Evaluator] = ()) -> InvalidInput:
     names = {text for each in known for text in (each.evaluator_id, each.function)}
-    remedy = (
-        alternatives(name, names) if known else "None is registered yet. Start with `hortus register FILE`."
-    )
+    remedy = "None is registered yet. Start with `hortus register FILE`."
+    if known:
+        remedy = alternatives(name, names)
     return InvalidInput("unknown_evaluator", f"There is no evaluator {name}. {remedy}")
 
 
 def changed_notice(evaluator: Evaluator) -> str | None:
-    """What to tell the user if the original is no longer what was stored."""
+    """Returns a warning if one of the evaluator's files has changed or gone since it was registered."""
     for path, stored_hash in evaluator.file_hashes.items():
         if not Path(path).is_file():
             return f"{path} is gone. {evaluator.evaluator_id} uses the copy stored when it was registered."
-        if not _has_hash(path, stored_hash):
-            return (
-                f"{path} has changed since {evaluator.evaluator_id} was registered, and the stored copy is used. "
-                f"To use the new one: hortus register {shlex.quote(evaluator.path)}"
-            )
+        with suppress(OSError):  # A file that cannot be read counts as changed.
+            if file_hash(path) == stored_hash:
+                continue
+        return (
+            f"{path} has changed since {evaluator.evaluator_id} was registered, and the stored copy is used. "
+            f"To use the new one: hortus register {shlex.quote(evaluator.path)}"
+        )
     return None
-
-
-def _has_hash(path: str, expected: str) -> bool:
-    try:
-        return file_hash(path) == expected
-    except OSError:
-        return False

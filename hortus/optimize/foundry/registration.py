@@ -1,4 +1,4 @@
-"""Registering a file in two steps, so that a person can come between them: inspect, then confirm."""
+"""Registers a file's functions in two steps, inspect and confirm, so that the user can choose in between."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -26,7 +26,7 @@ class Registration(NamedTuple):
 
 
 class Registrar:
-    """A client's line to a registrar worker."""
+    """Sends requests to a registrar worker."""
 
     def __init__(self, context: DriverContext) -> None:
         self._context, self._numbers = context, count()
@@ -39,7 +39,7 @@ class Registrar:
         probe: bool = True,
         timeout_s: float | None = None,
     ) -> Inspection:
-        """Import the file and suggest evaluators, at least one. Nothing is stored."""
+        """Imports the file and suggests at least one evaluator. Nothing is stored."""
         asked = Inspect(
             path=str(checked_file(file)),
             working_dir=str(Path.cwd()),
@@ -57,9 +57,9 @@ class Registrar:
         return inspection
 
     def confirm(self, inspection: Inspection, chosen: Sequence[Evaluator] | None = None) -> Registration:
-        """Register all the candidates, or those `chosen`, whose id, purpose and dimension may be edited.
+        """Registers `chosen`, or else all the candidates. A chosen one may have a new id, purpose or dimension.
 
-        What is stored is the file as it was inspected. An id that was edited replaces any evaluator that has it.
+        The file is stored as it was when inspected. An edited id replaces any evaluator that already has it.
         """
         chosen = inspection.candidates if chosen is None else chosen
         suggested = {each.function: each.evaluator_id for each in inspection.candidates}
@@ -87,22 +87,8 @@ def registrar(server: Server, options: ResumeOptions | None = None) -> Iterator[
         yield Registrar(context)
 
 
-def register(
-    server: Server,
-    file: str | Path,
-    *,
-    only: Sequence[str] = (),
-    probe: bool = True,
-    timeout_s: float | None = None,
-    options: ResumeOptions | None = None,
-) -> Registration:
-    """Register a file's functions as they are detected, with no questions."""
-    with registrar(server, options) as line:
-        return line.confirm(line.inspect(file, only=only, probe=probe, timeout_s=timeout_s))
-
-
 def checked_file(file: str | Path) -> Path:
-    """Its absolute path, after the checks that need no worker."""
+    """Returns the file's absolute path, after making the checks that need no worker."""
     try:
         path = Path(file).expanduser().resolve(strict=True)
         f"{path}{Path.cwd()}".encode()

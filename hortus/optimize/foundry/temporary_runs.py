@@ -1,4 +1,4 @@
-"""What the Foundry's short-lived runs have in common."""
+"""The temporary runs in which the Foundry's requests reach a worker, and the check of their timeouts."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager

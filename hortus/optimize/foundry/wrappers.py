@@ -1,4 +1,4 @@
-"""Writing `.paola_data/`: the Foundry as files that work without Hortus. They are a cache of its log."""
+"""Writes `.paola_data/`, a copy of the Foundry's evaluators as files that work without Hortus."""
 
 import json
 import secrets
@@ -16,7 +16,7 @@ from contracts.evaluators import Evaluator
 
 FOLDER = Path(".paola_data")
 
-# All that comes from the user is in METADATA, as literals, so none of it can become code.
+# Everything from the user goes into METADATA as literals, so none of it can become code.
 _WRAPPER = '''\
 """A registered evaluator. Hortus writes this file from the Foundry, and undoes any edit."""
 
@@ -39,10 +39,10 @@ def evaluate(x):
 
 
 def project(store: Store) -> str | None:
-    """Bring the folder in the working directory up to date. Gives a warning if it cannot be written."""
+    """Updates the folder in the working directory. Returns a warning if it cannot be written."""
     written = None
     try:
-        # Looking again afterwards mends what a slower writer of an older state may have undone.
+        # Read again after writing: if the Foundry has changed, this may have overwritten newer files.
         while (seen := foundry.read(store)).history and seen.position != written:
             for path, content in _files(store, seen):
                 _write(FOLDER / path, content)
@@ -57,23 +57,17 @@ def project(store: Store) -> str | None:
 
 
 def _files(store: Store, seen: Foundry) -> Iterator[tuple[str, bytes]]:
-    """In an order in which no file names one that is still to come."""
+    """Yields each file's path and content. A file comes after the files that it refers to."""
     evaluators = seen.current()
-    yield (
-        "foundry/standalone.py",
-        files("workers.usercode.subprocesses").joinpath("standalone.py").read_bytes(),
-    )
+    standalone = files("workers.usercode.subprocesses") / "standalone.py"
+    yield "foundry/standalone.py", standalone.read_bytes()
     for source_hash in {each.source_hash for each in evaluators}:
         yield f"foundry/sources/{source_hash}.json", encode(foundry.source(store, source_hash))
     for each in evaluators:
-        yield (
-            _wrapper_path(each),
-            _WRAPPER.format(metadata=pformat(_metadata(each), sort_dicts=False)).encode(),
-        )
-    yield (
-        "foundry/evaluators.json",
-        json.dumps({"evaluators": list(map(_entry, evaluators))}, indent=2).encode(),
-    )
+        metadata = pformat(_metadata(each), sort_dicts=False)
+        yield _wrapper_path(each), _WRAPPER.format(metadata=metadata).encode()
+    index = {"evaluators": list(map(_entry, evaluators))}
+    yield "foundry/evaluators.json", json.dumps(index, indent=2).encode()
 
 
 def _wrapper_path(evaluator: Evaluator) -> str:

@@ -1,9 +1,9 @@
-"""Constrained optimisation as a run.
+"""Constrained optimisation as a run that survives a crash. A problem passes through these modules in order.
 
-problem.py    what a person writes, in a file, as flags or as keywords
-formulate.py  from that to a `Formulation`, in which every name is resolved and every length agrees
-prepare.py    from that to the spec of a run
-strategies/   SciPy over a plain callable, with no knowledge of runs, jobs or stores
-driver.py     the run, which answers that callable from its records or from the executor
 api.py        `hortus.solve`
+problem.py    reads the problem from a file, flags or keywords
+formulate.py  resolves its names and checks its lengths, which makes a `Formulation`
+prepare.py    builds the spec of the run
+driver.py     runs the search, and answers it from the run's records or from the executor
+strategies/   searches with SciPy over a plain callable, and knows nothing of runs or stores
 """

@@ -1,4 +1,4 @@
-"""Solving from Python."""
+"""`hortus.solve`, which starts or resumes a solve from Python."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from contracts.spec import Limits
 from hortus.console.progress import watching
 from hortus.optimize.solve.prepare import PreparedSolve, prepare_solve, solve_of
 from hortus.optimize.solve.problem import read_problem
-from hortus.optimize.solve.python_functions import Function, spelt_out
+from hortus.optimize.solve.python_functions import Function, as_problem_keys
 from hortus.optimize.solve.solution import Solution, solution
 from hortus.runs.handle import Handle
 from hortus.runs.options import ResumeOptions
@@ -73,23 +73,23 @@ def solve(
     location = Location(data_dir, redis_url)
     with watching(loader.load, shown=progress) as watcher:
         server, options = Server(location), ResumeOptions(pool=pool, watcher=watcher)
-        written = read_problem(file, spelt_out(given, server, options))
-        planned = prepare_solve(written, location, name=name, jobs=jobs, from_run=from_run)
-        for notice in planned.notices:
+        written = read_problem(file, as_problem_keys(given, server, options))
+        prepared = prepare_solve(written, location, name=name, jobs=jobs, from_run=from_run)
+        for notice in prepared.notices:
             watcher.warn(notice)
         try:
-            if if_exists == "resume" and (uid := catalogue.find(server.store, planned.name)):
-                _continue(Handle(server, uid), planned, options, retry_failed=retry_failed)
+            if if_exists == "resume" and (uid := catalogue.find(server.store, prepared.name)):
+                _resume(Handle(server, uid), prepared, options, retry_failed=retry_failed)
             else:
-                uid = server.start(planned.name, planned.spec, Limits(), options)
+                uid = server.start(prepared.name, prepared.spec, Limits(), options)
         except KeyboardInterrupt as interrupt:
-            interrupt.add_note(f"Go on with: hortus resume {quote(planned.name)}")
+            interrupt.add_note(f"Go on with: hortus resume {quote(prepared.name)}")
             raise
     return solution(solve_of(server.store, uid), Handle(server, uid))
 
 
-def _continue(run: Handle, planned: PreparedSolve, options: ResumeOptions, *, retry_failed: bool) -> None:
-    stored, wanted = solve_of(run.store, run.uid), planned.solve
+def _resume(run: Handle, prepared: PreparedSolve, options: ResumeOptions, *, retry_failed: bool) -> None:
+    stored, wanted = solve_of(run.store, run.uid), prepared.solve
     fields = stored.problem.__struct_fields__
     differences = [name for name in fields if getattr(stored.problem, name) != getattr(wanted.problem, name)]
     if differences or stored.fingerprints != wanted.fingerprints:

@@ -1,4 +1,4 @@
-"""From a problem as it was written to one in which every name is resolved and every length agrees."""
+"""Turns a `Problem` into a `Formulation`, by resolving its names and checking that its lengths agree."""
 
 from collections.abc import Callable, Iterable
 from itertools import repeat
@@ -10,7 +10,7 @@ from hortus.optimize.solve.problem import Problem, comparisons, mistake
 
 
 def formulate(problem: Problem, find: Callable[[str], Evaluator]) -> tuple[Formulation, list[Evaluator]]:
-    """The formulation, and the evaluators that it uses. `find` raises for a name that it does not know."""
+    """Returns the formulation and the evaluators that it uses. `find` raises for an unknown name."""
     used: dict[str, Evaluator] = {}
 
     def outputs(text: str, *, just_one: bool = False) -> list[Output]:
@@ -45,11 +45,11 @@ def formulate(problem: Problem, find: Callable[[str], Evaluator]) -> tuple[Formu
 
 
 def _outputs(evaluator: Evaluator, part: str | int | None, *, just_one: bool) -> list[Output]:
-    """A constraint on a function of several outputs is one on each of them."""
+    """Returns the outputs that a name stands for. A constraint on a whole function applies to each output."""
     name, shape = evaluator.evaluator_id, evaluator.output
     output = Output(name, part)
     if shape is None or (output.element and output.element[0] in shape.keys):
-        return [output]  # No probe has told, so the first evaluation has to.
+        return [output]  # The shape is not known yet, so the first evaluation checks it.
     parts = shape.keys if shape.format == "dict" else range(shape.size)
     if part is None and shape.format != "scalar" and (len(parts) == 1 or not just_one):
         return [Output(name, each) for each in parts]
@@ -78,7 +78,7 @@ def _start(given: float | None, low: float | None, high: float | None) -> float:
 
 
 def _check_method(problem: Formulation) -> None:
-    """SciPy would warn, drop what the method cannot keep, and report success."""
+    """Refuses a method that lacks bounds or constraints. SciPy would ignore them and report success."""
     needs = {
         "constraints": bool(problem.constraints),
         "bounds": any(bound != (None, None) for bound in problem.bounds),

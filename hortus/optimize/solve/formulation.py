@@ -1,4 +1,4 @@
-"""A problem as it is stored and solved, and what it makes of its evaluators' results."""
+"""The types of a solve: the stored problem, the methods, an evaluated point and the outcome."""
 
 from collections.abc import Mapping
 from math import inf
@@ -42,7 +42,7 @@ class Call(NamedTuple):
 
 
 class Result(NamedTuple):
-    """What one call gave: a number, a list or a dict, or else a failure."""
+    """The result of one call: a value (a number, a list or a dict) or a failure."""
 
     value: Any = None
     gradient: Any = None
@@ -67,9 +67,9 @@ class Constraint(Strict, frozen=True):
 
 
 class Point(NamedTuple):
-    """`values` has the objective's and then each constraint's. `cost` is what is minimised.
+    """An evaluated point. `values` holds the objective and then each constraint. `cost` is what is minimised.
 
-    violation: the most by which a constraint is missed. `infeasibility` is that in units of their scales.
+    violation: the most by which a constraint is missed. `infeasibility` is the same, relative to their scales.
     """
 
     x: X
@@ -85,12 +85,12 @@ class Point(NamedTuple):
 
     @property
     def rank(self) -> tuple[float, float]:
-        """Lower is better: feasible points by their cost, then the others by how near they come."""
+        """A sort key, lowest best: feasible points by cost, then the others by infeasibility."""
         return max(self.infeasibility, FEASIBLE), self.cost
 
 
 class Formulation(Strict, frozen=True, kw_only=True):
-    """All that decides a solve's path. `start` lies within the bounds, in which None is no bound."""
+    """Everything that decides which points a solve visits. `start` is within the bounds, and None is no bound."""
 
     objective: Output
     sense: Literal["min", "max"] = "min"
@@ -118,27 +118,22 @@ class Formulation(Strict, frozen=True, kw_only=True):
         return all(None not in bound for bound in self.bounds)
 
     def point(self, x: X, results: Mapping[str, Result]) -> Point:
-        """`results` has each evaluator's at `x`."""
+        """Builds the point from each evaluator's result at `x`."""
         values = []
         for output in self.outputs:
             result = results[output.evaluator]
             if failure := result.failure or output.fault(result.value):
                 return Point(x, failure=failure)
             values.append(float(output.pick(result.value)))
-        missed = [
-            (each.violation(at), each.scale) for each, at in zip(self.constraints, values[1:], strict=True)
-        ]
-        return Point(
-            x,
-            tuple(values),
-            cost=self.sign * values[0],
-            violation=max((by for by, _ in missed), default=0.0),
-            infeasibility=max((by / scale for by, scale in missed), default=0.0),
-        )
+        violation = infeasibility = 0.0
+        for constraint, value in zip(self.constraints, values[1:], strict=True):
+            violation = max(violation, constraint.violation(value))
+            infeasibility = max(infeasibility, constraint.violation(value) / constraint.scale)
+        return Point(x, tuple(values), self.sign * values[0], violation, infeasibility)
 
 
 class Outcome(Strict, frozen=True):
-    """How a search ended. With no point that could be evaluated, the numbers are None."""
+    """How a search ended. The numbers are None if no point could be evaluated."""
 
     success: bool
     message: str

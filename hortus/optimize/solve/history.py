@@ -1,4 +1,4 @@
-"""The evaluations of a solve, as its records have them."""
+"""Reads a solve's evaluations from its records."""
 
 import struct
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ EVALUATE, REUSE = "evaluate", "reuse"
 
 
 class Evaluation(NamedTuple):
-    """`generation` counts the times that a person had asked for failed points to be retried."""
+    """One recorded call. `generation` is how many times the user had asked to retry failed points by then."""
 
     request_id: str
     key: str
@@ -27,17 +27,12 @@ class Evaluation(NamedTuple):
 
 
 def point_key(fingerprint: str, x: X) -> str:
-    """The same for the same code at the same bits, whichever run asks, in whatever order."""
+    """Returns a key that depends only on the code and the exact bits of `x`, so it is the same in every run."""
     return "p" + sha256(fingerprint.encode() + struct.pack(f"<{len(x)}d", *x)).hexdigest()[:24]
 
 
 def in_generation(key: str, generation: int) -> str:
     return f"{key}.{generation}" if generation else key
-
-
-def as_note(evaluation: Evaluation) -> dict[str, Any]:
-    """What another solve logs when it reuses this, so that it does not depend on the first one's staying."""
-    return evaluation.call._asdict() | evaluation.result._asdict() | {"from": evaluation.request_id}
 
 
 def evaluation_of(record: Returned) -> Evaluation:
@@ -53,14 +48,14 @@ def evaluation_of(record: Returned) -> Evaluation:
 
 
 def evaluations(store: Store, uid: str) -> Iterator[Evaluation]:
-    """In the order in which they came."""
+    """Yields the evaluations in the order in which they were recorded."""
     for record in evidence.scan(store, uid):
         if isinstance(record, Returned) and record.call.action in (EVALUATE, REUSE):
             yield evaluation_of(record)
 
 
-def standing(store: Store, uid: str) -> dict[str, Evaluation]:
-    """The evaluation that counts for each key: its success, or else its latest failure."""
+def results_by_key(store: Store, uid: str) -> dict[str, Evaluation]:
+    """Returns one evaluation for each key: its success, or else its latest failure."""
     found: dict[str, Evaluation] = {}
     for each in evaluations(store, uid):
         if each.key not in found or found[each.key].result.failure:
@@ -69,9 +64,8 @@ def standing(store: Store, uid: str) -> dict[str, Evaluation]:
 
 
 def point_rows(store: Store, uid: str) -> Iterator[tuple[Any, ...]]:
-    """A row for each evaluation. Those at one x share the number of their point."""
-
-    numbers: dict[tuple[float, ...], int] = {}
+    """Yields a row of the `points` table for each evaluation. Evaluations at the same x share a point number."""
+    numbers: dict[X, int] = {}
     for each in evaluations(store, uid):
         (evaluator, x), (value, gradient, failure) = each.call, each.result
         is_number = isinstance(value, int | float)

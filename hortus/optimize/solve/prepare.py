@@ -1,4 +1,4 @@
-"""The spec of a solve. All that can be refused is refused here, before there is a run."""
+"""Builds the spec of a solve. Mistakes in the problem are refused here, before a run exists."""
 
 from contextlib import closing
 from functools import partial
@@ -42,17 +42,17 @@ def prepare_solve(
         formulation, evaluators = formulate(problem, partial(foundry.find, store))
         notices = {each.path: notice for each in evaluators if (notice := foundry.changed_notice(each))}
         fingerprints = {each.evaluator_id: f"{each.source_hash}:{each.function}" for each in evaluators}
-        notices |= {
-            str(
-                each
-            ): f"{each} counts as kept when it is missed by up to {FEASIBLE:g}. If that is too coarse, "
-            "let the function return a smaller unit."
-            for each in formulation.constraints
-            if 0 < abs(each.value) < 100 * FEASIBLE
-        }
+        for each in formulation.constraints:
+            if 0 < abs(each.value) < 100 * FEASIBLE:
+                notices[str(each)] = (
+                    f"{each} counts as kept when it is missed by up to {FEASIBLE:g}. If that is too coarse, "
+                    "let the function return a smaller unit."
+                )
         earlier = None
         if from_run is not None:
-            earlier, other = _solve_named(store, from_run)
+            if (earlier := catalogue.find(store, from_run)) is None:
+                raise catalogue.no_such_run(from_run, catalogue.names(store))
+            other = solve_of(store, earlier)
             if stale := [key for key, own in fingerprints.items() if own not in other.fingerprints.values()]:
                 notices[earlier] = (
                     f"{from_run} has no points of {', '.join(stale)} as the code is now, so those are evaluated anew."
@@ -66,9 +66,8 @@ def prepare_solve(
             earlier=earlier,
         )
         spec = pin_driven(Solve.kind, solve, [foundry.tool_for(store, evaluators, problem.timeout)])
-    return PreparedSolve(
-        name or made_up_name(formulation.objective.evaluator), solve, spec, list(notices.values())
-    )
+    name = name or made_up_name(formulation.objective.evaluator)
+    return PreparedSolve(name, solve, spec, list(notices.values()))
 
 
 def solve_of(store: Store, uid: str) -> Solve:
@@ -80,9 +79,3 @@ def solve_of(store: Store, uid: str) -> Solve:
     solve = load_driver(run.name, read_spec(store, uid, run.generation))
     assert isinstance(solve, Solve)
     return solve
-
-
-def _solve_named(store: Store, name: str) -> tuple[str, Solve]:
-    if (uid := catalogue.find(store, name)) is None:
-        raise catalogue.no_such_run(name, catalogue.names(store))
-    return uid, solve_of(store, uid)

@@ -1,4 +1,4 @@
-"""A problem as a person writes it. Each key is checked here by itself, and against the others later."""
+"""Reads a problem as the user wrote it, and checks each key alone. `formulate.py` checks the keys together."""
 
 import json
 import math
@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -23,26 +23,20 @@ _SENSES = {sense + ending: sense for sense in ("min", "max") for ending in ("", 
 _FORM = "Write a name, then >=, <= or ==, then a number, as in `stress <= 250`"
 
 
-class Comparison(NamedTuple):
-    name: str
-    relation: Relation
-    value: float
-
-
 def mistake(message: str) -> InvalidInput:
     return InvalidInput("invalid_problem", message)
 
 
-def comparisons(constraint: str) -> list[Comparison]:
-    """The one comparison in `f >= 1` or `1 <= f`, or the two in `1 <= f <= 2`."""
+def comparisons(constraint: str) -> list[tuple[str, Relation, float]]:
+    """Returns (name, relation, value) for each comparison: one for `f >= 1` or `1 <= f`, two for `1 <= f <= 2`."""
     parts = [part.strip() for part in re.split("([<>=≤≥]+)", constraint)]
     found = []
     for (left, right), sign in zip(pairwise(parts[::2]), parts[1::2], strict=True):
         relation, first, second = _RELATIONS.get(sign), _number(left), _number(right)
         if relation and left and first is None and second is not None:
-            found.append(Comparison(left, relation, second))
+            found.append((left, relation, second))
         elif relation and right and first is not None and second is None:
-            found.append(Comparison(right, _MIRRORED[relation], first))
+            found.append((right, _MIRRORED[relation], first))
     if not found or len(found) != len(parts) // 2:
         raise ValueError(_FORM)
     return found
@@ -114,23 +108,19 @@ class Problem(BaseModel):
 
 
 def read_problem(file: Path | None, given: Mapping[str, Any]) -> Problem:
-    """The keys in `given` replace the file's. None counts as not given."""
-    keys = {
-        key: value
-        for source in (_keys_in(file) if file else {}, given)
-        for key, value in source.items()
-        if value is not None
-    }
+    """Returns the file's problem, with the keys in `given` replacing its own. None counts as not given."""
+    sources = (_keys_in(file) if file else {}, given)
+    keys = {key: value for source in sources for key, value in source.items() if value is not None}
     try:
         return Problem.model_validate(keys)
     except ValidationError as error:
         # A misspelt key comes first, since it explains a missing one.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         in_file = file and given.get(str(faults[0]["loc"][0])) is None
-        raise mistake(f"{f'{file}: ' if in_file else ''}{_worded(faults[0])}") from None
+        raise mistake(f"{f'{file}: ' if in_file else ''}{_error_message(faults[0])}") from None
 
 
-def _worded(fault: Mapping[str, Any]) -> str:
+def _error_message(fault: Mapping[str, Any]) -> str:
     key, *indices = fault["loc"]
     if fault["type"] == "extra_forbidden":
         return f"A problem has no key {key!r:.60}. {alternatives(key, Problem.model_fields)}"

@@ -1,4 +1,4 @@
-"""From Python's objects to the text and lists of a problem file. Functions are registered on the way."""
+"""Converts the Python arguments of `hortus.solve` to the keys of a problem file, and registers its functions."""
 
 import inspect
 import sys
@@ -15,8 +15,8 @@ from hortus.runs.server import Server
 Function = str | Callable[..., Any]
 
 
-def spelt_out(keys: Mapping[str, Any], server: Server, options: ResumeOptions) -> dict[str, Any]:
-    """What has no known form is left for the problem to refuse."""
+def as_problem_keys(keys: Mapping[str, Any], server: Server, options: ResumeOptions) -> dict[str, Any]:
+    """Replaces arrays with lists, and functions and triples with text. Other values are left for `Problem` to check."""
     keys = {key: value.tolist() if hasattr(value, "tolist") else value for key, value in keys.items()}
     constraints = keys.get("constraints")
     listed = constraints if isinstance(constraints, list | tuple) else ()
@@ -24,7 +24,7 @@ def spelt_out(keys: Mapping[str, Any], server: Server, options: ResumeOptions) -
     ids = _registered(filter(callable, named), server, options)
 
     def name(function: Any) -> Any:
-        return ids[_home(function)] if callable(function) else function
+        return ids[_origin(function)] if callable(function) else function
 
     keys["objective"] = name(keys.get("objective"))
     if listed:
@@ -39,25 +39,26 @@ def _is_triple(constraint: object) -> bool:
 def _registered(
     functions: Iterable[Callable[..., Any]], server: Server, options: ResumeOptions
 ) -> dict[tuple[str, str], str]:
-    """Each function's evaluator_id, by its file and name. One that is registered as it stands costs nothing."""
-    homes = dict.fromkeys(map(_home, functions))
-    current = (each for each in foundry.evaluators(server.store) if each.origin in homes)
+    """Returns each function's evaluator id by file and name. Only new or changed functions are registered."""
+    origins = dict.fromkeys(map(_origin, functions))
+    current = (each for each in foundry.evaluators(server.store) if each.origin in origins)
     ids = {each.origin: each.evaluator_id for each in current if not foundry.changed_notice(each)}
     missing = defaultdict(list)
-    for file, name in homes:
+    for file, name in origins:
         if (file, name) not in ids:
             missing[file].append(name)
     for file, names in missing.items():
-        # Without probes: they would call a slow function at points that nobody asked for.
-        registration = foundry.register(server, file, only=names, probe=False, options=options)
+        # Probing is off, because it would call a slow function at points that nobody asked for.
+        with foundry.registrar(server, options) as registrar:
+            registration = registrar.confirm(registrar.inspect(file, only=names, probe=False))
         ids |= {each.origin: each.evaluator_id for each in registration.registered}
         if refused := [each for each in registration.skipped if each.function in names]:
             raise mistake(f"{refused[0].function} cannot be an evaluator. {refused[0].reason}")
     return ids
 
 
-def _home(function: Callable[..., Any]) -> tuple[str, str]:
-    """The file whose import defines the function, and its name there."""
+def _origin(function: Callable[..., Any]) -> tuple[str, str]:
+    """Returns the file that defines the function, and the function's name in it."""
     module = sys.modules.get(getattr(inspect.unwrap(function), "__module__", ""))
     file = getattr(module, "__file__", None)
     names = [name for name, value in vars(module).items() if value is function] if module else []

@@ -1,4 +1,4 @@
-"""How a solve stands, from the store alone: its outcome if it has one, and else its best point so far."""
+"""`Solution`, which is read from the store: a solve's outcome if it has ended, or else its best point so far."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from hortus.optimize.solve import history
 from hortus.optimize.solve.formulation import Call, Outcome, Point, shown
 from hortus.optimize.solve.history import Evaluation
 from hortus.optimize.solve.stored import SolveSettings
-from hortus.runs.driver import Report, notes
+from hortus.runs.driver import notes
 from hortus.runs.handle import Handle
 
 
@@ -44,14 +44,12 @@ class Solution:
     def __str__(self) -> str:
         lines = [f"{self.run.name}: {self.message}"]
         counts = [(self.failed, "failed"), (self.reused, "more reused")]
-        rows = {"points": ", ".join([f"{self.points:,}", *(f"{n:,} {what}" for n, what in counts if n)])}
+        rows = {}
         if self.x is not None:
-            violation = f"{self.max_violation:.3g}{'' if self.feasible else ' (not feasible)'}"
-            rows = {
-                "x": shown(tuple(self.x)),
-                "objective": f"{self.objective:.10g}",
-                "violation": violation,
-            } | rows
+            rows["x"] = shown(tuple(self.x))
+            rows["objective"] = f"{self.objective:.10g}"
+            rows["violation"] = f"{self.max_violation:.3g}{'' if self.feasible else ' (not feasible)'}"
+        rows["points"] = ", ".join([f"{self.points:,}", *(f"{n:,} {what}" for n, what in counts if n)])
         lines += (f"  {name:<10} {text}" for name, text in rows.items())
         if self.first_failure:
             lines.append(f"The first failure: {self.first_failure}")
@@ -60,16 +58,16 @@ class Solution:
 
 
 def solution(solve: SolveSettings, run: Handle) -> Solution:
-    status, standing = run.summary().status, history.standing(run.store, run.uid)
+    status, results = run.summary().status, history.results_by_key(run.store, run.uid)
     if noted := notes(run.store, run.uid, [solve.outcome_key]):
         outcome = msgspec.convert(noted[solve.outcome_key], Outcome)
     else:
-        best = min(_points(solve, standing), key=attrgetter("rank"), default=None)
+        best = min(_points(solve, results), key=attrgetter("rank"), default=None)
         so_far = "This is the best point so far." if best and not best.failure else "It has no point yet."
         state = "has reached max_evals" if run.header().pause_reason == "max_evals" else f"is {status}"
         outcome = Outcome.at(best, f"The solve {state}. {so_far}")
-    evaluated = {each.call.x for each in standing.values() if not each.is_reused}
-    failures = [each for each in standing.values() if each.result.failure]
+    evaluated = {each.call.x for each in results.values() if not each.is_reused}
+    failures = [each for each in results.values() if each.result.failure]
     return Solution(
         run=Run(run),
         status=status,
@@ -80,17 +78,10 @@ def solution(solve: SolveSettings, run: Handle) -> Solution:
         max_violation=outcome.max_violation,
         feasible=outcome.feasible,
         points=len(evaluated),
-        reused=len({each.call.x for each in standing.values()} - evaluated),
+        reused=len({each.call.x for each in results.values()} - evaluated),
         failed=len({each.call.x for each in failures}),
-        first_failure=_told(failures[0]) if failures else None,
+        first_failure=_failure_text(failures[0]) if failures else None,
     )
-
-
-def report_of(solve: SolveSettings, run: Handle) -> Report:
-    found = solution(solve, run)
-    fields = {name: value for name, value in vars(found).items() if name not in ("run", "status")}
-    setting = {"method": solve.problem.method, "seed": solve.problem.seed, "scipy": solve.scipy_version}
-    return Report(fields | setting, str(found), found.success)
 
 
 def progress_text(name: str, points: int, best: Point | None) -> str:
@@ -101,14 +92,14 @@ def progress_text(name: str, points: int, best: Point | None) -> str:
     return f"{name}: {points:,} points, best feasible {best.values[0]:.8g} at {shown(best.x, most=4)}"
 
 
-def _points(solve: SolveSettings, standing: Mapping[str, Evaluation]) -> Iterator[Point]:
-    """Those at which every function has answered."""
-    for x in dict.fromkeys(each.call.x for each in standing.values()):
+def _points(solve: SolveSettings, results: Mapping[str, Evaluation]) -> Iterator[Point]:
+    """Yields the points at which every evaluator has a result."""
+    for x in dict.fromkeys(each.call.x for each in results.values()):
         keys = {name: solve.key(Call(name, x)) for name in solve.problem.evaluators}
-        if all(key in standing for key in keys.values()):
-            yield solve.problem.point(x, {name: standing[key].result for name, key in keys.items()})
+        if all(key in results for key in keys.values()):
+            yield solve.problem.point(x, {name: results[key].result for name, key in keys.items()})
 
 
-def _told(failed: Evaluation) -> str:
+def _failure_text(failed: Evaluation) -> str:
     cause = str(failed.result.failure)
     return cause if " at x = " in cause else f"{failed.call.evaluator} at x = {shown(failed.call.x)}: {cause}"

@@ -11,7 +11,7 @@ class SolveSettings(Driver, frozen=True, kw_only=True):
     """The problem, and how it is searched.
 
     fingerprints: each evaluator's source hash and function, by its id.
-    generation: how many times a person has asked for failed points to be retried.
+    generation: how many times the user has asked for failed points to be retried.
     earlier: the uid of a solve whose points are reused.
     """
 

@@ -1,9 +1,8 @@
-"""From what LiteLLM raises to an error that says whether to ask again, and else what a person must do."""
+"""Translates LiteLLM's exceptions into errors that say whether to retry, or else what the user must fix."""
 
 import math
 import re
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
@@ -14,7 +13,7 @@ from workers.redaction import redacted
 
 BAD_REQUEST = "bad_request"
 
-_MOST_QUOTED_CHARS = 400
+_MAX_QUOTED_CHARS = 400
 _PREFIXES = re.compile(r"^(?:(?:litellm\.)?[\w ]*(?:Error|Timeout): |\w+Exception - )+")
 _NO_KEY = re.compile(r"missing credentials|missing \w+ api.key|api.key.{0,30}(must be set|not valid)", re.I)
 _NO_QUOTA = re.compile(
@@ -28,8 +27,8 @@ _TOO_LONG = re.compile(
 _BAD_GRAMMAR = re.compile(r"invalid JSON schema|vocabulary required for format|parse grammar", re.I)
 
 
-def explained(error: Exception, model: ModelOptions, *, has_answered: bool) -> HortusError:
-    """`has_answered` tells an Ollama that is restarting from one that was never started."""
+def translate(error: Exception, model: ModelOptions, *, has_answered: bool) -> HortusError:
+    """Returns the error to raise. `has_answered` distinguishes a restarting Ollama from one that never started."""
     kind, status, text = type(error).__name__, getattr(error, "status_code", None), redacted(str(error))
     who = redacted(f"{model} at {model.address}" if model.address else str(model))
     said = f"It said: {_quoted(text)}"
@@ -37,14 +36,12 @@ def explained(error: Exception, model: ModelOptions, *, has_answered: bool) -> H
     if is_unreachable(error):
         if model.is_ollama and not has_answered:
             remedy = "Start it with `ollama serve`, or say where it is with OLLAMA_HOST or ?api_base=URL."
-            return ModelRefused(
-                "ollama_not_running", f"Ollama is not running: no answer from {who}. {remedy}"
-            )
+            message = f"Ollama is not running: no answer from {who}. {remedy}"
+            return ModelRefused("ollama_not_running", message)
         return NetworkFailure("unreachable", f"{who} cannot be reached. Check its address and that it is up.")
     if isinstance(error, ImportError) or "No module named" in text:
-        return ModelRefused(
-            "missing_extra", f"{who} needs a package that the worker lacks. Install it. {said}"
-        )
+        message = f"{who} needs a package that the worker lacks. Install it. {said}"
+        return ModelRefused("missing_extra", message)
     if status == 402 or _NO_QUOTA.search(text):
         return ModelRefused("quota_spent", f"The account for {who} has no quota left. Add credit. {said}")
     if status == 429:
@@ -54,12 +51,11 @@ def explained(error: Exception, model: ModelOptions, *, has_answered: bool) -> H
         variable = f"{'ollama' if model.is_ollama else model.provider}_API_KEY".upper()
         remedy = f"Set the provider's variable, such as {variable}, where the workers start."
         message = f"The key for {who} is missing or wrong. {remedy}"
-        # What a 401 says is mostly the key, and perhaps in a part that is not known for one.
+        # A 401's text is left out, because it may quote a part of the key that redaction would not recognise.
         return ModelRefused("bad_credentials", f"{message} {said}" if status == 403 else message)
     if status == 404:
-        remedy = (
-            f"Get it with `ollama pull {model.name}`." if model.is_ollama else "Check its name and api_base."
-        )
+        pull = f"Get it with `ollama pull {model.name}`."
+        remedy = pull if model.is_ollama else "Check its name and api_base."
         return ModelRefused("unknown_model", f"There is no model {who}. {remedy} {said}")
     if status == 413 or kind == "ContextWindowExceededError" or _TOO_LONG.search(text):
         room = "a larger ?num_ctx=" if model.is_ollama else "a model with a longer context"
@@ -74,29 +70,24 @@ def explained(error: Exception, model: ModelOptions, *, has_answered: bool) -> H
     return NetworkFailure("server_error", f"{who} failed. {said}", retry_after_s=_retry_after_s(error))
 
 
-def is_unreachable(error: Exception) -> bool:
-    """LiteLLM gives a refused connection the status 500, so only its causes tell the two apart."""
-    return any(
-        type(cause).__name__ in ("ConnectError", "ConnectTimeout", "ClientConnectorError")
-        for cause in _chain(error)
-    )
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
+def is_unreachable(error: BaseException | None) -> bool:
+    """Whether the connection failed. LiteLLM reports that as status 500, so this looks at the error's causes."""
     seen = set()
     while error is not None and id(error) not in seen:
-        yield error
+        if type(error).__name__ in ("ConnectError", "ConnectTimeout", "ClientConnectorError"):
+            return True
         seen.add(id(error))
         error = error.__cause__ or error.__context__
+    return False
 
 
 def _quoted(text: str) -> str:
     line = " ".join(_PREFIXES.sub("", text.partition("\nTraceback")[0]).split())
-    return line if len(line) <= _MOST_QUOTED_CHARS else f"{line[:_MOST_QUOTED_CHARS]}..."
+    return line if len(line) <= _MAX_QUOTED_CHARS else f"{line[:_MAX_QUOTED_CHARS]}..."
 
 
 def _retry_after_s(error: Exception) -> float:
-    """Retry-After has seconds or a date. One that cannot be read leaves it to the backoff."""
+    """Returns the delay in Retry-After, which holds seconds or a date. If it is unreadable, 0 leaves it to backoff."""
     headers = getattr(error, "litellm_response_headers", None) or {}
     given = next((str(value) for name, value in headers.items() if name.lower() == "retry-after"), "")
     with suppress(ValueError):

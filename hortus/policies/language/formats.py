@@ -1,30 +1,30 @@
-"""The schema of a reply, in the form that a provider takes. The executor checks whatever that leaves out."""
+"""Adapts a reply's JSON Schema to what a provider accepts. The executor checks any rule that is dropped here."""
 
 from typing import Any
 
 from hortus.policies.language.options import ResponseFormat
 from workers.model.prompts import Schema, rewritten
 
-# Ollama's grammar spells out each repetition, and fails on some thousands of them.
-_MOST_REPETITIONS = 1000
+# Ollama's grammar expands every repetition, and fails at a few thousand.
+_MAX_REPETITIONS = 1000
 _REPETITIONS = ("minLength", "maxLength", "minItems", "maxItems")
 
 
 def response_format(form: ResponseFormat, schema: Schema, *, for_ollama: bool) -> dict[str, Any] | None:
     if form != "json_schema":
         return {"type": form} if form == "json_object" else None
-    taken = rewritten(schema, _for_a_grammar) if for_ollama else _as_one_object(schema)
-    return {"type": form, "json_schema": {"name": "Decision", "schema": taken}}
+    adapted = rewritten(schema, _for_ollama) if for_ollama else _as_one_object(schema)
+    return {"type": form, "json_schema": {"name": "Decision", "schema": adapted}}
 
 
-def _for_a_grammar(part: Schema) -> Schema:
-    """A long bound is dropped, not lowered, which would cut a text short. Patterns have another syntax."""
-    if "prefixItems" in part:  # It would read `items` first, and fail on a tuple's `false`.
+def _for_ollama(part: Schema) -> Schema:
+    """Drops patterns, whose syntax differs in Ollama, and large bounds, since lowering one would cut text short."""
+    if "prefixItems" in part:  # Ollama would read `items` first, and fail on a tuple's `false`.
         part.pop("items", None)
     return {
         keyword: value
         for keyword, value in part.items()
-        if keyword != "pattern" and not (keyword in _REPETITIONS and value > _MOST_REPETITIONS)
+        if keyword != "pattern" and not (keyword in _REPETITIONS and value > _MAX_REPETITIONS)
     }
 
 

@@ -1,4 +1,4 @@
-"""The policy behind `ollama://` and `litellm://`. Clients import it too, so it loads LiteLLM only to call it."""
+"""The policy behind `ollama://` and `litellm://`. Clients import this too, so LiteLLM is imported lazily."""
 
 from typing import Any
 
@@ -29,7 +29,7 @@ class LiteLLMModel(ModelOptions, frozen=True):
     async def warm_up(self) -> None:
         from hortus.policies.language import litellm_thread
 
-        await litellm_thread.opened()
+        await litellm_thread.event_loop()
 
     async def complete(self, chat: Chat, *, schema: dict[str, Any], seed: int) -> Completion:
         from hortus.policies.language import litellm_thread

@@ -1,4 +1,4 @@
-"""Which language model to call, where it is, and with which options."""
+"""The options of a language-model policy: which model to call, at what address, and with which settings."""
 
 import os
 from typing import Annotated, Literal
@@ -22,7 +22,7 @@ class ModelOptions(Strict, frozen=True, omit_defaults=True):
 
     model: PROVIDER/NAME, as LiteLLM has it.
     input_cost_per_token, output_cost_per_token: dollars, instead of those of LiteLLM's price list.
-    response_format: how strictly the provider is asked for JSON. None finds the strictest that it takes.
+    response_format: how strictly the provider is asked for JSON. None uses the strictest that it accepts.
     """
 
     model: str
@@ -41,13 +41,10 @@ class ModelOptions(Strict, frozen=True, omit_defaults=True):
 
     def __post_init__(self) -> None:
         if (self.input_cost_per_token is None) != (self.output_cost_per_token is None):
-            raise InvalidInput(
-                "bad_policy_option", "Give both input_cost_per_token and output_cost_per_token, or neither."
-            )
+            raise bad_option("Give both input_cost_per_token and output_cost_per_token, or neither.")
         if self.api_base is not None and not _is_address(self.api_base):
-            raise InvalidInput(
-                "bad_policy_option",
-                "api_base must be a URL with no user or password, such as api_base=http://127.0.0.1:8000/v1.",
+            raise bad_option(
+                "api_base must be a URL with no user or password, such as api_base=http://127.0.0.1:8000/v1."
             )
 
     def __str__(self) -> str:
@@ -67,33 +64,37 @@ class ModelOptions(Strict, frozen=True, omit_defaults=True):
 
     @property
     def address(self) -> str | None:
-        """Where this process finds it. None is the provider's usual place."""
+        """The server's URL for this process. None means the provider's default."""
         return self.api_base or (_ollama_address() if self.is_ollama else None)
 
     @property
     def own_price(self) -> Price | None:
-        """The price that needs no list: the user's, or nothing for Ollama."""
+        """The price that overrides LiteLLM's list: the one that the user gave, or zero for Ollama."""
         if self.input_cost_per_token is None or self.output_cost_per_token is None:
             return Price(0.0, 0.0) if self.is_ollama else None
         return Price(self.input_cost_per_token, self.output_cost_per_token)
 
 
+def bad_option(message: str) -> InvalidInput:
+    return InvalidInput("bad_policy_option", message)
+
+
 def _is_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
-        has_place = bool(parts.hostname) and parts.port != 0
+        has_host = bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
-    return has_place and parts.scheme in ("http", "https") and "@" not in parts.netloc
+    return has_host and parts.scheme in ("http", "https") and "@" not in parts.netloc
 
 
 def _ollama_address() -> str:
-    """OLLAMA_HOST as Ollama reads it: without a scheme, the host and the port may be left out too."""
+    """Reads OLLAMA_HOST as Ollama does: if it has no scheme, the host and the port are optional too."""
     given = (os.environ.get("OLLAMA_HOST") or os.environ.get("OLLAMA_API_BASE") or "").strip().rstrip("/")
     if "://" in given:
         return given
-    place, slash, path = given.partition("/")
-    host, colon, port = place.rpartition(":")
-    if not colon or place.endswith("]"):
-        host, port = place, "11434"
+    host_port, slash, path = given.partition("/")
+    host, colon, port = host_port.rpartition(":")
+    if not colon or host_port.endswith("]"):
+        host, port = host_port, "11434"
     return f"http://{host or '127.0.0.1'}:{port}{slash}{path}"

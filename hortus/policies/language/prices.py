@@ -1,4 +1,4 @@
-"""LiteLLM's providers and prices, read from its files, since importing it takes seconds."""
+"""LiteLLM's providers and prices. They are read from its files, because importing it takes seconds."""
 
 import re
 from functools import cache
@@ -12,7 +12,7 @@ from contracts.errors import InvalidInput
 
 
 class Price(NamedTuple):
-    """Dollars for a token."""
+    """Dollars per token."""
 
     token_in: float
     token_out: float
@@ -28,7 +28,7 @@ class _Entry(msgspec.Struct):
 
 
 def require_litellm() -> Path:
-    """The folder of the package."""
+    """Returns the folder of the LiteLLM package, or raises if it is not installed."""
     found = find_spec("litellm")
     if found is None or found.origin is None:
         raise InvalidInput(
@@ -52,7 +52,7 @@ def price(provider: str, name: str) -> Price | None:
     entries = msgspec.json.decode(listed, type=dict[str, msgspec.Raw])
     entry = msgspec.json.decode(entries.get(f"{provider}/{name}", b"{}"), type=_Entry)
     if not entry.litellm_provider:
-        # Large providers' models are listed by name alone, under such words as `bedrock_converse`.
+        # Large providers' models are listed by name alone, with a provider such as `bedrock_converse`.
         entry = msgspec.json.decode(entries.get(name, b"{}"), type=_Entry)
         if not entry.litellm_provider.startswith(provider):
             return None

@@ -1,4 +1,4 @@
-"""One request through LiteLLM. Only the thread of `gateway` imports and runs this."""
+"""Makes one request through LiteLLM. This code runs only on the thread in `litellm_thread.py`."""
 
 import os
 from functools import cache
@@ -12,20 +12,20 @@ from hortus.policies.language import errors, formats, prices
 from hortus.policies.language.options import OLLAMA, ModelOptions, ResponseFormat
 
 _PASSED_ON = ("api_version", "temperature", "top_p", "max_tokens", "reasoning_effort")
-_NO_TIMEOUT_S = 10**6  # The caller keeps `call_timeout_s`.
+_NO_TIMEOUT_S = 10**6  # The caller enforces `call_timeout_s`.
 _STRICTEST_FIRST: tuple[ResponseFormat, ...] = get_args(ResponseFormat)
 
-_has_answered: set[str | None] = set()  # Addresses.
-_format_taken: dict[ModelOptions, ResponseFormat] = {}
+_has_answered: set[str | None] = set()  # The addresses of servers that have answered at least once.
+_accepted_format: dict[ModelOptions, ResponseFormat] = {}
 
 
 async def ask(model: ModelOptions, chat: Chat, schema: dict[str, Any], seed: int) -> Completion:
-    """A request that is refused as malformed costs nothing, and is made again with a looser format."""
+    """Returns the model's reply. A request refused as malformed is free, so it is retried with a looser format."""
     failure: HortusError
     for form in _formats_to_try(model):
         try:
             response = await litellm.acompletion(
-                messages=[dict(message) for message in chat],  # It may change them.
+                messages=[dict(message) for message in chat],  # LiteLLM may modify these.
                 response_format=formats.response_format(form, schema, for_ollama=model.is_ollama),
                 seed=seed,
                 **_options(model),
@@ -33,20 +33,20 @@ async def ask(model: ModelOptions, chat: Chat, schema: dict[str, Any], seed: int
         except Exception as error:
             if not errors.is_unreachable(error):
                 _has_answered.add(model.address)
-            failure = errors.explained(error, model, has_answered=model.address in _has_answered)
+            failure = errors.translate(error, model, has_answered=model.address in _has_answered)
             if failure.code != errors.BAD_REQUEST:
                 break
         else:
             _has_answered.add(model.address)
-            _format_taken[model] = form
+            _accepted_format[model] = form
             return _completion(response, model, chat)
-    raise failure  # Out here it has no context: LiteLLM's exception may quote the key.
+    raise failure  # Raised outside `except` so that it has no context: LiteLLM's exception may quote the key.
 
 
 def _formats_to_try(model: ModelOptions) -> tuple[ResponseFormat, ...]:
     if model.response_format:
         return (model.response_format,)
-    return _STRICTEST_FIRST[_STRICTEST_FIRST.index(_format_taken.get(model, "json_schema")) :]
+    return _STRICTEST_FIRST[_STRICTEST_FIRST.index(_accepted_format.get(model, "json_schema")) :]
 
 
 def _options(model: ModelOptions) -> dict[str, Any]:
@@ -56,7 +56,7 @@ def _options(model: ModelOptions) -> dict[str, Any]:
     if model.is_ollama:
         _register(model.model)
         options |= {"num_ctx": model.num_ctx, "keep_alive": model.keep_alive, "think": model.think}
-        options["extra_body"] = {"truncate": False}  # Or else it cuts a long prompt in silence.
+        options["extra_body"] = {"truncate": False}  # Otherwise Ollama silently cuts a long prompt.
     elif model.provider == "openai" and model.api_base and not os.environ.get("OPENAI_API_KEY"):
         options["api_key"] = "none"  # A local server may need no key, but the client insists on one.
     return {name: value for name, value in options.items() if value is not None}
@@ -64,7 +64,7 @@ def _options(model: ModelOptions) -> dict[str, Any]:
 
 @cache
 def _register(ollama_model: str) -> None:
-    """LiteLLM asks Ollama about a model that it does not know, with requests that block the event loop."""
+    """Registers the model. Otherwise LiteLLM asks Ollama about it, with requests that block the event loop."""
     free = {"input_cost_per_token": 0, "output_cost_per_token": 0}
     litellm.register_model({ollama_model: {"litellm_provider": OLLAMA, "mode": "chat", **free}})
 
@@ -90,14 +90,14 @@ def _completion(response: Any, model: ModelOptions, chat: Chat) -> Completion:
 
 
 def _tokens(response: Any, count: str, texts: list[str]) -> int:
-    """Estimated where the server does not say, since a limit would otherwise never be reached."""
+    """Returns the reported token count. If there is none it estimates one, so that a token limit still applies."""
     reported = getattr(getattr(response, "usage", None), count, None)
     return reported if isinstance(reported, int) and 0 < reported < 10**9 else -(-sum(map(len, texts)) // 4)
 
 
 def _cost_usd(response: Any, model: ModelOptions, *, tokens_in: int, tokens_out: int) -> float:
-    # LiteLLM's own figure knows of cached tokens and of tiers, and so goes before its list.
-    if model.own_price is None and (worked_out := response._hidden_params.get("response_cost") or 0) > 0:
-        return float(worked_out)
+    # LiteLLM's own figure allows for cached tokens and price tiers, so it is preferred to its list.
+    if model.own_price is None and (reported := response._hidden_params.get("response_cost") or 0) > 0:
+        return float(reported)
     price = model.own_price or prices.price(model.provider, model.name)
     return price.of(tokens_in=tokens_in, tokens_out=tokens_out) if price else 0.0

@@ -1,1 +1,1 @@
-"""Policies that `hortus train` made. They play with NumPy alone."""
+"""Policies made by `hortus train`, and their checkpoints. Running one needs only NumPy."""

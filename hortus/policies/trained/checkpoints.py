@@ -1,6 +1,6 @@
-"""A checkpoint is one safetensors file: a policy, its description, and all that training needs to go on.
+"""Reads and writes checkpoints: safetensors files that hold a policy, its description and the training state.
 
-Reading one runs no code. It names its world only to be compared with the world of a run.
+Reading one runs no code. The world's name in it is only compared with that of a run's world.
 """
 
 import json
@@ -23,7 +23,7 @@ Tensors = dict[str, NDArray[Any]]
 
 
 class Origin(Strict, frozen=True):
-    """The training that made a checkpoint, and how far it had come."""
+    """The training run that made a checkpoint, and its progress at the time."""
 
     run: str
     uid: str
@@ -47,10 +47,10 @@ class Checkpoint(NamedTuple):
     tensors: Tensors
 
     def logits(self, numbers: NDArray[Any]) -> NDArray[np.float64]:
-        # In double precision, so that another CPU's rounding all but never changes a choice.
+        # Double precision makes it very unlikely that another CPU's rounding changes a choice.
         signal = numbers.astype(np.float64)
-        for place, layer in enumerate(self.description.layers):
-            signal = self.tensors[f"{layer}.weight"] @ (np.tanh(signal) if place else signal)
+        for index, layer in enumerate(self.description.layers):
+            signal = self.tensors[f"{layer}.weight"] @ (np.tanh(signal) if index else signal)
             signal += self.tensors[f"{layer}.bias"]
         return signal
 
@@ -81,7 +81,7 @@ def parse(data: bytes, source: str) -> Checkpoint:
         if "hortus" not in (metadata := header.get("__metadata__") or {}):
             raise ValueError("it has no description by Hortus")
         checkpoint = Checkpoint(decode(metadata["hortus"].encode(), _DESCRIPTIONS), tensors)
-        _require_sound(checkpoint)
+        _require_valid(checkpoint)
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         if isinstance(error, InvalidInput) and error.code == "schema_too_new":
             raise
@@ -93,7 +93,7 @@ def parse(data: bytes, source: str) -> Checkpoint:
     return checkpoint
 
 
-def _require_sound(checkpoint: Checkpoint) -> None:
+def _require_valid(checkpoint: Checkpoint) -> None:
     spaces = checkpoint.description.spaces
     if _hash_of(checkpoint.tensors) != checkpoint.description.tensors_sha256:
         raise ValueError("its weights do not match their hash")

@@ -1,4 +1,4 @@
-"""From the URI of a trained policy to the bytes of its checkpoint."""
+"""Fetches the checkpoint that a `file://`, `run://` or `wandb://` URI names."""
 
 import logging
 from contextlib import suppress
@@ -26,7 +26,7 @@ def fetch(uri: str, data_dir: Path) -> bytes:
 
 def _from_file(text: str) -> bytes:
     path = Path(text)
-    with suppress(OSError, RuntimeError):  # Reading it says what is wrong.
+    with suppress(OSError, RuntimeError):  # The read below reports any problem.
         path = path if path.exists() else path.expanduser()
         path = path / paths.CHECKPOINT if path.is_dir() else path
     return checkpoints.read_bytes(path)
@@ -43,8 +43,7 @@ def _from_run(name: str, data_dir: Path) -> bytes:
 
 
 def _from_wandb(name: str, data_dir: Path) -> bytes:
-    lack = wandb_client.what_is_lacking()
-    if lack is None:
+    if (lack := wandb_client.what_is_lacking()) is None:
         return wandb_client.download(name)
     if not _local(name, data_dir).exists():
         raise InvalidInput(

@@ -1,4 +1,4 @@
-"""A policy that `hortus train` made. It needs NumPy, which is imported only when one is used."""
+"""`TrainedModel`, the policy that runs a checkpoint from `hortus train`. NumPy is imported lazily."""
 
 from functools import lru_cache
 from hashlib import sha256
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class TrainedModel(Strict, frozen=True):
-    """The checkpoint at `uri`. A run pins it: `file` is then a copy that later training leaves alone."""
+    """The checkpoint at `uri`. Once a run has pinned it, `file` is a copy that later training does not change."""
 
     needs_world: ClassVar[bool] = True
 
@@ -51,14 +51,14 @@ class TrainedModel(Strict, frozen=True):
         spaces = checkpoint.description.spaces
         logits = checkpoint.logits(encoded(world, [observation.view], spaces.inputs)[0])
         odds = np.exp(logits - logits.max())
-        # Sampled as in training: the likeliest choice alone walks into the same wall for ever.
+        # Sample as training does. Always taking the likeliest choice can walk into the same wall for ever.
         bounds = odds.cumsum()
-        place = bounds[:-1].searchsorted(Random(observation.seed).random() * bounds[-1], side="right")
+        index = bounds[:-1].searchsorted(Random(observation.seed).random() * bounds[-1], side="right")
         return Decision(
             goal="Earn reward",
-            action=spaces.choices[place].action,
-            arguments=spaces.choices[place].arguments,
-            reason=f"Drawn with a probability of {odds[place] / bounds[-1]:.0%}",
+            action=spaces.choices[index].action,
+            arguments=spaces.choices[index].arguments,
+            reason=f"Drawn with a probability of {odds[index] / bounds[-1]:.0%}",
         )
 
 

@@ -1,4 +1,4 @@
-"""What a learned policy takes and gives in one world, and whether that fits another."""
+"""A trained policy's input and action spaces, and the check that they match a world."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,14 +22,14 @@ class Choice(Strict, frozen=True):
 
 
 class Spaces(Strict, frozen=True):
-    """`world` is a class's name, and `inputs` is how many numbers its `encode` gives."""
+    """`world` is the name of the world's class, and `inputs` is how many numbers its `encode` returns."""
 
     world: str
     inputs: int
     choices: tuple[Choice, ...]
 
     def require_fit(self, projection: Projection, owner: str) -> None:
-        """Refuse a world in which the policy of `owner`, which has these spaces, would be lost."""
+        """Raises if the projection's world has other spaces. `owner` names the policy in the message."""
         if (world := projection.rules.name) != self.world:
             why = f"is for the world {self.world}, not {world}"
         elif (other := spaces_of(projection)).inputs != self.inputs:
@@ -64,12 +64,12 @@ def spaces_of(projection: Projection) -> Spaces:
 
 
 def views(projection: Projection) -> list[Any]:
-    """What each agent sees, by way of JSON, as it would reach a policy on the bus."""
+    """Returns each agent's view after a round trip through JSON, as a policy on the bus would receive it."""
     return [msgspec.json.decode(view_of(projection, actor_id)) for actor_id in projection.agents]
 
 
 def encoded(world: World[Any], seen: Sequence[Any], inputs: int | None = None) -> NDArray[np.float32]:
-    """A row for each view. Each must have `inputs` numbers, if that is known."""
+    """Returns a row of numbers for each view. If `inputs` is given, each row must have that length."""
     rows = [world.encode(view) for view in seen]
     try:
         numbers = np.array(rows, dtype=np.float32)

@@ -1,6 +1,6 @@
-"""Weights & Biases: a training's curves and checkpoint go there when asked, and `wandb://` fetches it.
+"""The Weights & Biases client, which uploads a training's curves and checkpoint, and downloads for `wandb://`.
 
-The client's own variables say where: WANDB_API_KEY, WANDB_ENTITY, WANDB_PROJECT, WANDB_MODE.
+W&B's own variables configure it: WANDB_API_KEY, WANDB_ENTITY, WANDB_PROJECT and WANDB_MODE.
 """
 
 import os
@@ -24,7 +24,7 @@ _TIMEOUT_S = 30
 
 
 def what_is_lacking(*, offline_will_do: bool = False) -> str | None:
-    """The remedy if W&B is not set up, and None if it is. It asks no server."""
+    """Returns what the user must do to set up W&B, or None if it is ready. It contacts no server."""
     if not is_installed("wandb"):
         return "W&B needs an extra: pip install 'hortus[wandb]'"
     if (mode := os.environ.get("WANDB_MODE")) in ("offline", "dryrun", "disabled"):
@@ -34,19 +34,13 @@ def what_is_lacking(*, offline_will_do: bool = False) -> str | None:
 
 @contextmanager
 def tracked(name: str, uid: str, folder: Path, config: dict[str, object]) -> Iterator["Run"]:
-    """The W&B run of a training. However that ends, its latest checkpoint goes up."""
+    """Yields the W&B run for a training, and uploads the latest checkpoint however the training ends."""
     import wandb
 
-    settings = wandb.Settings(silent=True, console="off")
-    with _as_advice(f"W&B cannot log {name}"):
+    project, settings = _project(), wandb.Settings(silent=True, console="off")
+    with _explain_errors(f"W&B cannot log {name}"):
         run = wandb.init(
-            project=_project(),
-            name=name,
-            id=uid,
-            resume="allow",
-            dir=folder,
-            config=config,
-            settings=settings,
+            project=project, name=name, id=uid, resume="allow", dir=folder, config=config, settings=settings
         )
     exit_code = 1
     try:
@@ -59,13 +53,12 @@ def tracked(name: str, uid: str, folder: Path, config: dict[str, object]) -> Ite
 
 
 def download(name: str) -> bytes:
-    """The checkpoint of the project's newest run of that name."""
+    """Returns the checkpoint of the project's newest run with that name."""
     import wandb
 
-    with _as_advice(f"wandb://run/{name} cannot be fetched"), TemporaryDirectory() as folder:
+    with _explain_errors(f"wandb://run/{name} cannot be fetched"), TemporaryDirectory() as folder:
         runs = wandb.Api(timeout=_TIMEOUT_S).runs(_project(), {"display_name": name}, order="-created_at")
-        run = next(iter(runs), None)
-        if run is None:
+        if (run := next(iter(runs), None)) is None:
             raise LookupError(f"the project {_project()} has no run of that name")
         run.file(CHECKPOINT).download(folder).close()
         return Path(folder, CHECKPOINT).read_bytes()
@@ -89,7 +82,7 @@ def _has_key() -> bool:
 
 
 @contextmanager
-def _as_advice(what_failed: str) -> Iterator[None]:
+def _explain_errors(what_failed: str) -> Iterator[None]:
     try:
         with redirect_stdout(sys.stderr):
             yield

@@ -7,7 +7,7 @@ import hortus
 
 @pytest.fixture(autouse=True)
 def no_server_is_asked(monkeypatch):
-    monkeypatch.setattr(hortus.mcp, "_listed", lambda server: {})
+    monkeypatch.setattr("hortus.mcp.discovery.list_tools", lambda server: {})
 
 
 @pytest.mark.parametrize(

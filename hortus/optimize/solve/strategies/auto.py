@@ -1,4 +1,4 @@
-"""The strategy for users who do not tune solvers: descend, look elsewhere, and do without slopes if need be."""
+"""The default strategy: descend with SLSQP, try other starts, and fall back on a derivative-free method."""
 
 from math import ulp
 
@@ -8,67 +8,67 @@ from hortus.optimize.solve.formulation import Point
 from hortus.optimize.solve.strategies.gradients import STEPS
 from hortus.optimize.solve.strategies.landscape import Landscape
 from hortus.optimize.solve.strategies.local_search import TOL, End, better, descend, improves, run
-from hortus.optimize.solve.strategies.neighbourhood import way_down
-from hortus.optimize.solve.strategies.scaled_problem import View
+from hortus.optimize.solve.strategies.neighbourhood import better_start
+from hortus.optimize.solve.strategies.scaled_problem import ScaledView
 
-_SCOUTS = 4
-_ROUGHLY = 1e-3
+_EXTRA_STARTS = 4
+_ROUGH_TOL = 1e-3
 
 
 def auto(landscape: Landscape) -> End:
     best = descend(landscape, landscape.point(landscape.problem.start))
-    for origin in _spread(landscape) if landscape.problem.is_boxed else ():
-        scout = run(View(landscape, origin, scaled=True, step=best.step), "SLSQP", _ROUGHLY, maxiter=10)
-        if _is_promising(scout.point, best):
-            best = better(best, descend(landscape, scout.point, best.step))
-    return settled(landscape, best)
+    for origin in _extra_starts(landscape) if landscape.problem.is_boxed else ():
+        trial = run(ScaledView(landscape, origin, step=best.step), "SLSQP", _ROUGH_TOL, maxiter=10)
+        if _is_promising(trial.point, best):
+            best = better(best, descend(landscape, trial.point, best.step))
+    return refine(landscape, best)
 
 
-def settled(landscape: Landscape, end: End) -> End:
-    """Go on until a look around finds no way down. Each round has wider differences, in case those hid it."""
-    end = _rescued(landscape, end)
+def refine(landscape: Landscape, end: End) -> End:
+    """Descends until no better point is found nearby. Each round uses a wider finite-difference step."""
+    end = _with_fallback(landscape, end)
     for step in STEPS:
         if landscape.has_run_away or not end.succeeded:
             return end
-        least = _least_gain(landscape, end.point)
-        if not (lead := way_down(View(landscape, end.point, scaled=True, step=end.step), least)):
+        min_gain = _min_gain(landscape, end.point)
+        if not (nearby := better_start(ScaledView(landscape, end.point, step=end.step), min_gain)):
             return end
-        further = _rescued(landscape, descend(landscape, lead, max(step, end.step), on_slope=True))
-        if further.point.is_feasible and further.point.cost < end.point.cost - least:
+        further = _with_fallback(landscape, descend(landscape, nearby, max(step, end.step), on_slope=True))
+        if further.point.is_feasible and further.point.cost < end.point.cost - min_gain:
             end = further
-        elif lead.is_feasible and lead.cost < end.point.cost - least:
+        elif nearby.is_feasible and nearby.cost < end.point.cost - min_gain:
             break
         else:
             return end
     return end._replace(converged=False, message="There were still better points nearby")
 
 
-def _least_gain(landscape: Landscape, point: Point) -> float:
-    """Set against the way come and not against the cost, which may have any constant added to it."""
+def _min_gain(landscape: Landscape, point: Point) -> float:
+    """Returns the smallest gain that counts. It is relative to the progress so far, as the cost may have an offset."""
     start = landscape.point(landscape.problem.start)
-    way = abs(point.cost if start.failure else start.cost - point.cost)
-    return (landscape.problem.tol or TOL) * way + 100 * ulp(point.cost)
+    progress = abs(point.cost if start.failure else start.cost - point.cost)
+    return (landscape.problem.tol or TOL) * progress + 100 * ulp(point.cost)
 
 
-def _rescued(landscape: Landscape, failed: End) -> End:
-    """From the best point seen, with a method that kinks, noise and wrong gradients do not mislead."""
+def _with_fallback(landscape: Landscape, failed: End) -> End:
+    """Retries a failed search from the best point with COBYQA, which tolerates kinks, noise and wrong gradients."""
     if failed.succeeded or landscape.best is None or landscape.has_run_away:
         return failed
-    view = View(landscape, landscape.best, scaled=True)
+    view = ScaledView(landscape, landscape.best)
     end = run(view, "COBYQA", landscape.problem.tol or 1e-8, maxfev=200 * len(view.start))
     return better(failed, end)
 
 
-def _spread(landscape: Landscape) -> list[Point]:
-    """A Latin hypercube: each variable has one start in each part of its range."""
+def _extra_starts(landscape: Landscape) -> list[Point]:
+    """Returns starts from a Latin hypercube: each variable has one start in each part of its range."""
     rng, count = np.random.default_rng(landscape.problem.seed), len(landscape.low)
-    parts = rng.permuted(np.tile(np.arange(_SCOUTS), (count, 1)), axis=1).T
-    fractions = (parts + rng.random(parts.shape)) / _SCOUTS
+    parts = rng.permuted(np.tile(np.arange(_EXTRA_STARTS), (count, 1)), axis=1).T
+    fractions = (parts + rng.random(parts.shape)) / _EXTRA_STARTS
     return landscape.points(landscape.low * (1 - fractions) + landscape.high * fractions)
 
 
 def _is_promising(point: Point, best: End) -> bool:
-    is_near = point.infeasibility <= _ROUGHLY
+    is_near = point.infeasibility <= _ROUGH_TOL
     if not best.succeeded:
         return is_near or improves(point, best.point, by=0.01)
-    return is_near and point.cost < best.point.cost - _ROUGHLY * abs(best.point.cost)
+    return is_near and point.cost < best.point.cost - _ROUGH_TOL * abs(best.point.cost)

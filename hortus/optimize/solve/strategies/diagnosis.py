@@ -1,4 +1,4 @@
-"""Judging an end by the values seen. SciPy's messages name the matrix that broke, not the cause."""
+"""Explains how a search ended, from the values that it saw. SciPy's own messages rarely name the cause."""
 
 from hortus.optimize.solve.formulation import FEASIBLE, Outcome, Point, shown
 from hortus.optimize.solve.strategies.landscape import Landscape
@@ -8,31 +8,27 @@ from hortus.optimize.solve.strategies.local_search import End, improves, is_at_s
 def verdict(landscape: Landscape, end: End) -> Outcome:
     problem, best = landscape.problem, landscape.best
     if best is None:
-        which = (
-            "The start" if len(landscape.seen) == 1 else f"Each of the {len(landscape.seen):,} points tried"
-        )
+        tried = len(landscape.seen)
+        which = "The start" if tried == 1 else f"Each of the {tried:,} points tried"
         return Outcome.at(None, f"{which} failed. Mend the function, or give an x0 at which it works.")
     if not best.is_feasible:
         return Outcome.at(best, _infeasible(landscape, best))
     if landscape.has_run_away:
-        return Outcome.at(
-            best,
-            f"{problem.objective} seems to improve without limit. Add bounds or constraints, or check `sense`.",
-        )
+        remedy = "Add bounds or constraints, or check `sense`."
+        return Outcome.at(best, f"{problem.objective} seems to improve without limit. {remedy}")
     if not end.succeeded:
         cause = "It ended outside the constraints" if end.converged else end.message
-        remedy = (
-            "another x0 or tighter bounds" if problem.method == "auto" else "the method auto, or another x0"
-        )
+        is_auto = problem.method == "auto"
+        remedy = "another x0 or tighter bounds" if is_auto else "the method auto, or another x0"
         return Outcome.at(best, f"The search did not converge. {cause}. Try {remedy}.")
-    if is_at_start(landscape, end.point) and _hides_its_slope(landscape, end.point):
+    if is_at_start(landscape, end.point) and _is_false_optimum(landscape, end.point):
         return Outcome.at(
             best,
             f"The search never left its start, {shown(problem.start)}: {problem.objective} is flat there, or its "
             "output is rounded. Return more digits, or try another x0 or the method differential_evolution.",
         )
     found = "Found a feasible local optimum"
-    if problem.method not in ("auto", "differential_evolution"):  # Only those two look around their end.
+    if problem.method not in ("auto", "differential_evolution"):  # Only these check nearby points.
         found = f"{problem.method} takes this feasible point for a local optimum"
     return Outcome.at(end.point, f"{found}. A better one may lie elsewhere.", success=True)
 
@@ -49,8 +45,8 @@ def _infeasible(landscape: Landscape, nearest: Point) -> str:
     )
 
 
-def _hides_its_slope(landscape: Landscape, end: Point) -> bool:
-    """A true optimum has worse neighbours, and no better one that keeps the constraints as well as it does."""
+def _is_false_optimum(landscape: Landscape, end: Point) -> bool:
+    """Whether the end is a false optimum: all other points cost the same, or a better one violates no more."""
     others = [point for point in landscape.seen.values() if not point.failure and point.x != end.x]
     if others and all(point.cost == end.cost for point in others):
         return True

@@ -1,30 +1,32 @@
-"""Differential evolution, a whole generation in each batch, and a descent from its best member."""
+"""Differential evolution, which evaluates each generation as one batch and then descends from the best member."""
 
 from typing import Any
 
 import numpy as np
 from scipy.optimize import NonlinearConstraint, OptimizeResult, differential_evolution
 
-from hortus.optimize.solve.strategies.auto import settled
+from hortus.optimize.solve.strategies.auto import refine
 from hortus.optimize.solve.strategies.landscape import Array, Landscape
 from hortus.optimize.solve.strategies.local_search import End, descend, improves
-from hortus.optimize.solve.strategies.scaled_problem import View
+from hortus.optimize.solve.strategies.scaled_problem import ScaledView
 
-_BAND = 1e-2  # No random point meets an equality, so the population need only come this near.
-_PATIENCE = 30  # Generations in a row that may bring nothing better.
+_EQUALITY_TOL = (
+    1e-2  # No random point meets an equality exactly, so the population need only come this close.
+)
+_PATIENCE = 30  # The search stops after this many generations without improvement.
 
 
 def evolve(landscape: Landscape) -> End:
-    view = View(landscape, landscape.point(landscape.problem.start), scaled=True)
+    view = ScaledView(landscape, landscape.point(landscape.problem.start))
     fittest = view.point(_fittest(view)) if len(view.start) else view.origin
-    return settled(landscape, descend(landscape, fittest))
+    return refine(landscape, descend(landscape, fittest))
 
 
-def _fittest(view: View) -> Array:
+def _fittest(view: ScaledView) -> Array:
     leader, idle = view.origin, 0
 
     def members(population: Array) -> Array:
-        """SciPy gives a column for each. They are evaluated together here, and then read one by one."""
+        """Evaluates the population as one batch, and returns a row for each member. SciPy passes columns."""
         zs = population.reshape(len(view.start), -1).T
         view.points(zs)
         return zs
@@ -39,11 +41,16 @@ def _fittest(view: View) -> Array:
     def has_stalled(intermediate_result: OptimizeResult) -> bool:
         nonlocal leader, idle
         point = view.point(intermediate_result.x)
-        is_better = point.cost < leader.cost and point.infeasibility <= _BAND and view.is_equality.any()
+        is_better = (
+            point.cost < leader.cost and point.infeasibility <= _EQUALITY_TOL and view.is_equality.any()
+        )
         leader, idle = (point, 0) if is_better or improves(point, leader, by=1e-4) else (leader, idle + 1)
         return idle >= _PATIENCE or view.landscape.best is None
 
-    least, most = np.where(view.is_equality, -_BAND, 0), np.where(view.is_equality, _BAND, np.inf)
+    least, most = (
+        np.where(view.is_equality, -_EQUALITY_TOL, 0),
+        np.where(view.is_equality, _EQUALITY_TOL, np.inf),
+    )
     solver: Any = differential_evolution  # Its stubs do not know of vectorised functions.
     result = solver(
         costs,

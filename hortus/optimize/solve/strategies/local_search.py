@@ -1,4 +1,4 @@
-"""Local searches: one run of a SciPy method, and the ways in which it is repeated."""
+"""Local search: one run of a SciPy method, and the rules for repeating it with a new scale or a wider step."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,16 +9,16 @@ from scipy.optimize import minimize
 from hortus.optimize.solve.formulation import METHODS, Point
 from hortus.optimize.solve.strategies.gradients import FINE, STEPS
 from hortus.optimize.solve.strategies.landscape import Array, Landscape
-from hortus.optimize.solve.strategies.scaled_problem import View
+from hortus.optimize.solve.strategies.scaled_problem import ScaledView
 
 TOL = 1e-9
 _SLIGHT = 1e-4
-_MOST_RUNS = 3
-_PATIENCE = 10  # Iterations in a row that may stay where they are.
+_MAX_RUNS = 3
+_PATIENCE = 10  # SLSQP is stopped after this many iterations without progress.
 
 
 class End(NamedTuple):
-    """Where a search stopped. `converged` and `message` are the method's own word, which proves nothing."""
+    """Where a search stopped. `converged` and `message` are what the method reported, and may be wrong."""
 
     point: Point
     converged: bool = False
@@ -41,7 +41,7 @@ def better(first: End, second: End) -> End:
 
 
 def improves(point: Point, on: Point, *, by: float) -> bool:
-    """Whether `point` is better by more than that fraction."""
+    """Whether `point` is better than `on` by more than the fraction `by`."""
     if not on.is_feasible:
         return point.is_feasible or point.infeasibility < on.infeasibility * (1 - by)
     return point.is_feasible and point.cost < on.cost - by * abs(on.cost)
@@ -51,33 +51,31 @@ def is_at_start(landscape: Landscape, point: Point) -> bool:
     return bool(np.allclose(point.x, landscape.problem.start, rtol=1e-6, atol=1e-9))
 
 
-def as_it_comes(landscape: Landscape) -> End:
-    """A method that the user named, with SciPy's own settings."""
+def named_method(landscape: Landscape) -> End:
+    """Runs the method that the user named, with SciPy's default settings."""
     problem = landscape.problem
 
     def attempt(origin: Point, step: float) -> End:
-        end = run(View(landscape, origin, scaled=False, step=step), problem.method, problem.tol)
+        end = run(ScaledView(landscape, origin, scaled=False, step=step), problem.method, problem.tol)
         if end.converged and not end.is_blurred and abs(end.point.cost - origin.cost) < _SLIGHT:
-            # SciPy's tolerances are absolute, so a small objective passes for converged anywhere.
-            return better(
-                end, run(View(landscape, origin, scaled=True, step=step), problem.method, problem.tol)
-            )
+            # SciPy's tolerances are absolute, so a very small objective looks converged anywhere. Retry it scaled.
+            return better(end, run(ScaledView(landscape, origin, step=step), problem.method, problem.tol))
         return end
 
-    return _widening(landscape, attempt, landscape.point(problem.start), FINE)
+    return _widen_steps(landscape, attempt, landscape.point(problem.start), FINE)
 
 
 def descend(landscape: Landscape, origin: Point, step: float = FINE, *, on_slope: bool = False) -> End:
-    """SLSQP, scaled, and scaled afresh while it gets somewhere but fails or outgrows its scale.
+    """Runs scaled SLSQP. It rescales and repeats if a run makes progress but fails, or the cost shrinks greatly.
 
-    on_slope: the origin is known to be no optimum, so its slope is a better scale than its cost.
+    on_slope: the origin is known not to be an optimum, so the cost is scaled by its slope there.
     """
     first = origin
 
     def attempt(origin: Point, step: float) -> End:
         best = None
-        for _ in range(_MOST_RUNS):
-            view = View(landscape, origin, scaled=True, step=step)
+        for _ in range(_MAX_RUNS):
+            view = ScaledView(landscape, origin, step=step)
             tol, most = landscape.problem.tol or TOL, max(100, 10 * len(origin.x))
             end = run(view, "SLSQP", tol, on_slope=on_slope and origin is first, maxiter=most)
             best = better(best or end, end)
@@ -89,16 +87,16 @@ def descend(landscape: Landscape, origin: Point, step: float = FINE, *, on_slope
         assert best is not None
         return best
 
-    return _widening(landscape, attempt, origin, step)
+    return _widen_steps(landscape, attempt, origin, step)
 
 
-def run(view: View, method: str, tol: float | None, *, on_slope: bool = False, **options: Any) -> End:
+def run(view: ScaledView, method: str, tol: float | None, *, on_slope: bool = False, **options: Any) -> End:
     if view.origin.failure or not len(view.start):
         return End(view.origin, not view.origin.failure, "A function fails at its start", view.step)
     abilities, start = METHODS[method], view.start
     if abilities.gradients and view.is_scaled:
         view.rescale_by_slope(always=on_slope)
-    if is_interior := method == "trust-constr":  # It never leaves a bound on which it starts.
+    if is_interior := method == "trust-constr":  # This method never leaves a bound that it starts on.
         gap = np.minimum(view.high - view.low, 1) / 100
         start = np.clip(start, view.low + gap, view.high - gap)
     solver: Any = minimize  # Its stubs take each method by its literal name.
@@ -115,25 +113,18 @@ def run(view: View, method: str, tol: float | None, *, on_slope: bool = False, *
             callback=_watchdog(view) if method == "SLSQP" else None,
         )
     except _Stalled as stalled:
-        return End(
-            stalled.point, False, "It made no more progress", view.step, view.is_blurred, view.is_noisy
-        )
-    if (point := view.point(result.x)).failure:
-        return End(view.origin, False, "It ended where a function fails", view.step)
-    return End(
-        point,
-        bool(result.success),
-        str(result.message).rstrip(".: "),
-        view.step,
-        view.is_blurred,
-        view.is_noisy,
-    )
+        point, converged, message = stalled.point, False, "It made no more progress"
+    else:
+        point, converged, message = view.point(result.x), bool(result.success), str(result.message)
+        if point.failure:
+            return End(view.origin, False, "It ended where a function fails", view.step)
+    return End(point, converged, message.rstrip(".: "), view.step, view.is_blurred, view.is_noisy)
 
 
-def _widening(
+def _widen_steps(
     landscape: Landscape, attempt: Callable[[Point, float], End], origin: Point, step: float
 ) -> End:
-    """Rounding and noise hide a slope from small steps, so a suspect end is put to the test of wider ones."""
+    """Retries a doubtful result with wider steps, because rounding and noise hide a slope from small ones."""
     end = latest = attempt(origin, step)
     for wider in STEPS[STEPS.index(step) + 1 :]:
         is_unmoved = latest.converged and is_at_start(landscape, latest.point)
@@ -141,15 +132,15 @@ def _widening(
         if landscape.has_run_away or not is_suspect:
             break
         latest = attempt(end.point, wider)
-        if _is_worth_it(latest.point, end.point, origin):
+        if _is_real_gain(latest.point, end.point, origin):
             end = latest
-        elif latest.succeeded and not end.succeeded:  # It looked afresh from there, and found no way down.
+        elif latest.succeeded and not end.succeeded:  # A new search from there found nothing better.
             end = better(end._replace(converged=True), latest)
     return end
 
 
-def _is_worth_it(point: Point, end: Point, origin: Point) -> bool:
-    """Near a cost of zero every crumb is a large fraction, so a gain is also set against the way come."""
+def _is_real_gain(point: Point, end: Point, origin: Point) -> bool:
+    """Whether the gain is significant. Near zero cost any gain is a large fraction, so total progress counts too."""
     if not (point.is_feasible and end.is_feasible):
         return improves(point, end, by=0.5)
     return end.cost - point.cost > TOL * (abs(end.cost) + abs(origin.cost - end.cost))
@@ -167,8 +158,8 @@ class _Stalled(Exception):
         self.point = point
 
 
-def _watchdog(view: View) -> Callable[[Array], None]:
-    """In noise, or between contradictory constraints, SLSQP treads on one spot, at a dozen evaluations a step."""
+def _watchdog(view: ScaledView) -> Callable[[Array], None]:
+    """Returns a callback that stops SLSQP when noise or contradictory constraints keep it in one place."""
     anchor, idle = view.origin, 0
 
     def watch(z: Array) -> None:

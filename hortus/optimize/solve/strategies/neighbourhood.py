@@ -1,6 +1,6 @@
-"""Looking around a point at which a method says that it has converged.
+"""Checks the neighbourhood of a point at which a method reports convergence.
 
-A method stops once a step gains little. That also happens at a saddle or a maximum, which a symmetric start
+A method stops when a step gains little. That also happens at a saddle or a maximum, which a symmetric start
 never leaves, and wherever the objective or a variable is far larger than its scale.
 """
 
@@ -10,35 +10,35 @@ from scipy.optimize import nnls
 
 from hortus.optimize.solve.formulation import FEASIBLE, Point
 from hortus.optimize.solve.strategies.landscape import Array
-from hortus.optimize.solve.strategies.scaled_problem import View
+from hortus.optimize.solve.strategies.scaled_problem import ScaledView
 
 _STRIDE = 1e-2
-_MOST_TENFOLDS = 16
-_TOUCHING = 1e-5
+_MAX_EXPANSIONS = 16
+_ACTIVE_TOL = 1e-5
 
 
-def way_down(view: View, least_gain: float) -> Point | None:
-    """A better place to descend from than the view's origin, if a stride along its limits leads to one.
+def better_start(view: ScaledView, min_gain: float) -> Point | None:
+    """Returns a better start than the view's origin, if a step along the active constraints finds one.
 
-    A straight stride leaves a curved constraint, so points are compared by the Lagrangian.
+    A straight step leaves a curved constraint, so points are compared by the Lagrangian.
     """
     if not len(view.start):
         return None
-    prices, directions = _binding(view)
-    is_priced = view.is_equality | (prices > 0)
+    duals, directions = _binding(view)
+    is_binding = view.is_equality | (duals > 0)
 
     def merit(z: Array) -> float:
         margins = view.margins(z)
-        return np.inf if (margins[~is_priced] < -FEASIBLE).any() else view.cost(z) - float(prices @ margins)
+        return np.inf if (margins[~is_binding] < -FEASIBLE).any() else view.cost(z) - float(duals @ margins)
 
     if len(directions) > 1:  # A product such as x * y is flat along each axis.
         directions = np.vstack([directions, directions.sum(axis=0)])
     strides = _STRIDE * np.vstack([directions, -directions])
     view.points(view.start + strides)
     stride = min(strides, key=lambda each: merit(view.start + each), default=None)
-    if stride is None or merit(view.start + stride) >= merit(view.start) - least_gain / view.cost_scale:
+    if stride is None or merit(view.start + stride) >= merit(view.start) - min_gain / view.cost_scale:
         return None
-    for _ in range(_MOST_TENFOLDS):
+    for _ in range(_MAX_EXPANSIONS):
         near, far = view.start + stride, view.start + 10 * stride
         if not (view.point(near).is_feasible and view.point(far).is_feasible and merit(far) < merit(near)):
             break
@@ -46,24 +46,24 @@ def way_down(view: View, least_gain: float) -> Point | None:
     return view.point(view.start + stride)
 
 
-def _binding(view: View) -> tuple[Array, Array]:
-    """Each constraint's multiplier, and a row for each direction that no constraint or bound holds back."""
+def _binding(view: ScaledView) -> tuple[Array, Array]:
+    """Returns each constraint's Lagrange multiplier (dual), and a row for each direction that nothing blocks."""
     z, count = view.start, len(view.is_equality)
     axes = np.eye(len(z))
     margins = np.concatenate([view.margins(z), z - view.low, view.high - z])
     is_equality = np.pad(view.is_equality, (0, 2 * len(z)))
-    if not count and (margins > _TOUCHING).all():
+    if not count and (margins > _ACTIVE_TOL).all():
         return np.zeros(0), axes
     normals = np.vstack([view.margin_slopes(z), axes, -axes])
     lengths = np.linalg.norm(normals, axis=1)
-    touched = (lengths > 0) & (is_equality | (margins <= _TOUCHING * lengths))
-    if not touched.any():
+    active = (lengths > 0) & (is_equality | (margins <= _ACTIVE_TOL * lengths))
+    if not active.any():
         return np.zeros(count), axes
-    units, is_two_sided = normals[touched] / lengths[touched, None], is_equality[touched]
+    units, is_two_sided = normals[active] / lengths[active, None], is_equality[active]
     weights, _ = nnls(np.vstack([units, -units[is_two_sided]]).T, view.gradient(z), maxiter=30 * len(margins))
     weights, opposed = np.split(weights, [len(units)])
     weights[is_two_sided] -= opposed
-    prices = np.zeros(len(margins))
-    prices[touched] = weights / lengths[touched]
+    duals = np.zeros(len(margins))
+    duals[active] = weights / lengths[active]
     holding = units[is_two_sided | (weights > 0)]
-    return prices[:count], null_space(holding, rcond=_TOUCHING).T if len(holding) else axes
+    return duals[:count], null_space(holding, rcond=_ACTIVE_TOL).T if len(holding) else axes

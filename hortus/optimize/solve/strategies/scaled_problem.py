@@ -1,4 +1,4 @@
-"""The problem as SciPy is shown it: free variables only, scaled, with each constraint as a margin."""
+"""The problem as SciPy sees it: only the free variables, scaled, and with each constraint as a margin."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -13,17 +13,19 @@ from hortus.optimize.solve.strategies.landscape import Array, Landscape
 _MANY_TRIALS = 4
 
 
-class View:
-    """SciPy's variables are called `z`."""
+class ScaledView:
+    """The problem scaled around `origin`. SciPy's variables are called `z`, and the user's are called `x`."""
 
-    def __init__(self, landscape: Landscape, origin: Point, *, scaled: bool, step: float = FINE) -> None:
+    def __init__(
+        self, landscape: Landscape, origin: Point, *, scaled: bool = True, step: float = FINE
+    ) -> None:
         self.landscape, self.origin, self.step, self.is_scaled = landscape, origin, step, scaled
-        self.is_blurred = False  # The word on the latest slopes.
-        self._trials = deque[int](maxlen=3)  # How many points were tried along each of the latest slopes.
+        self.is_blurred = False  # Whether the latest differences were too small to measure.
+        self._trials = deque[int](maxlen=3)  # The number of points tried after each recent gradient.
         constraints, widths = landscape.problem.constraints, landscape.high - landscape.low
         self._free = widths > 0
         self._sizes: Array = np.ones(len(widths))
-        if scaled:  # Powers of two, so that scaling loses no bits and the origin is met again exactly.
+        if scaled:  # Powers of two lose no bits, so the origin maps back to itself exactly.
             sizes = np.minimum(np.maximum(np.abs(origin.x), 1), np.where(self._free, widths, 1))
             self._sizes = np.asarray(2.0 ** np.round(np.log2(sizes)))
         self.cost_scale = (abs(origin.cost) or 1.0) if scaled and not origin.failure else 1.0
@@ -36,16 +38,16 @@ class View:
 
     @property
     def is_noisy(self) -> bool:
-        """Whether one of the latest slopes led nowhere, as those of noise do."""
+        """Whether a recent line search needed many trials, which suggests noise."""
         return max(self._trials, default=0) >= _MANY_TRIALS
 
     @property
     def is_lost(self) -> bool:
-        """Whether all of them led nowhere, however short the step."""
+        """Whether every recent line search needed very many trials."""
         return len(self._trials) == self._trials.maxlen and min(self._trials) >= 2 * _MANY_TRIALS
 
     def rescale_by_slope(self, *, always: bool) -> None:
-        """A cost that merely happens to be near zero at the origin says nothing of its size."""
+        """Scales the cost by its slope, since a cost that is near zero at the origin says nothing of its size."""
         steepest = float(np.abs(self.gradient(self.start)).max())
         if always or self.origin.cost == 0 or steepest > 1e3:
             self.cost_scale *= steepest or 1
@@ -57,20 +59,20 @@ class View:
         return self.points([z])[0]
 
     def cost(self, z: Array) -> float:
-        """Infinite where any function fails, which makes a method step back."""
+        """Returns infinity where any function fails, which makes a method step back."""
         if self._trials:
             self._trials[-1] += 1
         return self.point(z).cost / self.cost_scale
 
     def cost_before_slopes(self, z: Array) -> float:
-        """For a method that asks for slopes wherever it asks for a cost. It saves one wait in each step."""
+        """Returns the cost and prefetches the gradient's points, for methods that always ask for both."""
         outputs = self.landscape.problem.outputs
         if all(self.landscape.own_gradient(output, self.origin.x) is None for output in outputs):
             fetch_with_neighbours(self.landscape, self._x(z), self._sizes, self.step)
         return self.cost(z)
 
     def margins(self, z: Array) -> Array:
-        """Negative where a constraint is missed, and for an equality also positive."""
+        """Returns each constraint's margin. An inequality holds if it is at least zero, and an equality if zero."""
         point = self.point(z)
         return np.asarray(self._factors * (0 if point.failure else np.array(point.values[1:]) - self._limits))
 
@@ -89,17 +91,11 @@ class View:
     def constraints(self) -> list[NonlinearConstraint]:
         def of(rows: np.ndarray, most: float) -> NonlinearConstraint:
             return NonlinearConstraint(
-                lambda z: self.margins(z)[rows],
-                0,
-                most,
-                jac=lambda z: self.margin_slopes(z)[rows],
+                lambda z: self.margins(z)[rows], 0, most, jac=lambda z: self.margin_slopes(z)[rows]
             )
 
-        return [
-            of(rows, most)
-            for rows, most in ((self.is_equality, 0), (~self.is_equality, np.inf))
-            if rows.any()
-        ]
+        groups = (self.is_equality, 0), (~self.is_equality, np.inf)
+        return [of(rows, most) for rows, most in groups if rows.any()]
 
     def _x(self, z: Array) -> Array:
         x = np.array(self.origin.x)
