@@ -37,7 +37,7 @@ async def call(
     if result.is_error:
         raise ToolError(server.without_token(str(_content(result))))
     value = _content(result) if result.structured_content is None else result.structured_content
-    return _without_token(server, value)
+    return server.without_token(value)
 
 
 def _content(result: types.CallToolResult) -> Any:
@@ -46,11 +46,3 @@ def _content(result: types.CallToolResult) -> Any:
     if len(texts) == len(result.content):
         return "\n".join(texts)
     return [block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in result.content]
-
-
-def _without_token(server: Server, value: Any) -> Any:
-    if isinstance(value, dict):
-        return {server.without_token(key): _without_token(server, item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_token(server, item) for item in value]
-    return server.without_token(value) if isinstance(value, str) else value

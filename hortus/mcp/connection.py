@@ -68,10 +68,8 @@ async def _client(server: Server, stack: AsyncExitStack, output: TextIO) -> Clie
         )
     else:
         env = {name: server.variable(name) for name in server.env}
-        child = StdioServerParameters(
-            command="/bin/sh", args=["-c", _SUPERVISOR, "sh", *server.command], env=env
-        )
-        transport = stdio_client(child, errlog=output)
+        args = ["-c", _SUPERVISOR, "sh", *server.command]
+        transport = stdio_client(StdioServerParameters(command="/bin/sh", args=args, env=env), errlog=output)
     # Results are not validated: a call has taken effect even if its result does not match the schema.
     return Client(transport, cache=None, validate_tool_results=False)
 

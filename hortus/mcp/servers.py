@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from importlib import import_module
+from typing import Any
 from urllib.parse import unquote
 
 from contracts.encoding import Strict
@@ -51,10 +52,14 @@ class Server(Strict, frozen=True):
             raise LookupError(f"the environment variable {name} is not set")
         return os.environ[name]
 
-    def without_token(self, text: str) -> str:
-        """Removes the token, which ordinary redaction misses if its variable is not named like a secret."""
+    def without_token(self, value: Any) -> Any:
+        """Removes the token from a JSON value. Ordinary redaction misses it if its variable has a plain name."""
+        if isinstance(value, dict):
+            return {self.without_token(key): self.without_token(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.without_token(item) for item in value]
         token = os.environ.get(self.token_env or "", "").strip()
-        return text.replace(token, "[redacted]") if token else text
+        return value.replace(token, "[redacted]") if token and isinstance(value, str) else value
 
 
 def string_tuple(given: object, what: str) -> tuple[str, ...]:

@@ -22,9 +22,8 @@ _VIEW_KEYS = frozenset({"x", "y", "thirst", "thirsty", "map"})
 _GROUND = bytes(b"01"[byte == ord(".")] for byte in range(256))
 _WATER = bytes(b"01"[byte == ord("~")] for byte in range(256))
 _LEG_LENGTH = 6
-_CLOCKWISE = (
-    0b1000  # A heading's low three bits index _COMPASS. This bit says which way to turn at an obstacle.
-)
+# A heading's low three bits index _COMPASS. The next bit says which way to turn at an obstacle.
+_CLOCKWISE = 0b1000
 _ABOUT_TURN = _CLOCKWISE | 0b100
 
 

@@ -93,7 +93,8 @@ def _python(rest: str) -> type:
         raise InvalidInput(
             "policy_import_failed", f"Importing {path} failed: {where(error)}. Correct it and try again."
         ) from error
-    policies: dict[str, type] = {key: value for key, value in vars(module).items() if _is_policy_class(value)}
+    classes = ((key, value) for key, value in vars(module).items() if isinstance(value, type))
+    policies = {key: cls for key, cls in classes if inspect.iscoroutinefunction(getattr(cls, "decide", None))}
     if name in policies:
         return policies[name]
     raise InvalidInput(
@@ -171,7 +172,3 @@ def _existing_file(file: str) -> Path:
 
 def _bad_uri(message: str) -> InvalidInput:
     return InvalidInput("bad_policy_uri", message)
-
-
-def _is_policy_class(value: object) -> bool:
-    return isinstance(value, type) and inspect.iscoroutinefunction(getattr(value, "decide", None))

@@ -81,9 +81,8 @@ class Terrain:
         if not is_open[cell]:
             return False
         beside = is_open[cell - 1 : cell + 2 : 2]
-        if not _stays_connected(
-            bytes(is_open[north - 1 : north + 2] + beside + is_open[south - 1 : south + 2])
-        ):
+        around = is_open[north - 1 : north + 2] + beside + is_open[south - 1 : south + 2]
+        if not _stays_connected(bytes(around)):
             return False
         is_open[cell] = False
         self._cells[cell] = symbol

@@ -84,11 +84,8 @@ class Dialogue:
         for other in (*batch, *registered):
             if other.evaluator_id.casefold() == text.casefold() and other.origin != evaluator.origin:
                 question = f"{text} is {other.function} of {other.path}. Replace it? (yes/no) "
-                if (
-                    other in batch
-                    or other.evaluator_id != text
-                    or self._answer(question, partial(_one_of, ("yes", "no"))) == "no"
-                ):
+                can_replace = other not in batch and other.evaluator_id == text
+                if not can_replace or self._answer(question, partial(_one_of, ("yes", "no"))) == "no":
                     raise InvalidInput("id_in_use", f"{other.function} has that id. Choose another.")
         return replace(evaluator, evaluator_id=text)
 

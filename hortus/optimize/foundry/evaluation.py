@@ -9,7 +9,7 @@ from bus.connection.store import Store
 from contracts.errors import InternalBug, InvalidInput
 from contracts.evaluators import Evaluator
 from contracts.tools import OutsideTool
-from hortus.optimize.foundry.temporary_runs import checked_timeout, temporary_run
+from hortus.optimize.foundry.temporary_runs import checked_timeout, temporary_spec
 from hortus.runs.driver import Request
 from hortus.runs.options import ResumeOptions
 from hortus.runs.server import Server
@@ -41,7 +41,7 @@ def evaluate(
     evaluator.require_length(len(point))
     request = Request("x", "evaluate", {"evaluator": evaluator.evaluator_id, "x": point})
     tool = tool_for(server.store, [evaluator], timeout_s)
-    with temporary_run(server, "executor", options, [tool]) as context:
+    with server.temporary_run(temporary_spec(tool), ["executor"], options) as context:
         (result,) = context.call([request])
     if result.status != "ok":
         raise InternalBug(result.code or result.status, result.detail)

@@ -33,10 +33,9 @@ def find(store: Store, name: str) -> Evaluator:
 
 
 def no_such_evaluator(name: str, known: Sequence[Evaluator] = ()) -> InvalidInput:
-    names = {text for each in known for text in (each.evaluator_id, each.function)}
     remedy = "None is registered yet. Start with `hortus register FILE`."
     if known:
-        remedy = alternatives(name, names)
+        remedy = alternatives(name, {text for each in known for text in (each.evaluator_id, each.function)})
     return InvalidInput("unknown_evaluator", f"There is no evaluator {name}. {remedy}")
 
 

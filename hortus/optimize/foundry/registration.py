@@ -10,7 +10,7 @@ import msgspec
 
 from contracts.errors import InvalidInput
 from contracts.evaluators import MAX_SOURCE_BYTES, Evaluator, Inspect, Inspection, Register, Remark, too_large
-from hortus.optimize.foundry.temporary_runs import checked_timeout, temporary_run
+from hortus.optimize.foundry.temporary_runs import checked_timeout, temporary_spec
 from hortus.optimize.foundry.wrappers import project
 from hortus.runs.driver import DriverContext, Request
 from hortus.runs.options import ResumeOptions
@@ -32,12 +32,7 @@ class Registrar:
         self._context, self._numbers = context, count()
 
     def inspect(
-        self,
-        file: str | Path,
-        *,
-        only: Sequence[str] = (),
-        probe: bool = True,
-        timeout_s: float | None = None,
+        self, file: str | Path, only: Sequence[str] = (), probe: bool = True, timeout_s: float | None = None
     ) -> Inspection:
         """Imports the file and suggests at least one evaluator. Nothing is stored."""
         asked = Inspect(
@@ -82,8 +77,8 @@ class Registrar:
 
 
 @contextmanager
-def registrar(server: Server, options: ResumeOptions | None = None) -> Iterator[Registrar]:
-    with temporary_run(server, "registrar", options) as context:
+def registrar(server: Server, options: ResumeOptions) -> Iterator[Registrar]:
+    with server.temporary_run(temporary_spec(), ["registrar"], options) as context:
         yield Registrar(context)
 
 

@@ -1,14 +1,9 @@
-"""The temporary runs in which the Foundry's requests reach a worker, and the check of their timeouts."""
-
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+"""The spec of the temporary runs that carry the Foundry's requests to a worker, and the check of a timeout."""
 
 from contracts.encoding import Strict
 from contracts.errors import InvalidInput
+from contracts.stored_spec import StoredSpec
 from contracts.tools import OutsideTool
-from hortus.runs.driver import DriverContext
-from hortus.runs.options import ResumeOptions
-from hortus.runs.server import Server
 from hortus.spec.pin import pin_driven
 
 _LONGEST_TIMEOUT_S = 1e8
@@ -18,10 +13,8 @@ class _NoDriver(Strict, frozen=True):
     """Stands in for the driver of a temporary run, which is never resumed."""
 
 
-def temporary_run(
-    server: Server, role: str, options: ResumeOptions | None, tools: Sequence[OutsideTool] = ()
-) -> AbstractContextManager[DriverContext]:
-    return server.temporary_run(pin_driven("foundry", _NoDriver(), tools), [role], options or ResumeOptions())
+def temporary_spec(*tools: OutsideTool) -> StoredSpec:
+    return pin_driven("foundry", _NoDriver(), tools)
 
 
 def checked_timeout(timeout_s: float) -> float:

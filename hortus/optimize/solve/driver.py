@@ -51,10 +51,10 @@ class Solve(SolveSettings, frozen=True):
         if (cap := settings.get("max_evals")) is not None:
             max_evals = None if cap.lower() == "none" else checked_count("max_evals", cap)
             solve = replace(solve, max_evals=max_evals)
-        if settings.get("retry_failed", "").lower() == "true" and any(
-            each.result.failure for each in history.results_by_key(run.store, run.uid).values()
-        ):
-            return replace(solve, generation=self.generation + 1)
+        if settings.get("retry_failed", "").lower() == "true":
+            recorded = history.results_by_key(run.store, run.uid).values()
+            if any(each.result.failure for each in recorded):
+                return replace(solve, generation=self.generation + 1)
         return solve
 
     def report(self, run: Handle) -> Report:

@@ -1,8 +1,6 @@
 """Reads a solve's evaluations from its records."""
 
-import struct
 from collections.abc import Iterator
-from hashlib import sha256
 from typing import Any, NamedTuple
 
 from bus.connection.store import Store
@@ -24,11 +22,6 @@ class Evaluation(NamedTuple):
     result: Result
     is_reused: bool
     duration_ms: float
-
-
-def point_key(fingerprint: str, x: X) -> str:
-    """Returns a key that depends only on the code and the exact bits of `x`, so it is the same in every run."""
-    return "p" + sha256(fingerprint.encode() + struct.pack(f"<{len(x)}d", *x)).hexdigest()[:24]
 
 
 def in_generation(key: str, generation: int) -> str:

@@ -1,5 +1,7 @@
 """What a solve stores in its run's spec."""
 
+import struct
+from hashlib import sha256
 from typing import ClassVar
 
 from hortus.optimize.solve import history
@@ -26,7 +28,9 @@ class SolveSettings(Driver, frozen=True, kw_only=True):
     earlier: str | None = None
 
     def key(self, call: Call) -> str:
-        return history.point_key(self.fingerprints[call.evaluator], call.x)
+        """Returns a key that depends only on the code and the exact bits of x, so it is the same in every run."""
+        code, bits = self.fingerprints[call.evaluator].encode(), struct.pack(f"<{len(call.x)}d", *call.x)
+        return "p" + sha256(code + bits).hexdigest()[:24]
 
     @property
     def outcome_key(self) -> str:

@@ -31,7 +31,8 @@ def translate(error: Exception, model: ModelOptions, *, has_answered: bool) -> H
     """Returns the error to raise. `has_answered` distinguishes a restarting Ollama from one that never started."""
     kind, status, text = type(error).__name__, getattr(error, "status_code", None), redacted(str(error))
     who = redacted(f"{model} at {model.address}" if model.address else str(model))
-    said = f"It said: {_quoted(text)}"
+    line = " ".join(_PREFIXES.sub("", text.partition("\nTraceback")[0]).split())
+    said = f"It said: {line[:_MAX_QUOTED_CHARS]}{'...' if len(line) > _MAX_QUOTED_CHARS else ''}"
 
     if is_unreachable(error):
         if model.is_ollama and not has_answered:
@@ -79,11 +80,6 @@ def is_unreachable(error: BaseException | None) -> bool:
         seen.add(id(error))
         error = error.__cause__ or error.__context__
     return False
-
-
-def _quoted(text: str) -> str:
-    line = " ".join(_PREFIXES.sub("", text.partition("\nTraceback")[0]).split())
-    return line if len(line) <= _MAX_QUOTED_CHARS else f"{line[:_MAX_QUOTED_CHARS]}..."
 
 
 def _retry_after_s(error: Exception) -> float:

@@ -17,9 +17,6 @@ class Price(NamedTuple):
     token_in: float
     token_out: float
 
-    def of(self, *, tokens_in: int, tokens_out: int) -> float:
-        return tokens_in * self.token_in + tokens_out * self.token_out
-
 
 class _Entry(msgspec.Struct):
     litellm_provider: str = ""

@@ -100,4 +100,4 @@ def _cost_usd(response: Any, model: ModelOptions, *, tokens_in: int, tokens_out:
     if model.own_price is None and (reported := response._hidden_params.get("response_cost") or 0) > 0:
         return float(reported)
     price = model.own_price or prices.price(model.provider, model.name)
-    return price.of(tokens_in=tokens_in, tokens_out=tokens_out) if price else 0.0
+    return tokens_in * price.token_in + tokens_out * price.token_out if price else 0.0

@@ -80,8 +80,13 @@ def parse(data: bytes, source: str) -> Checkpoint:
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
         if "hortus" not in (metadata := header.get("__metadata__") or {}):
             raise ValueError("it has no description by Hortus")
-        checkpoint = Checkpoint(decode(metadata["hortus"].encode(), _DESCRIPTIONS), tensors)
-        _require_valid(checkpoint)
+        description = decode(metadata["hortus"].encode(), _DESCRIPTIONS)
+        if _hash_of(tensors) != description.tensors_sha256:
+            raise ValueError("its weights do not match their hash")
+        checkpoint = Checkpoint(description, tensors)
+        logits = checkpoint.logits(np.zeros(description.spaces.inputs))
+        if logits.shape != (len(description.spaces.choices),) or not np.isfinite(logits).all():
+            raise ValueError("its layers do not give a number for each choice")
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         if isinstance(error, InvalidInput) and error.code == "schema_too_new":
             raise
@@ -91,15 +96,6 @@ def parse(data: bytes, source: str) -> Checkpoint:
             "Restore it from a copy, or remove it and train again.",
         ) from None
     return checkpoint
-
-
-def _require_valid(checkpoint: Checkpoint) -> None:
-    spaces = checkpoint.description.spaces
-    if _hash_of(checkpoint.tensors) != checkpoint.description.tensors_sha256:
-        raise ValueError("its weights do not match their hash")
-    logits = checkpoint.logits(np.zeros(spaces.inputs))
-    if logits.shape != (len(spaces.choices),) or not np.isfinite(logits).all():
-        raise ValueError("its layers do not give a number for each choice")
 
 
 def _hash_of(tensors: Tensors) -> str:

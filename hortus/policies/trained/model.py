@@ -29,13 +29,13 @@ class TrainedModel(Strict, frozen=True):
         if self.sha256:
             return self
         from hortus.files import write_whole
-        from hortus.policies.trained import checkpoints, paths
+        from hortus.policies.trained import checkpoints
         from hortus.policies.trained.fetch import fetch
 
         data = fetch(self.uri, data_dir)
         checkpoints.parse(data, self.uri)
         digest = sha256(data).hexdigest()
-        copy = paths.pinned_copy(data_dir.absolute(), digest)
+        copy = data_dir.absolute() / "policies" / f"{digest}.safetensors"
         write_whole(copy, data)
         return TrainedModel(self.uri, str(copy), digest)
 

@@ -1,4 +1,4 @@
-"""Where checkpoints are in the data directory."""
+"""The paths of training checkpoints in the data directory."""
 
 from pathlib import Path
 
@@ -13,7 +13,3 @@ def training_folder(data_dir: Path, run: str) -> Path:
 
 def trained(data_dir: Path) -> list[Path]:
     return sorted(data_dir.glob(f"training/*/{CHECKPOINT}"))
-
-
-def pinned_copy(data_dir: Path, digest: str) -> Path:
-    return data_dir / "policies" / f"{digest}.safetensors"

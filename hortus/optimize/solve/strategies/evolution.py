@@ -10,9 +10,7 @@ from hortus.optimize.solve.strategies.landscape import Array, Landscape
 from hortus.optimize.solve.strategies.local_search import End, descend, improves
 from hortus.optimize.solve.strategies.scaled_problem import ScaledView
 
-_EQUALITY_TOL = (
-    1e-2  # No random point meets an equality exactly, so the population need only come this close.
-)
+_EQ_TOL = 1e-2  # No random point meets an equality exactly, so the population need only come this close.
 _PATIENCE = 30  # The search stops after this many generations without improvement.
 
 
@@ -41,16 +39,11 @@ def _fittest(view: ScaledView) -> Array:
     def has_stalled(intermediate_result: OptimizeResult) -> bool:
         nonlocal leader, idle
         point = view.point(intermediate_result.x)
-        is_better = (
-            point.cost < leader.cost and point.infeasibility <= _EQUALITY_TOL and view.is_equality.any()
-        )
+        is_better = point.cost < leader.cost and point.infeasibility <= _EQ_TOL and view.is_equality.any()
         leader, idle = (point, 0) if is_better or improves(point, leader, by=1e-4) else (leader, idle + 1)
         return idle >= _PATIENCE or view.landscape.best is None
 
-    least, most = (
-        np.where(view.is_equality, -_EQUALITY_TOL, 0),
-        np.where(view.is_equality, _EQUALITY_TOL, np.inf),
-    )
+    least, most = (np.where(view.is_equality, -_EQ_TOL, 0), np.where(view.is_equality, _EQ_TOL, np.inf))
     solver: Any = differential_evolution  # Its stubs do not know of vectorised functions.
     result = solver(
         costs,

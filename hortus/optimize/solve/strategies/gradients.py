@@ -83,12 +83,9 @@ def _is_active(landscape: Landscape, point: Point, row: int) -> bool:
 
 
 def _is_blurred(ahead: Array, behind: Array) -> bool:
-    return bool(np.abs(ahead - behind).max() <= _MIN_ULPS * _last_place(np.concatenate([ahead, behind])))
-
-
-def _last_place(values: Array) -> float:
-    """Returns the precision of these numbers: that of their decimal digits, of float32 or of float64."""
+    """Whether the differences are lost in the values' precision: their decimal digits, float32 or float64."""
+    values = np.concatenate([ahead, behind])
     single = values.astype(np.float32)
     binary = np.spacing(np.abs(single if (single == values).all() else values).max())
     decimal = min(int(Decimal(repr(value)).as_tuple().exponent) for value in values.tolist())
-    return max(float(binary), 10.0**decimal)
+    return bool(np.abs(ahead - behind).max() <= _MIN_ULPS * max(float(binary), 10.0**decimal))
