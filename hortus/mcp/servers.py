@@ -1,9 +1,10 @@
-"""Where an MCP server is. This is stored with a run, so it names its secrets and never holds one."""
+"""The address of an MCP server. Runs store it, so it holds the names of secret variables and never their values."""
 
 import os
 import re
 import shlex
 from importlib import import_module
+from typing import Any
 from urllib.parse import unquote
 
 from contracts.encoding import Strict
@@ -51,13 +52,17 @@ class Server(Strict, frozen=True):
             raise LookupError(f"the environment variable {name} is not set")
         return os.environ[name]
 
-    def without_token(self, text: str) -> str:
-        """The token's variable may have a name that does not look like a secret's."""
+    def without_token(self, value: Any) -> Any:
+        """Removes the token from a JSON value. Ordinary redaction misses it if its variable has a plain name."""
+        if isinstance(value, dict):
+            return {self.without_token(key): self.without_token(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.without_token(item) for item in value]
         token = os.environ.get(self.token_env or "", "").strip()
-        return text.replace(token, "[redacted]") if token else text
+        return value.replace(token, "[redacted]") if token and isinstance(value, str) else value
 
 
-def words(given: object, what: str) -> tuple[str, ...]:
+def string_tuple(given: object, what: str) -> tuple[str, ...]:
     if isinstance(given, list | tuple) and all(isinstance(word, str | os.PathLike) for word in given):
         return tuple(map(os.fspath, given))
     raise _mistake(f'{what} takes a list of strings, as in {what}=["one", "two"].')

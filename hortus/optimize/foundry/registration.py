@@ -1,4 +1,4 @@
-"""Registering a file in two steps, so that a person can come between them: inspect, then confirm."""
+"""Registers a file's functions in two steps, inspect and confirm, so that the user can choose in between."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ import msgspec
 
 from contracts.errors import InvalidInput
 from contracts.evaluators import MAX_SOURCE_BYTES, Evaluator, Inspect, Inspection, Register, Remark, too_large
-from hortus.optimize.foundry.temporary_runs import checked_timeout, temporary_run
+from hortus.optimize.foundry.temporary_runs import checked_timeout, temporary_spec
 from hortus.optimize.foundry.wrappers import project
 from hortus.runs.driver import DriverContext, Request
 from hortus.runs.options import ResumeOptions
@@ -26,20 +26,15 @@ class Registration(NamedTuple):
 
 
 class Registrar:
-    """A client's line to a registrar worker."""
+    """Sends requests to a registrar worker."""
 
     def __init__(self, context: DriverContext) -> None:
         self._context, self._numbers = context, count()
 
     def inspect(
-        self,
-        file: str | Path,
-        *,
-        only: Sequence[str] = (),
-        probe: bool = True,
-        timeout_s: float | None = None,
+        self, file: str | Path, only: Sequence[str] = (), probe: bool = True, timeout_s: float | None = None
     ) -> Inspection:
-        """Import the file and suggest evaluators, at least one. Nothing is stored."""
+        """Imports the file and suggests at least one evaluator. Nothing is stored."""
         asked = Inspect(
             path=str(checked_file(file)),
             working_dir=str(Path.cwd()),
@@ -57,9 +52,9 @@ class Registrar:
         return inspection
 
     def confirm(self, inspection: Inspection, chosen: Sequence[Evaluator] | None = None) -> Registration:
-        """Register all the candidates, or those `chosen`, whose id, purpose and dimension may be edited.
+        """Registers `chosen`, or else all the candidates. A chosen one may have a new id, purpose or dimension.
 
-        What is stored is the file as it was inspected. An id that was edited replaces any evaluator that has it.
+        The file is stored as it was when inspected. An edited id replaces any evaluator that already has it.
         """
         chosen = inspection.candidates if chosen is None else chosen
         suggested = {each.function: each.evaluator_id for each in inspection.candidates}
@@ -82,27 +77,13 @@ class Registrar:
 
 
 @contextmanager
-def registrar(server: Server, options: ResumeOptions | None = None) -> Iterator[Registrar]:
-    with temporary_run(server, "registrar", options) as context:
+def registrar(server: Server, options: ResumeOptions) -> Iterator[Registrar]:
+    with server.temporary_run(temporary_spec(), ["registrar"], options) as context:
         yield Registrar(context)
 
 
-def register(
-    server: Server,
-    file: str | Path,
-    *,
-    only: Sequence[str] = (),
-    probe: bool = True,
-    timeout_s: float | None = None,
-    options: ResumeOptions | None = None,
-) -> Registration:
-    """Register a file's functions as they are detected, with no questions."""
-    with registrar(server, options) as line:
-        return line.confirm(line.inspect(file, only=only, probe=probe, timeout_s=timeout_s))
-
-
 def checked_file(file: str | Path) -> Path:
-    """Its absolute path, after the checks that need no worker."""
+    """Returns the file's absolute path, after making the checks that need no worker."""
     try:
         path = Path(file).expanduser().resolve(strict=True)
         f"{path}{Path.cwd()}".encode()
