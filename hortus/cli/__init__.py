@@ -1,4 +1,4 @@
-"""The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
+"""The `hortus` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
 import signal
 import sys
@@ -38,26 +38,28 @@ class _Commands(click.Group):
 
     def main(self, args: Sequence[str] | None = None, *rest: Any, **options: Any) -> Any:
         words = sys.argv[1:] if args is None else list(args)
-        options["standalone_mode"] = False
+        options["standalone_mode"], as_json = False, "--json" in words
         try:
             sys.exit(super().main(words, *rest, **options))
         except click.Abort:
-            if "--json" in words:
-                print_json(
-                    {"error": {"class": "interrupted", "code": "interrupted", "message": "Interrupted."}}
-                )
+            if as_json:
+                _print_error("interrupted", "interrupted", "Interrupted.")
             sys.exit(130)
         except click.ClickException as error:
             error.show()
-            _fail(InvalidInput("usage", error.format_message()), as_json="--json" in words)
+            _fail(InvalidInput("usage", error.format_message()), as_json=as_json)
         except HortusError as error:
             say(f"Error: {error}", err=True)
-            _fail(error, as_json="--json" in words)
+            _fail(error, as_json=as_json)
+
+
+def _print_error(error_class: str, code: str, message: str) -> None:
+    print_json({"error": {"class": error_class, "code": code, "message": message}})
 
 
 def _fail(error: HortusError, *, as_json: bool) -> None:
     if as_json:
-        print_json({"error": {"class": error.error_class, "code": error.code, "message": str(error)}})
+        _print_error(error.error_class, error.code, str(error))
     sys.exit(2 if isinstance(error, InvalidInput) else 3 if error.code == "store_full" else 1)
 
 
@@ -70,7 +72,7 @@ def main() -> None:
 
     Start with: hortus play navigation
     """
-    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # A shell starts its background jobs so.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # Shells ignore SIGINT in background jobs.
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 

@@ -1,57 +1,56 @@
 """Options that several commands share."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from contracts.errors import InvalidInput
 
+if TYPE_CHECKING:
+    from hortus.runs.options import ResumeOptions
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-def _stack(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
-
-
 def location_options(command: Command) -> Command:
-    """Passes `data_dir` and `redis_url`. Their variables are read where the store is opened."""
-    decorate: Callable[[Command], Command] = _stack(
-        click.option("--data-dir", metavar="DIR", help="Where state lives [HORTUS_DATA_DIR, or .hortus]."),
-        click.option("--redis-url", metavar="URL", help="Use your own Redis or Valkey [HORTUS_REDIS_URL]."),
-    )
-    return decorate(command)
+    """Adds `data_dir` and `redis_url`. `Location` reads their environment variables."""
+    path = click.option("--data-dir", metavar="DIR", help="Where state lives [HORTUS_DATA_DIR, or .hortus].")
+    url = click.option("--redis-url", metavar="URL", help="Use your own Redis or Valkey [HORTUS_REDIS_URL].")
+    return path(url(command))
 
 
 def store_options(command: Command) -> Command:
-    """Passes `data_dir`, `redis_url` and `as_json`."""
+    """Adds `data_dir`, `redis_url` and `as_json`."""
     as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
     return location_options(as_json(command))
 
 
 def serving_options(command: Command) -> Command:
-    """Passes `pool`, `detach` and `workers`."""
-    decorate: Callable[[Command], Command] = _stack(
-        click.option(
-            "--workers",
-            type=click.IntRange(1, 64),
-            default=1,
-            metavar="N",
-            help="Start N workers of each role.",
-        ),
-        click.option("--pool", metavar="NAME", help="Hand the run to standing workers instead."),
-        click.option("--detach", is_flag=True, help="With --pool: return at once."),
+    """Adds `workers`, `pool` and `detach`."""
+    workers = click.option(
+        "--workers", type=click.IntRange(1, 64), default=1, metavar="N", help="Start N workers of each role."
     )
-    return decorate(command)
+    pool = click.option("--pool", metavar="NAME", help="Hand the run to standing workers instead.")
+    detach = click.option("--detach", is_flag=True, help="With --pool: return at once.")
+    return workers(pool(detach(command)))
 
 
-def attended(command: click.Command) -> click.Command:
-    """For one that cannot be detached. Its help leaves the option out, and giving it is told the reason."""
+def where_of(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Picks the values of `location_options` out of a command's options."""
+    return {name: options[name] for name in ("data_dir", "redis_url")}
+
+
+def resume_options(options: Mapping[str, Any], kind: str = "play") -> "ResumeOptions":
+    """Builds the ResumeOptions from the values of `serving_options` and of --accept-code."""
+    from hortus.runs.options import ResumeOptions
+
+    accept_code = options.get("accept_code", False)
+    return ResumeOptions(options["workers"], options["pool"], options["detach"], kind, accept_code)
+
+
+def not_detachable(command: click.Command) -> click.Command:
+    """Hides --detach from the help. The option still parses, so that its error can say why it is refused."""
     for option in command.params:
         if isinstance(option, click.Option) and option.name == "detach":
             option.hidden = True
@@ -59,7 +58,7 @@ def attended(command: click.Command) -> click.Command:
 
 
 def with_options(settings: dict[str, str], options: Mapping[str, str | None]) -> dict[str, str]:
-    """`--run NAME` and `run=NAME` mean the same."""
+    """Merges options into the settings, since `--run NAME` and `run=NAME` mean the same."""
     for key, value in options.items():
         if value is not None and settings.setdefault(key, value) != value:
             raise InvalidInput(

@@ -1,4 +1,4 @@
-"""KEY=VALUE arguments of the commands that take no recipe."""
+"""Parses and applies the KEY=VALUE arguments of the commands that take no recipe."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from hortus.cli.options import with_options
 
 
 def read_settings(words: Sequence[str], **options: str | None) -> dict[str, str]:
-    """They include the `options` that are another way to write a key."""
+    """Parses KEY=VALUE words, and merges in the `options`, which are another way to write a key."""
     for word in words:
         if "=" not in word:
             raise InvalidInput(
@@ -20,13 +20,10 @@ def read_settings(words: Sequence[str], **options: str | None) -> dict[str, str]
 
 
 def applied(struct: Any, settings: Mapping[str, str], *, skip: int = 0) -> Any:
-    """`struct` with the settings, less the first `skip` steps of each key."""
+    """Returns a copy of `struct` with the settings applied, ignoring the first `skip` parts of each key."""
     if not settings:
         return struct
-    from hortus.recipes.overrides import (
-        Override,
-        construct,  # It brings pydantic with it.
-    )
+    from hortus.recipes.overrides import Override, construct  # This imports pydantic, which is slow.
 
     overrides = [Override(key, text, tuple(key.split(".")[skip:])) for key, text in settings.items()]
     return construct(type(struct), asdict(struct), overrides)

@@ -13,8 +13,8 @@ from typing import Any
 import click
 
 from contracts.errors import InvalidInput, alternatives
-from hortus.cli.options import attended, serving_options, store_options, with_options
-from hortus.console.output import print_json
+from hortus.cli.options import not_detachable, serving_options, store_options, with_options
+from hortus.console.output import print_result
 from hortus.text import printable
 
 BUILT_IN_HELP = {
@@ -49,10 +49,10 @@ def verb_names() -> list[str]:
 
 
 def verb_command(name: str) -> click.Command | None:
-    """The command for a built-in verb or for one in ./tools/, and None for any other name."""
+    """Returns the command for a built-in verb or for one in ./tools/, or None for any other name."""
     if name in BUILT_IN_HELP:
         command = _command(name, None, BUILT_IN_HELP[name])
-        return command if name == "play" else attended(command)
+        return command if name == "play" else not_detachable(command)
     file = _verb_files().get(name)
     return _command(name, file, _help_of(file)) if file else None
 
@@ -68,7 +68,7 @@ def _verb_files() -> dict[str, Path]:
 
 
 def _help_of(file: Path) -> str:
-    """The first docstring of the file or of a class in it, read without running the file."""
+    """Returns the first docstring of the file or of a class in it, without running the file."""
     with suppress(OSError, SyntaxError, ValueError):  # Running the verb reports these, with their line.
         module = ast.parse(file.read_bytes())
         classes = [node for node in module.body if isinstance(node, ast.ClassDef)]
@@ -88,7 +88,7 @@ def _command(verb: str, file: Path | None, help_text: str) -> click.Command:
 
 
 def verb_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Passes what `run_verb` takes."""
+    """Adds the options that `run_verb` takes."""
     options = (
         click.argument("words", nargs=-1, metavar="RECIPE [KEY=VALUE]..."),
         click.option("--run", metavar="NAME", help="Name the run. The same as run=NAME."),
@@ -102,27 +102,17 @@ def verb_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def run_verb(
-    verb: str,
-    file: Path | None,
-    *,
-    words: tuple[str, ...],
-    run: str | None,
-    builder: str | None,
-    listing: bool,
-    dry_run: bool,
-    **system: Any,
-) -> None:
-    """Run the tool in `file`, or the built-in one."""
-    recipe, settings = read_words(words, run=run, builder=builder)
+def run_verb(verb: str, file: Path | None, *, words: tuple[str, ...], listing: bool, **options: Any) -> None:
+    """Runs the tool in `file`, or the built-in one if that is None."""
+    recipe, settings = read_words(words, run=options.pop("run"), builder=options.pop("builder"))
     if listing:
-        _list(verb, file, recipe, as_json=system["as_json"])
+        _list(verb, file, recipe, as_json=options["as_json"])
     else:
-        click.get_current_context().exit(_run(verb, file, recipe, settings, system, dry_run=dry_run))
+        click.get_current_context().exit(_run(verb, file, recipe, settings, **options))
 
 
 def read_words(words: Iterable[str], **options: str | None) -> tuple[str | None, dict[str, str]]:
-    """The recipe and the settings, which include the `options` that are another way to write a key."""
+    """Returns the recipe's name and the settings, with the `options` merged in as further keys."""
     recipe = None
     settings: dict[str, str] = {}
     for word in words:
@@ -145,23 +135,17 @@ def _list(verb: str, file: Path | None, name: str | None, *, as_json: bool) -> N
 
     wanted = config_type(load_tool(verb, file or f"hortus.verbs.{verb}"))
     paths = recipe_files().values() if name is None else [locate_recipe(name)]
-    entries = [list_entry(path, wanted, forgiving=name is None) for path in paths]
-    _show(entries, list_lines(entries, verb), as_json=as_json)
+    entries = [list_entry(path, wanted, keep_going=name is None) for path in paths]
+    print_result(entries, "\n".join(list_lines(entries, verb)), as_json=as_json)
 
 
 def _run(
-    verb: str,
-    file: Path | None,
-    name: str | None,
-    settings: dict[str, str],
-    system: dict[str, Any],
-    *,
-    dry_run: bool,
+    verb: str, file: Path | None, name: str | None, settings: dict[str, str], *, dry_run: bool, **system: Any
 ) -> int:
     from hortus.recipes import SystemConfig
     from hortus.recipes.recipe import load_recipe, locate_recipe, recipe_files
-    from hortus.recipes.reports import dry_run_lines, dry_run_report
-    from hortus.recipes.runner import invoke_users, load_tool, prepare
+    from hortus.recipes.reports import dry_run_report, dry_run_text
+    from hortus.recipes.runner import invoke_user_verb, load_tool, prepare
 
     if name is None:
         raise InvalidInput(
@@ -171,14 +155,7 @@ def _run(
     recipe = load_recipe(locate_recipe(name))
     tool = prepare(tool_class, recipe, settings, SystemConfig(recipe=recipe.name, **system))
     if not dry_run:
-        return invoke_users(verb, tool, settings) if file else tool.invoke(settings) or 0
+        return invoke_user_verb(verb, tool, settings) if file else tool.invoke(settings) or 0
     report = dry_run_report(verb, tool)
-    _show(report, dry_run_lines(report), as_json=tool.system.as_json)
+    print_result(report, dry_run_text(report), as_json=tool.system.as_json)
     return 0
-
-
-def _show(data: object, lines: Iterable[str], *, as_json: bool) -> None:
-    if as_json:
-        print_json(data)
-    else:
-        click.echo(printable("\n".join(lines)))

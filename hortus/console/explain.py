@@ -1,4 +1,4 @@
-"""A trace and a difference, told for a person."""
+"""Formats a decision's trace, and the difference between two runs, as text."""
 
 import textwrap
 from collections.abc import Iterator
@@ -26,6 +26,7 @@ _CAUSES = {
 def trace_text(trace: Trace) -> str:
     seen, decision, call, result = trace.observation, trace.decision, trace.tool_call, trace.tool_result
     who = seen or result or call
+    outcome = [result.status, result.code and f"({result.code})", result.detail] if result else []
     sections = {
         "observation": seen and "\n".join(_observation(seen)),
         "attempts": "\n".join(map(_attempt, trace.attempts)),
@@ -33,20 +34,14 @@ def trace_text(trace: Trace) -> str:
         "tool call": call
         and f"{call.action} {_json(call.arguments)}, at world_revision {call.world_revision}",
         **({"tool attempts": "\n".join(map(_attempt, trace.tool_attempts))} if trace.tool_attempts else {}),
-        "tool result": result
-        and " ".join(filter(None, [result.status, result.code and f"({result.code})", result.detail])),
-        "events": "\n".join(
-            f"{event.event_id} {event.kind} {_json(event.payload)}" for event in trace.events
-        ),
+        "tool result": " ".join(filter(None, outcome)),
+        "events": "\n".join(f"{each.event_id} {each.kind} {_json(each.payload)}" for each in trace.events),
     }
     if seen is None:  # Input from outside and a driver's calls have no earlier stages.
         sections = {title: text for title, text in sections.items() if text}
-    heading = (
-        f"{trace.request_id}: {who.actor_id} at tick {who.tick} of {trace.run}" if who else trace.request_id
-    )
-    return "\n".join(
-        [heading, *(f"\n{title}\n{_indented(str(text or _NOT_YET))}" for title, text in sections.items())]
-    )
+    heading = trace.request_id + (f": {who.actor_id} at tick {who.tick} of {trace.run}" if who else "")
+    body = (f"\n{title}\n{_indented(str(text or _NOT_YET))}" for title, text in sections.items())
+    return "\n".join([heading, *body])
 
 
 def difference_text(found: Difference, names: tuple[str, str]) -> str:
@@ -59,9 +54,8 @@ def difference_text(found: Difference, names: tuple[str, str]) -> str:
         if trace and (decision := trace.decision):
             lines.append(_indented(f"chose {decision.action} {_json(decision.arguments)}: {decision.reason}"))
         events = trace.events if trace else filter(None, [event])
-        lines += [f"  {each.actor_id} {each.kind} {_json(each.payload)}" for each in events] or [
-            "  (its log ends)"
-        ]
+        shown = [f"  {each.actor_id} {each.kind} {_json(each.payload)}" for each in events]
+        lines += shown or ["  (its log ends)"]
         if trace:
             lines.append(f"  {command_line('trace', trace.request_id)}")
     return "\n".join(lines)

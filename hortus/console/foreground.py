@@ -1,4 +1,4 @@
-"""Running a command's run in the foreground, and turning its end into an exit code."""
+"""Serves a run in the foreground, prints its report, and turns its status into an exit code."""
 
 from collections.abc import Callable
 from functools import partial
@@ -33,17 +33,17 @@ def start(
     *,
     load: loader.Loader = loader.load,
     as_json: bool,
-    account: Callable[[Handle], Report | None] = lambda run: None,
+    report: Callable[[Handle], Report | None] = lambda run: None,
 ) -> int:
-    """Start a run of any kind, report how it went, and return the exit code."""
+    """Starts a run of any kind, prints its report, and returns the exit code."""
     catalogue.require_run_name(name)
     server = Server(location)
-    go = partial(server.start, name, spec, limits)
-    return serve(server, name, options, load, go, as_json=as_json, account=account)
+    action = partial(server.start, name, spec, limits)
+    return serve(server, name, options, load, action, as_json=as_json, report=report)
 
 
 def resume(run: Handle, options: ResumeOptions, *, as_json: bool) -> int:
-    """Resume a run of any kind, report how it went, and return the exit code."""
+    """Resumes a run of any kind, prints its report, and returns the exit code."""
     return serve(run.backend, run.name, options, run.load, partial(resume_run, run), as_json=as_json)
 
 
@@ -52,16 +52,16 @@ def serve(
     name: str,
     options: ResumeOptions,
     load: loader.Loader,
-    go: Callable[[ResumeOptions], object],
+    action: Callable[[ResumeOptions], object],
     *,
     as_json: bool,
-    account: Callable[[Handle], Report | None] = lambda run: None,
+    report: Callable[[Handle], Report | None] = lambda run: None,
 ) -> int:
-    """Let `go` serve the run, and report however that ends. `account` speaks for a run with no driver."""
+    """Calls `action`, which serves the run, then reports on the run. `report` is used if it has no driver."""
     stopped: BaseException | None = None
     try:
         with watching(load, shown=True) as watcher:
-            go(options.but(watcher=watcher))
+            action(options.but(watcher=watcher))
     except (KeyboardInterrupt, DatabaseError) as error:
         stopped = error
     if isinstance(stopped, KeyboardInterrupt):
@@ -77,18 +77,15 @@ def serve(
             raise
         say(f"Interrupted. Go on with: {command_line('resume', name)}", err=True)
         raise stopped from None
-    if isinstance(stopped, DatabaseError):  # The store may be in no state to note it.
-        full = stopped.code == "store_full"
-        summary = (
-            replace(summary, status="paused", pause_reason=stopped.code)
-            if full
-            else replace(summary, status="failed", failure=stopped.message)
-        )
+    if isinstance(stopped, DatabaseError):  # The store may be unable to record its own failure.
+        if stopped.code == "store_full":
+            summary = replace(summary, status="paused", pause_reason=stopped.code)
+        else:
+            summary = replace(summary, status="failed", failure=stopped.message)
     driver = trusted_driver(run)
-    own = None if summary.failure else driver.report(run) if driver else account(run)
+    own = None if summary.failure else driver.report(run) if driver else report(run)
     print_report(run, summary, own, as_json=as_json)
-    interrupted = isinstance(stopped, KeyboardInterrupt) and summary.status != "finished"
-    if interrupted:
+    if isinstance(stopped, KeyboardInterrupt) and summary.status != "finished":
         say(f"Interrupted, and nothing is lost. Go on with: {command_line('resume', name)}", err=True)
         return 130
     return 1 if own and not own.succeeded and summary.status == "finished" else _EXIT_CODES[summary.status]

@@ -21,13 +21,13 @@ from workers.usercode.loader import Loader, changed_files
 from workers.usercode.origins import where
 
 _FRAME_S = 0.05
-# A quick run is over before the eye can follow, so the picture plays on, at most this many frames behind.
+# A quick run ends before anyone can watch it, so the animation may lag by up to this many frames.
 _MOST_FRAMES_BEHIND = 60
 _COLOURS = {r"#+": "grey50", r"~+": "bold blue", r"\.+": "green dim", r"@+": "bold yellow"}
 
 
 class LiveLine:
-    """One line that is rewritten, for a run with no world to draw."""
+    """A status line that is updated in place, for a run with no world to draw."""
 
     def __init__(self, text: str) -> None:
         self._spinner = Spinner("dots")
@@ -58,9 +58,8 @@ class LiveView:
         if time.monotonic() >= self._next_frame:
             began = time.monotonic()
             self._draw(frames_left=_MOST_FRAMES_BEHIND)
-            self._next_frame = began + max(
-                _FRAME_S, 5 * (time.monotonic() - began)
-            )  # The run has first call on the CPU.
+            # Drawing takes at most a fifth of the time, which leaves the CPU to the run.
+            self._next_frame = began + max(_FRAME_S, 5 * (time.monotonic() - began))
 
     def close(self) -> None:
         try:
@@ -89,7 +88,7 @@ class LiveView:
         self._live.update(self._layout(), refresh=True)
 
     def _animate(self, load: Loader) -> Generator[object, None, None]:
-        """Moves the projection on by a tick each time, if the log has one more."""
+        """Advances the projection by one tick at each step, if the log has another."""
         spec, uid = self._spec, self._run.uid
         if spec.world is None or changed_files(spec):
             return
@@ -97,12 +96,10 @@ class LiveView:
         if not rules.overrides("draw"):
             return
         fresh = self._run.ticks <= _MOST_FRAMES_BEHIND
-        self._projection = projection = (
-            Projection(uid, spec, rules) if fresh else project(self._store, uid, spec, rules)
-        )
+        self._projection = Projection(uid, spec, rules) if fresh else project(self._store, uid, spec, rules)
         while True:
             yield None
-            yield from ticks(self._store, projection, self._run.length)
+            yield from ticks(self._store, self._projection, self._run.length)
 
     def _layout(self) -> Group:
         width, height = self._console.size
@@ -111,8 +108,7 @@ class LiveView:
         for pattern, style in _COLOURS.items() if self._projection else ():
             picture.highlight_regex(pattern, style)
         line = Table.grid(padding=(0, 1))
-        bar = ProgressBar(
-            total=self._spec.max_ticks, completed=self._run.ticks - self._ticks_behind(), width=24
-        )
+        shown_tick = self._run.ticks - self._ticks_behind()
+        bar = ProgressBar(total=self._spec.max_ticks, completed=shown_tick, width=24)
         line.add_row(Text(printable(self._run.name), style="bold"), bar, Text(self._counts))
         return Group(picture, line) if rows else Group(line)

@@ -1,4 +1,4 @@
-"""Printing. Text from users and models stays text: it can neither drive a terminal nor act as markup."""
+"""Prints text, tables and JSON. Control characters in text from users and models are escaped."""
 
 import json
 import math
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from hortus.text import printable
+from hortus.text import aligned, printable
 
 
 def to_json(value: object, indent: int | None = None) -> str:
@@ -16,13 +16,13 @@ def to_json(value: object, indent: int | None = None) -> str:
 
     plain = msgspec.to_builtins(value)
     try:
-        return json.dumps(plain, indent=indent, allow_nan=False)  # All ASCII, so with no control characters.
+        return json.dumps(plain, indent=indent, allow_nan=False)  # ASCII only, so no control characters.
     except (TypeError, ValueError):
         return json.dumps(_within_json(plain), indent=indent)
 
 
 def _within_json(value: object) -> object:
-    """A state or a metric may hold what JSON cannot: a tuple as a key becomes text, and inf or nan null."""
+    """Replaces what JSON cannot hold: a tuple key becomes text, and inf and nan become null."""
     if isinstance(value, dict):
         return {
             to_json(key) if isinstance(key, tuple) else key: _within_json(item) for key, item in value.items()
@@ -36,8 +36,13 @@ def print_json(value: object) -> None:
     click.echo(to_json(value, indent=2))
 
 
+def print_result(value: object, text: str, *, as_json: bool) -> None:
+    """Prints a command's result: `value` with --json, and `text` otherwise."""
+    click.echo(to_json(value, indent=2) if as_json else printable(text))
+
+
 def print_stream(values: Iterable[object], *, as_list: bool, flush: bool = False) -> None:
-    """A line each, as they come: JSON Lines, or one JSON list."""
+    """Prints each value on its own line as it arrives, as JSON Lines or as one JSON list."""
     opening = "["
     for value in values:
         print(f"{opening}{to_json(value)}" if as_list else to_json(value), flush=flush)
@@ -50,8 +55,13 @@ def say(text: str, *, err: bool = False) -> None:
     click.echo(printable(text), err=err)
 
 
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}", err=True)
+
+
 def ask(prompt: str) -> str:
-    """On standard error, which leaves standard output to --json. Raises EOFError if no line comes."""
+    """Reads a line, or raises EOFError. The prompt goes to standard error, to keep --json output clean."""
     click.echo(printable(prompt), nl=False, err=True)
     line = sys.stdin.readline() if sys.stdin else ""
     if not line or not sys.stdin.isatty():
@@ -62,15 +72,14 @@ def ask(prompt: str) -> str:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    """Aligned columns that are never wrapped or cut, so that ids and names can be copied."""
-    lines = [list(columns), *([printable(str(cell)) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for number, line in enumerate(lines):
-        click.secho("  ".join(map(str.ljust, line, widths)).rstrip(), bold=number == 0)
+    """Prints aligned columns. They are never wrapped or cut, so that ids and names can be copied."""
+    cells = [columns, *([printable(str(cell)) for cell in row] for row in rows)]
+    for number, line in enumerate(aligned(cells)):
+        click.secho(line, bold=number == 0)
 
 
 def command_line(*words: str) -> str:
-    """A command to paste, which reaches the same store as the one that is running."""
+    """Returns a `hortus` command for the user to paste, with the current command's store options."""
     context = click.get_current_context(silent=True)
     options = context.params if context else {}
     line = shlex.join(["hortus", *words])

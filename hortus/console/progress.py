@@ -1,4 +1,4 @@
-"""Progress on standard error: live on a terminal, with the world moving, and a few plain lines elsewhere."""
+"""Shows a run's progress on standard error: a live view on a terminal, and occasional lines elsewhere."""
 
 import sys
 import time
@@ -48,11 +48,11 @@ class Progress(Watcher):
         if self._live:
             self._live.show(run, self._counts(run))
         else:
-            self._now_and_then(f"{run.name}: {self._counts(run)}")
+            self._print_occasionally(f"{run.name}: {self._counts(run)}")
 
     def status(self, text: str) -> None:
         if not sys.stderr.isatty():
-            self._now_and_then(text)
+            self._print_occasionally(text)
         elif self._line:
             self._line.show(text)
         else:
@@ -61,7 +61,7 @@ class Progress(Watcher):
             self._line = LiveLine(text)
 
     def note(self, text: str) -> None:
-        with suppress(OSError):  # The terminal has closed, and calls in flight are still worth waiting for.
+        with suppress(OSError):  # If the terminal has closed, we still wait for the calls in flight.
             print(printable(text), file=sys.stderr, flush=True)
 
     def warn(self, text: str) -> None:
@@ -73,10 +73,10 @@ class Progress(Watcher):
         if self._live:
             self._live.close()
 
-    def _now_and_then(self, text: str) -> None:
+    def _print_occasionally(self, text: str) -> None:
         self._began = self._began or time.monotonic()
         if time.monotonic() - self._began >= self._next_line_s:
-            self._next_line_s += min(self._next_line_s, 600)  # Hours of work make a page, not a flood.
+            self._next_line_s += min(self._next_line_s, 600)  # The interval doubles, up to ten minutes.
             self.note(text)
 
     def _counts(self, run: Header) -> str:

@@ -1,4 +1,4 @@
-"""What to do about a pause, in one wording for the command line and for Python."""
+"""The advice for each pause reason, shared by the command line and the Python API."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -22,6 +22,6 @@ _REMEDIES: dict[str | None, tuple[str, Change]] = {
 
 
 def remedy(pause_reason: str | None, resuming: Callable[[Change], str]) -> str:
-    """`resuming` spells the resume that makes a change."""
+    """Returns the advice for a pause. `resuming` formats the command or call that resumes with a change."""
     advice, change = _REMEDIES.get(pause_reason, ("Go on with", "nothing"))
     return f"{advice}: {resuming(change)}"

@@ -1,4 +1,4 @@
-"""Telling a person how a run stands, and what to do next."""
+"""Prints a run's status, its holds, and what to do next."""
 
 from itertools import islice
 
@@ -14,13 +14,12 @@ from hortus.runs.summary import Summary, Waiting
 from hortus.text import counted, spending
 
 _ARGUMENTS = {"code": ["--accept-code"], "limits": ["limits.KEY=VALUE"], "max_evals": ["max_evals=N"]}
-
-
-_RESOLUTIONS = ("--done", "--failed", "--retry")
+_APPROVALS = (["approve"], ["deny"])
+_RESOLUTIONS = (["resolve", "--done"], ["resolve", "--failed"], ["resolve", "--retry"])
 
 
 def print_report(run: Handle, summary: Summary, own: Report | None, *, as_json: bool) -> None:
-    """`own` is a driver's account, which takes the place of the count of ticks."""
+    """Prints how a run stands. `own` is a driver's or a verb's report, which replaces the tick counts."""
     if as_json:
         print_json(asdict(summary) | (own.fields if own else {}))
     elif own:
@@ -46,16 +45,14 @@ def print_report(run: Handle, summary: Summary, own: Report | None, *, as_json: 
 
 
 def status_text(summary: Summary) -> str:
-    """Only a run of agents has ticks."""
+    """Returns the status, with the tick if it is a run of agents. Other kinds of run have no ticks."""
     return f"{summary.status} at tick {summary.ticks:,}" if summary.kind == "play" else summary.status
 
 
 def hold_text(hold: Waiting) -> str:
     lines = [f"Hold {hold.id} ({hold.kind}, {hold.code}): {hold.message}", hold.traceback.rstrip()]
     if hold.tool:
-        answers = (
-            [["approve"], ["deny"]] if hold.kind == "approval" else [["resolve", how] for how in _RESOLUTIONS]
-        )
+        answers = _APPROVALS if hold.kind == "approval" else _RESOLUTIONS
         lines.append(f"  {hold.tool} {to_json(hold.arguments)}")
         lines += (f"    {command_line(verb, hold.id, *flags)}" for verb, *flags in answers)
     return "\n".join(filter(None, lines))
@@ -74,12 +71,9 @@ def _next_steps(run: Handle, summary: Summary) -> list[tuple[tuple[str, ...], st
         ]
     if summary.status != "finished":
         return []
+    steps: list[tuple[tuple[str, ...], str]] = []
     turns = (event for event in islice(run.events(), 1_000) if event.actor_id not in RESERVED_ACTORS)
-    return [
-        *(
-            (("trace", event.request_id), "one decision, from observation to event")
-            for event in islice(turns, 1)
-        ),
-        (("events", name), "the log"),
-        (("replay", "--run", name), "fold it again, with no workers"),
-    ]
+    if first := next(turns, None):
+        steps.append((("trace", first.request_id), "one decision, from observation to event"))
+    steps.append((("events", name), "the log"))
+    return [*steps, (("replay", "--run", name), "fold it again, with no workers")]

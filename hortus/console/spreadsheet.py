@@ -1,4 +1,4 @@
-"""CSV in which text stays text."""
+"""Writes CSV, escaping any text that a spreadsheet would run as a formula."""
 
 import csv
 from collections.abc import Iterable, Mapping
@@ -6,18 +6,17 @@ from typing import Any, TextIO
 
 from hortus.text import printable
 
-_STARTS_A_FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")  # noqa: RUF001 (the wide forms do too)
+_STARTS_A_FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")  # noqa: RUF001 (wide forms count too)
 
 
 def write_csv(file: TextIO, columns: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    # All text is quoted, so that a spreadsheet which splits at semicolons or tabs finds no cell inside it.
+    # All text is quoted, so that a spreadsheet does not split it at semicolons or tabs.
     print(",".join(columns), file=file)
     writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows(
-        [_inert(cell) if isinstance(cell, str) else cell for cell in row.values()] for row in rows
-    )
+    for row in rows:
+        writer.writerow(_escaped(cell) if isinstance(cell, str) else cell for cell in row.values())
 
 
-def _inert(text: str) -> str:
+def _escaped(text: str) -> str:
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(_STARTS_A_FORMULA) else text

@@ -1,4 +1,4 @@
-"""Recipes build configs, tools use them, and the config's type is all that joins the two."""
+"""The public API for recipes and verbs. A recipe builds a config, and any tool that takes its type can use it."""
 
 from hortus.recipes.builders import builder
 from hortus.recipes.configs import (

@@ -1,11 +1,11 @@
-"""Questions about type annotations, answered alike for `list[X]` and `List[X]`, `X | Y` and `Union`."""
+"""Helpers for type annotations. They treat `list[X]` like `List[X]`, and `X | Y` like `Union`."""
 
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 
 def members(annotation: Any) -> list[Any]:
-    """The types that an annotation allows: several for a union, and one otherwise."""
+    """Returns the types that an annotation allows: several for a union, and one otherwise."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         return members(arguments[0])
@@ -15,7 +15,7 @@ def members(annotation: Any) -> list[Any]:
 
 
 def item_type(annotation: Any) -> Any | None:
-    """X for a list of X, and None for any other type."""
+    """Returns X for a list of X, and None for any other type."""
     return next(iter(get_args(annotation)), None) if get_origin(annotation) is list else None
 
 

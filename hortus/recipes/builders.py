@@ -1,4 +1,4 @@
-"""What makes a function of a recipe a builder: it is public, needs no arguments and names its result."""
+"""Finds a recipe's builders: its public functions that need no arguments and have a return annotation."""
 
 import inspect
 from collections.abc import Callable
@@ -19,7 +19,7 @@ def builder(tag: str = DEFAULT_TAG) -> Callable[[Function], Function]: ...
 @overload
 def builder(tag: Function) -> Function: ...
 def builder(tag: Any = DEFAULT_TAG) -> Any:
-    """Tell apart builders of one type. `builder=TAG` picks one, and the one without a tag is the default."""
+    """Tags a builder, to tell it from others of its type. `builder=TAG` picks it. `@builder` marks the default."""
     if callable(tag):  # Written as `@builder`, without the brackets.
         return builder()(tag)
     if not isinstance(tag, str) or not tag:
@@ -45,33 +45,28 @@ class Builder:
 
 
 def find_builders(module: ModuleType) -> tuple[list[Builder], dict[str, str]]:
-    """A module's builders, and for each of its other public functions the reason why it is none."""
+    """Returns a module's builders, and why each of its other public functions is not a builder."""
     builders: list[Builder] = []
-    passed_over: dict[str, str] = {}
+    non_builders: dict[str, str] = {}
     for name, function in _own_functions(module).items():
         try:
             returns = _result_type(function)
         except _NoBuilder as reason:
-            passed_over[name] = str(reason)
+            non_builders[name] = str(reason)
         else:
             builders.append(Builder(name, getattr(function, _TAG_ATTRIBUTE, None), returns, function))
-    return builders, passed_over
+    return builders, non_builders
 
 
 class _NoBuilder(Exception):
-    """Its text completes a sentence that starts with the function's name."""
+    """A function is not a builder. The message completes a sentence that starts with the function's name."""
 
 
 def _own_functions(module: ModuleType) -> dict[str, Callable[..., Any]]:
     functions: dict[str, Callable[..., Any]] = {}
     for name, value in vars(module).items():
-        if (
-            name.startswith("_")
-            or not inspect.isroutine(value)
-            or any(value is f for f in functions.values())
-        ):
-            continue
-        if getattr(value, "__module__", None) == module.__name__:
+        is_own = inspect.isroutine(value) and getattr(value, "__module__", None) == module.__name__
+        if is_own and not name.startswith("_") and not any(value is f for f in functions.values()):
             functions[name] = value
     return functions
 
@@ -79,10 +74,10 @@ def _own_functions(module: ModuleType) -> dict[str, Callable[..., Any]]:
 def _result_type(function: Callable[..., Any]) -> Any:
     try:
         signature = inspect.signature(function)
-        # Resolved alone, because a parameter's annotation may name what only a type checker imports.
+        # Only the return annotation is resolved. The others may name types that only a type checker imports.
         result = SimpleNamespace(__annotations__={"return": signature.return_annotation})
         returns = get_type_hints(result, inspect.unwrap(function).__globals__)["return"]
-    except Exception as error:  # An annotation is any expression of the user's.
+    except Exception as error:  # An annotation can be any expression, so it can raise anything.
         raise _NoBuilder(f"has a return annotation that cannot be read: {error}") from None
     if returns in (signature.empty, NoneType):
         raise _NoBuilder("has no return annotation that names a config")

@@ -13,7 +13,7 @@ from hortus.worlds.garden import Garden
 
 
 class Config(BaseModel):
-    """Settings that a person writes, so a misspelt key or a bad assignment fails at once."""
+    """The base class of configs. A misspelt key or an invalid assignment raises an error at once."""
 
     model_config = ConfigDict(extra="forbid", validate_assignment=True, allow_inf_nan=False)
 
@@ -54,7 +54,7 @@ class EnvConfig(Config):
 
     @model_validator(mode="after")
     def _is_a_possible_garden(self) -> Self:
-        self._world()  # The garden knows its own bounds.
+        self._world()  # The world's constructor checks the values.
         return self
 
     def _world(self) -> Garden:
@@ -62,7 +62,7 @@ class EnvConfig(Config):
         return cls(**{field: getattr(self, field) for field in cls.__struct_fields__})
 
     def run_spec(self) -> RunSpec:
-        """One episode in this garden, with the default policy, seed and mode."""
+        """Returns the spec of one episode in this garden, with the default policy, seed and mode."""
         agents = [
             Agent(f"a{index}", instructions=self._instructions, history=3, messages=False, memory=0)
             for index in range(self.num_agents)
@@ -85,7 +85,7 @@ class ArenaConfig(EnvConfig):
 
 
 class SimulationConfig(Config):
-    """A named garden, or a run in any world, with its episodes in a suite and how long each may take there."""
+    """A named garden or RunSpec, with its number of episodes in a suite and the time limit of each."""
 
     name: str = Field(min_length=1)
     env: EnvConfig | InstanceOf[RunSpec] = Field(default_factory=EnvConfig)
@@ -93,10 +93,10 @@ class SimulationConfig(Config):
     max_time_s: float | None = Field(default=120, gt=0)
 
     def run_spec(self) -> RunSpec:
-        """One episode of this simulation."""
+        """Returns the spec of one episode of this simulation."""
         if not isinstance(self.env, RunSpec):
             return self.env.run_spec()
-        check_spec(self.env)  # Seeds and policies are put into it before it is pinned.
+        check_spec(self.env)  # Checked now, because callers edit its seed and policies before they pin it.
         return self.env
 
 
@@ -120,6 +120,6 @@ class TrainerConfig(Config):
 
     @field_validator("ppo")
     @classmethod
-    def _as_it_is_stored(cls, ppo: PPOConfig) -> PPOConfig:
-        """A Struct is checked only when decoded. That also makes a list equal the stored tuple."""
+    def _validate_ppo(cls, ppo: PPOConfig) -> PPOConfig:
+        """Validates the Struct by decoding it. That also turns a list into a tuple, as in the stored copy."""
         return msgspec.convert(msgspec.structs.asdict(ppo), PPOConfig)

@@ -1,4 +1,4 @@
-"""Conversions between configs. They live here so that no config has to know another."""
+"""The registry of conversions between config types, which keeps the configs independent of each other."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class ConversionRegistry:
         self._conversions.append(Conversion(source, target, converter, name or route))
 
     def convert(self, value: Any, target: Any, context: str = "") -> Any:
-        """`value` as a `target`: itself if it is one. Raises TypeError if no conversion gives one."""
+        """Converts `value` to `target`, unless it already is one. Raises TypeError if no conversion applies."""
         if is_instance(value, target):
             return value
         possible = [known for known in self._conversions if is_instance(value, known.source)]
@@ -54,7 +54,7 @@ class ConversionRegistry:
         return converted
 
     def find_conversions_to(self, target: Any) -> list[Any]:
-        """The types that can be converted to `target`."""
+        """Returns the types that can be converted to `target`."""
         return [known.source for known in self._conversions if is_subtype(known.target, target)]
 
 

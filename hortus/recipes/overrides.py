@@ -1,6 +1,6 @@
-"""Applying `a.b.c=text` to nested configs.
+"""Applies `a.b.c=text` overrides to nested configs.
 
-Nothing is changed in place. Each record on the way is built anew, once, with all its changes, so its
+Nothing is changed in place. Each record on a key's path is rebuilt once, with all its changes, so its
 validators see the final values and the order of the keys does not matter.
 """
 
@@ -24,7 +24,7 @@ Record = TypeVar("Record")
 
 @dataclass(frozen=True)
 class Override:
-    """One `key=text` as the user typed it, and the `path` that is left to follow to its field."""
+    """One `key=text` as the user typed it. `path` holds the parts of the key that are still to be followed."""
 
     key: str
     text: str
@@ -35,7 +35,7 @@ class Override:
 
     @property
     def parent(self) -> list[str]:
-        """The steps of `key` that have been taken."""
+        """The parts of `key` that have already been followed."""
         return self.key.split(".")[: -len(self.path)]
 
     def deeper(self) -> "Override":
@@ -43,7 +43,7 @@ class Override:
 
 
 def construct(cls: type[Record], values: Mapping[str, Any], overrides: list[Override]) -> Record:
-    """A `cls` with these `values` in its fields, but for what `overrides` change."""
+    """Builds a `cls` from the field `values`, with the `overrides` applied."""
     types = field_types(cls)
     for override in overrides:
         if override.path[0] not in types:
@@ -55,7 +55,7 @@ def construct(cls: type[Record], values: Mapping[str, Any], overrides: list[Over
     try:
         return cls.model_validate(changed, by_name=True) if issubclass(cls, BaseModel) else cls(**changed)
     except ValidationError as error:
-        raise _refusal(error, overrides) from None
+        raise _validation_error(error, overrides) from None
     except (TypeError, ValueError) as error:
         raise _bad_value(overrides, str(error)) from None
     except Exception as error:  # A user's own check, such as an assert.
@@ -63,11 +63,11 @@ def construct(cls: type[Record], values: Mapping[str, Any], overrides: list[Over
 
 
 def _apply(value: Any, annotation: Any, overrides: list[Override], *, checked: bool) -> Any:
-    """`value` after `overrides`. `checked` says that the record which holds it validates its own fields."""
+    """Returns `value` with the overrides applied. `checked` means that its parent record validates it."""
     for override in overrides:
         if override.path:
             continue
-        # JSON would be read as the field's declared class, and so turn an arena into a garden.
+        # JSON would be decoded as the field's declared class, which would turn an ArenaConfig into an EnvConfig.
         if is_record_type(type(value)) and override.text.startswith("{"):
             raise _bad_value([override], f"give its fields one by one, as {override.key}.KEY=VALUE")
         value = parse(override.text, annotation) if checked else _convert(override, annotation)
@@ -100,7 +100,7 @@ def _by_first_step(overrides: list[Override]) -> dict[str, list[Override]]:
 
 
 def _by_item(overrides: list[Override], length: int) -> list[list[Override]]:
-    """The overrides of each item of a list. A number picks one item, and any other step goes to all."""
+    """Groups the overrides by list item. An index selects one item, and any other key applies to all."""
     groups: dict[str, list[Override]] = {str(index): [] for index in range(length)}
     for override in overrides:
         step = override.path[0]
@@ -136,16 +136,15 @@ def _convert(override: Override, annotation: Any) -> Any:
 
 def _unknown_step(override: Override, known: Iterable[str]) -> InvalidInput:
     keys = [".".join([*override.parent, name]) for name in known]
-    if not keys:
-        parent = ".".join(override.parent)
-        return InvalidInput("unknown_key", f"There is no key {override.key}: {parent} has no keys inside it.")
-    return InvalidInput(
-        "unknown_key", f"There is no key {override.key}. {alternatives(override.key, keys, most=30)}"
-    )
+    if keys:
+        detail = f". {alternatives(override.key, keys, most=30)}"
+    else:
+        detail = f": {'.'.join(override.parent)} has no keys inside it."
+    return InvalidInput("unknown_key", f"There is no key {override.key}{detail}")
 
 
-def _refusal(error: ValidationError, overrides: list[Override]) -> InvalidInput:
-    """pydantic's first complaint, in terms of what was typed."""
+def _validation_error(error: ValidationError, overrides: list[Override]) -> InvalidInput:
+    """Restates pydantic's first error in terms of the keys that the user typed."""
     problem = error.errors()[0]
     field = str(problem["loc"][0]) if problem["loc"] else None
     culprits = [override for override in overrides if override.path[0] == field]

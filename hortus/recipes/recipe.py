@@ -1,4 +1,4 @@
-"""Finding a recipe by name, and the builder in it that a verb needs."""
+"""Finds a recipe by name, and chooses the builder in it that a verb needs."""
 
 from dataclasses import dataclass
 from importlib import import_module
@@ -12,7 +12,7 @@ from hortus.recipes.conversions import REGISTRY
 from hortus.recipes.user_files import import_from_project, users_code
 
 BUILT_IN = Path(__file__).with_name("builtin")
-# The first folder wins, so a recipe that a later Hortus brings never replaces a user's.
+# Earlier folders win, so that a new built-in recipe never hides a user's.
 FOLDERS = (Path("recipes"), Path("experiments/recipes"), BUILT_IN)
 
 
@@ -20,18 +20,18 @@ FOLDERS = (Path("recipes"), Path("experiments/recipes"), BUILT_IN)
 class Recipe:
     name: str
     builders: list[Builder]
-    passed_over: dict[str, str]
+    non_builders: dict[str, str]
 
     def serving(self, wanted: Any) -> list[Builder]:
-        """The builders that return a `wanted`, or something that converts to one."""
+        """Returns the builders whose result is a `wanted`, or converts to one."""
         accepted = [wanted, *REGISTRY.find_conversions_to(wanted)]
         return [one for one in self.builders if any(is_subtype(one.returns, kind) for kind in accepted)]
 
     def choose(self, wanted: Any, choice: str | None, *, key: str) -> Builder:
-        """The one builder to call. `choice` is a tag or a function's name, which the user gives as `key`."""
+        """Returns the builder to call. `choice` is the tag or function name that the user gave as `key=`."""
         serving = self.serving(wanted)
         if not serving:
-            raise self._none_serves(wanted)
+            raise self._no_builder_error(wanted)
         if choice is None:
             matches = [one for one in serving if is_subtype(one.returns, wanted)] or serving
             matches = [one for one in matches if one.tag == DEFAULT_TAG] or matches
@@ -40,13 +40,13 @@ class Recipe:
             if len(matches) != 1:
                 matches = [one for one in serving if one.name == choice] or matches
             if not matches:
-                raise self._no_such(choice, wanted, key)
+                raise self._unknown_builder_error(choice, wanted, key)
         if len(matches) > 1:
             raise self._ambiguous(matches, key)
         return matches[0]
 
     def build(self, builder: Builder, wanted: Any) -> Any:
-        """Call a builder, and convert what it returns to a `wanted`."""
+        """Calls a builder, and converts its result to a `wanted`."""
         who = f"The builder {builder.name}() of the recipe {self.name}"
         with users_code("builder_failed", f"{who} failed"):
             config = builder.function()
@@ -59,50 +59,48 @@ class Recipe:
         with users_code("conversion_failed", f"{who} returned something that failed to convert"):
             return REGISTRY.convert(config, wanted, self.name)
 
-    def _none_serves(self, wanted: Any) -> InvalidInput:
+    def _no_builder_error(self, wanted: Any) -> InvalidInput:
         accepted = " or ".join(map(type_name, [*members(wanted), *REGISTRY.find_conversions_to(wanted)]))
         lines = [
             f"The recipe {self.name} has no builder for this verb. "
             f"Add a function without arguments that is annotated to return {accepted}.",
             *(f"  It has {one}" for one in self.builders),
-            *(f"  {name}() {reason}" for name, reason in self.passed_over.items()),
+            *(f"  {name}() {reason}" for name, reason in self.non_builders.items()),
         ]
         return InvalidInput("missing_builder", "\n".join(lines))
 
-    def _no_such(self, choice: str, wanted: Any, key: str) -> InvalidInput:
+    def _unknown_builder_error(self, choice: str, wanted: Any, key: str) -> InvalidInput:
         serving = self.serving(wanted)
         suites = [one for one in serving if item_type(one.returns)] if key == "suite" else []
         notes = [f"{one} does not fit. " for one in self.builders if choice in (one.name, one.tag)]
-        if choice in self.passed_over:
-            notes.append(f"{choice}() {self.passed_over[choice]}. ")
+        if choice in self.non_builders:
+            notes.append(f"{choice}() {self.non_builders[choice]}. ")
         return InvalidInput(
             "unknown_builder",
             f"The recipe {self.name} has no {key} {choice!r} for this verb. "
-            f"{''.join(notes)}{alternatives(choice, _handles(suites or serving))}",
+            f"{''.join(notes)}{alternatives(choice, _choices(suites or serving))}",
         )
 
     def _ambiguous(self, matches: list[Builder], key: str) -> InvalidInput:
-        lines = [
-            f"Several builders of the recipe {self.name} fit this verb. Add one of:",
-            *(f"  {key}={handle}  for {one}" for handle, one in zip(_handles(matches), matches, strict=True)),
-        ]
+        lines = [f"Several builders of the recipe {self.name} fit this verb. Add one of:"]
+        lines += (f"  {key}={word}  for {one}" for word, one in zip(_choices(matches), matches, strict=True))
         return InvalidInput("ambiguous_builder", "\n".join(lines))
 
 
-def _handles(builders: list[Builder]) -> list[str]:
-    """What to type for each builder: its tag if no other has it, else its name."""
+def _choices(builders: list[Builder]) -> list[str]:
+    """Returns what a user types to pick each builder: its tag if that is unique, else its name."""
     tags = [one.tag for one in builders]
     return [one.tag if one.tag and tags.count(one.tag) == 1 else one.name for one in builders]
 
 
 def recipe_files() -> dict[str, Path]:
-    """Every recipe that has a name, as seen from the working directory."""
+    """Returns the file of each recipe that can be found by name from the working directory."""
     files = (path for folder in reversed(FOLDERS) for path in folder.glob("[!_.]*.py"))
     return dict(sorted({path.stem: path for path in files}.items()))
 
 
 def locate_recipe(name: str) -> Path:
-    """The file of a recipe, given by its name or by its path."""
+    """Returns the file of a recipe, given its name or its path."""
     known = recipe_files()
     if name in known:
         return known[name]

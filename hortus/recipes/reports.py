@@ -11,17 +11,18 @@ from hortus.recipes.annotations import type_name
 from hortus.recipes.fields import leaves, plain
 from hortus.recipes.recipe import BUILT_IN, Recipe, load_recipe
 from hortus.recipes.tool import Tool
+from hortus.text import aligned
 
 Entry = dict[str, Any]
 
 
-def list_entry(path: Path, wanted: Any, *, forgiving: bool) -> Entry:
-    """One recipe and its builders. A `forgiving` list notes a broken recipe and goes on."""
+def list_entry(path: Path, wanted: Any, *, keep_going: bool) -> Entry:
+    """Describes one recipe and its builders. With `keep_going`, a broken recipe's error goes in the entry."""
     entry = {"recipe": path.stem, "path": None if path.parent == BUILT_IN else str(path)}
     try:
         return entry | {"builders": _builders(load_recipe(path), wanted), "error": None}
     except InvalidInput as error:
-        if not forgiving:
+        if not keep_going:
             raise
         return entry | {"builders": [], "error": str(error)}
 
@@ -44,11 +45,7 @@ def list_lines(entries: list[Entry], verb: str) -> Iterator[str]:
     for entry in entries:
         yield f"{entry['recipe']} ({entry['path'] or 'built in'})"
         rows = [_row(builder) for builder in entry["builders"]]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        for row in rows:
-            yield "  ".join(map(str.ljust, row, widths)).rstrip()
-        if not rows:
-            yield f"    {entry['error'] or 'It has no builders.'}"
+        yield from aligned(rows) if rows else [f"    {entry['error'] or 'It has no builders.'}"]
     yield f"\n* fits {verb}. Where several do, pick one with builder=NAME or builder=TAG."
 
 
@@ -63,6 +60,5 @@ def dry_run_report(verb: str, tool: Tool[Any]) -> Entry:
     return {"verb": verb, "recipe": tool.system.recipe, "builder": tool._builder} | shown
 
 
-def dry_run_lines(report: Entry) -> Iterator[str]:
-    for key, value in leaves(report):
-        yield f"{key} = {json.dumps(value, ensure_ascii=False)}"
+def dry_run_text(report: Entry) -> str:
+    return "\n".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in leaves(report))

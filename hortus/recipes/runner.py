@@ -1,4 +1,4 @@
-"""From a verb, a recipe and `KEY=VALUE` settings to a tool that is ready to be invoked."""
+"""Loads a verb's tool, builds its config from a recipe, and applies the `KEY=VALUE` settings."""
 
 import inspect
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ SomeTool = TypeVar("SomeTool", bound=AnyTool)
 
 
 def load_tool(verb: str, file: Path | str) -> type[AnyTool]:
-    """The tool of a verb, from the user's file or from the built-in module of that name."""
+    """Returns a verb's Tool class, from a user's file or from a built-in module."""
     with users_code("verb_failed", f"The verb {verb} failed on import"):
         module = import_from_project(file) if isinstance(file, Path) else import_module(file)
     own = {
@@ -56,7 +56,7 @@ def config_type(tool: type[AnyTool]) -> Any:
 def prepare(
     tool: type[AnyTool], recipe: Recipe, settings: Mapping[str, str], system: SystemConfig
 ) -> AnyTool:
-    """The tool, with its config built and overridden."""
+    """Returns the tool with its config built and the settings applied."""
     if "config" in settings:
         raise InvalidInput(
             "config_refused",
@@ -72,11 +72,11 @@ def prepare(
     builder = recipe.choose(wanted, settings.get(chooser), key=chooser)
     values = {"config": recipe.build(builder, wanted), "system": system}
     keys = {key: text for key, text in settings.items() if key not in choosers or key in tool.model_fields}
-    return _made(tool, values, keys, builder.name)
+    return _make(tool, values, keys, builder.name)
 
 
-def invoke_users(verb: str, tool: AnyTool, settings: dict[str, str]) -> int:
-    """The exit code of a user's verb. It may also end by `sys.exit`, or by click's means."""
+def invoke_user_verb(verb: str, tool: AnyTool, settings: dict[str, str]) -> int:
+    """Runs a user's verb and returns its exit code. `sys.exit` and click's exceptions pass through."""
     try:
         code: object = tool.invoke(settings)
     except (HortusError, click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
@@ -91,12 +91,12 @@ def invoke_users(verb: str, tool: AnyTool, settings: dict[str, str]) -> int:
 
 
 def overridden(tool: SomeTool, settings: Mapping[str, str]) -> SomeTool:
-    """A tool like this one, with more keys applied."""
+    """Returns a copy of the tool with more settings applied."""
     values = {name: getattr(tool, name) for name in tool.model_fields_set}
-    return _made(type(tool), values, settings, tool._builder)
+    return _make(type(tool), values, settings, tool._builder)
 
 
-def _made(cls: type[SomeTool], values: dict[str, Any], settings: Mapping[str, str], builder: str) -> SomeTool:
+def _make(cls: type[SomeTool], values: dict[str, Any], settings: Mapping[str, str], builder: str) -> SomeTool:
     paths = {key: _path(key, cls, values["config"], builder) for key in settings}
     tool = construct(cls, values, [Override(key, text, paths[key]) for key, text in settings.items()])
     tool._builder = builder
@@ -109,7 +109,7 @@ def _choosing_keys(tool: type[AnyTool]) -> list[str]:
 
 
 def _path(key: str, tool: type[AnyTool], config: Any, builder: str) -> tuple[str, ...]:
-    """The steps from the tool to the field that `key` names."""
+    """Returns the path of attributes from the tool to the field that `key` names."""
     first, *rest = key.split(".")
     config_keys = _first_steps(config)
     # A builder is often named like a field of its config: `env` may be a prefix, a field, or both.
@@ -117,7 +117,7 @@ def _path(key: str, tool: type[AnyTool], config: Any, builder: str) -> tuple[str
     if prefixed and rest[0] in config_keys:
         return ("config", *rest)
     if first in tool.model_fields:
-        return (first, ".".join(rest)) if first in tool._dicts_of_keys and rest else (first, *rest)
+        return (first, ".".join(rest)) if first in tool._dotted_key_fields and rest else (first, *rest)
     if first in config_keys:
         return ("config", first, *rest)
     if prefixed:

@@ -22,12 +22,12 @@ class Tool(BaseModel, Generic[TConfig]):
     config: TConfig
 
     _builder: str = ""  # The name of the function that made the config.
-    _dicts_of_keys: ClassVar[tuple[str, ...]] = ()  # Fields in which all that follows the dot is one key.
+    _dotted_key_fields: ClassVar[tuple[str, ...]] = ()  # Dict fields whose keys may contain dots.
 
     @abstractmethod
     def invoke(self, args: dict[str, str]) -> int | None:
         """Do the work and return the exit code, or None for 0. `args` has each KEY=VALUE as typed."""
 
     def _shown(self) -> dict[str, Any]:
-        """What `--dry-run` shows."""
+        """Returns the values that `--dry-run` shows."""
         return {name: value for name, value in self if name != "system"}

@@ -1,4 +1,4 @@
-"""Calling into a user's recipe or verb file."""
+"""Imports a user's recipe or verb file, and reports the errors that its code raises."""
 
 import sys
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from workers.usercode.origins import where
 
 
 def import_from_project(file: Path) -> ModuleType:
-    """The file may import from the working directory too, which goes last so that it hides nothing."""
+    """Imports a file. The working directory is added to the end of `sys.path`, where it shadows nothing."""
     if (project := str(Path.cwd())) not in sys.path:
         sys.path.append(project)
     return import_file(file)
@@ -20,7 +20,7 @@ def import_from_project(file: Path) -> ModuleType:
 
 @contextmanager
 def users_code(code: str, what_failed: str) -> Iterator[None]:
-    """Report a failure by its file and line, and keep prints out of the way of `--json`."""
+    """Reports an error with its file and line. Prints go to standard error, to keep --json output clean."""
     try:
         with redirect_stdout(sys.stderr):
             yield

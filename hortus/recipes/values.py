@@ -1,4 +1,4 @@
-"""From the text after `KEY=` to a value of the shape that its field has. Checking it comes later."""
+"""Parses the text after `KEY=` according to its field's type. Validation comes later."""
 
 import json
 from collections.abc import Sequence, Set
@@ -13,7 +13,7 @@ TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 
 
 def parse(text: str, annotation: Any) -> Any:
-    """The best reading of `text` for a field. Text that has none stays text, for validation to refuse."""
+    """Parses `text` for a field. Text that cannot be parsed is returned as it is, for validation to reject."""
     allowed = members(annotation)
     for literal in (member for member in allowed if get_origin(member) is Literal):
         for choice in get_args(literal):
@@ -39,6 +39,6 @@ def parse(text: str, annotation: Any) -> Any:
 
 
 def element_type(annotation: Any) -> Any:
-    """The type of a collection's items or of a mapping's values, and Any where it is not declared."""
+    """Returns the type of a collection's items or of a mapping's values, or Any if it is not declared."""
     declared = [kind for member in members(annotation) for kind in get_args(member) if kind is not ...]
     return declared[-1] if declared else Any

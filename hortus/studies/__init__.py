@@ -1,1 +1,1 @@
-"""Sets of episodes on the bus. `sim` is one, and a training ends with one."""
+"""Studies: sets of episodes that are played and compared. `hortus sim` runs one, and a training ends with one."""

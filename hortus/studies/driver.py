@@ -30,6 +30,5 @@ class Sim(Driver, frozen=True):
         return self
 
     def map_specs(self, change: Callable[[StoredSpec], StoredSpec]) -> Self:
-        return replace(
-            self, matchups=tuple(replace(each, spec=each.spec.map(change)) for each in self.matchups)
-        )
+        matchups = tuple(replace(each, spec=each.spec.map(change)) for each in self.matchups)
+        return replace(self, matchups=matchups)

@@ -1,7 +1,7 @@
-"""Playing a schedule's episodes, many at once on one set of workers.
+"""Plays the episodes of a study, many at once on the same workers.
 
-Each is an ordinary run, whose name follows from its key. Its result is noted in the set's log when it
-ends, so a resumed set skips what is noted and resumes, by name, what had begun.
+Each episode is an ordinary run, named after its key. When it ends, its result is recorded in the study's log.
+A resumed study skips the episodes that have a result, and finds by name those that had begun.
 """
 
 import time
@@ -31,12 +31,12 @@ from workers.replay import project, rules_of
 from workers.usercode import loader
 
 _POLL_S = 0.05
-# Enough to keep workers busy. More would only make each episode slower, and bring max_time_s nearer.
+# These keep the workers busy. With more, each episode would only be slower and nearer to its max_time_s.
 _MOST_AT_ONCE, _AGENTS_AT_ONCE = 32, 512
 
 
 class Result(Struct, frozen=True):
-    """`reward` is the mean over the agents at the episode's last event, and None if its log is lost."""
+    """An episode's outcome. `reward` is the agents' mean at its last event, or None if the episode failed."""
 
     run: str
     simulation: str
@@ -52,23 +52,18 @@ class Result(Struct, frozen=True):
 
 
 def results(store: Store, uid: str, schedule: Schedule) -> dict[str, Result]:
-    """Those that are in, by key and in the schedule's order."""
+    """Returns the results recorded so far, by key and in the schedule's order."""
     keys = [episode.key for episode in schedule.episodes()]
     noted = notes(store, uid, keys)
     return {key: msgspec.convert(noted[key], Result) for key in keys if key in noted}
 
 
 def play(context: DriverContext, schedule: Schedule, at_once: int | None = None) -> None:
-    """Return when each episode has a result. Pause the set if one is held, or the set's budget is spent."""
+    """Plays until every episode has a result. Pauses the study if an episode is held or the budget is spent."""
     if at_once is None:
         agents = max(len(matchup.spec.unpacked().agents) for matchup in schedule.matchups)
         at_once = min(_MOST_AT_ONCE, ceil(_AGENTS_AT_ONCE / agents))
-    _Set(context, schedule, at_once).play()
-
-
-class _Playing(NamedTuple):
-    episode: ScheduledEpisode
-    deadline: float
+    _Study(context, schedule, at_once).play()
 
 
 class _Spent(NamedTuple):
@@ -84,12 +79,12 @@ class _Spent(NamedTuple):
         )
 
 
-class _Set:
+class _Study:
     def __init__(self, context: DriverContext, schedule: Schedule, at_once: int) -> None:
         self._context, self._store, self._limits = context, context.store, context.run.limits
         done = results(context.store, context.run.uid, schedule)
         self._waiting = deque(episode for episode in schedule.episodes() if episode.key not in done)
-        self._playing: dict[str, _Playing] = {}
+        self._playing: dict[str, tuple[ScheduledEpisode, float]] = {}  # By uid, each with its deadline.
         self._held: list[Header] = []
         self._done, self._total = len(done), len(done) + len(self._waiting)
         self._spent = _Spent().plus(done.values())
@@ -99,12 +94,12 @@ class _Set:
         try:
             while self._playing or (self._waiting and not self._held):
                 self._context.check()
-                self._look()
+                self._poll()
                 if not self._start_more():
                     time.sleep(_POLL_S)
         except Stopped:
             status = headers.require(self._store, self._context.run.uid).status
-            if status == "paused" or status == "cancelled":  # Standing workers would play them on.
+            if status == "paused" or status == "cancelled":  # Standing workers would go on playing them.
                 self._stop_all(status, "requested")
             raise
         if self._held:
@@ -116,13 +111,12 @@ class _Set:
             episode = self._waiting.popleft()
             name = episode_prefix(self._context.run) + episode.key
             uid = self._context.start_episode(name, episode.spec(), self._share_of_limits())
-            self._playing[uid] = _Playing(
-                episode, time.monotonic() + (episode.matchup.max_time_s or float("inf"))
-            )
+            deadline = time.monotonic() + (episode.matchup.max_time_s or float("inf"))
+            self._playing[uid] = episode, deadline
         return room > 0
 
-    def _look(self) -> None:
-        """Take in the episodes that have stopped, and stop those that should."""
+    def _poll(self) -> None:
+        """Records the episodes that have stopped, and stops those that are asleep, late or over the budget."""
         running = []
         for uid, (episode, deadline) in list(self._playing.items()):
             run = headers.require(self._store, uid)
@@ -166,13 +160,11 @@ class _Set:
         self._done += 1
 
     def _share_of_limits(self) -> Limits:
-        """The set's limits are on all its episodes together."""
+        """Returns one episode's share of the study's limits, which apply to all its episodes together."""
         concurrency, rate = self._limits.concurrency, self._limits.rate_per_minute
-        return replace(
-            self._limits,
-            concurrency=concurrency and concurrency // self._at_once,
-            rate_per_minute=rate and max(rate / self._at_once, 0.001),
-        )
+        concurrency = concurrency and concurrency // self._at_once
+        rate = rate and max(rate / self._at_once, 0.001)
+        return replace(self._limits, concurrency=concurrency, rate_per_minute=rate)
 
     def _stop_all(self, status: Literal["paused", "cancelled"], reason: str) -> None:
         for uid in self._playing:

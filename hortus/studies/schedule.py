@@ -1,4 +1,4 @@
-"""What a set will play. It is stored in the set's run, so that resuming needs no recipe."""
+"""The episodes that a study will play. They are stored in its run, so that resuming needs no recipe."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Self
@@ -14,7 +14,7 @@ _SPECS = msgspec.json.Decoder(StoredSpec)
 
 
 class PackedSpec(Strict, frozen=True):
-    """A spec, compressed: a schedule has many, and each lists all its agents."""
+    """A compressed spec. A schedule holds many specs, and each lists all its agents."""
 
     data: bytes
 
@@ -31,7 +31,7 @@ class PackedSpec(Strict, frozen=True):
 
 
 class Matchup(Strict, frozen=True):
-    """One simulation with one policy. Its episodes have the seeds from `first_seed` on."""
+    """One simulation with one policy. Its episodes have consecutive seeds, starting at `first_seed`."""
 
     simulation: str
     policy_uri: str
@@ -42,7 +42,7 @@ class Matchup(Strict, frozen=True):
 
 
 class ScheduledEpisode(NamedTuple):
-    """One episode to be played. `key` is the same at each resume, and its result is noted under it."""
+    """One episode to play. Its result is recorded under `key`, which stays the same across resumes."""
 
     key: str
     matchup: Matchup
@@ -53,7 +53,7 @@ class ScheduledEpisode(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    """`label` starts each key, which keeps apart the schedules of one run."""
+    """A list of matchups. `label` prefixes each episode's key, so that one run can have several schedules."""
 
     matchups: Sequence[Matchup]
     label: str = "e"

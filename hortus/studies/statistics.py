@@ -1,4 +1,4 @@
-"""How a set stands: each matchup's mean reward with its confidence interval, and whatever is held."""
+"""A study's report: each matchup's mean reward with its confidence interval, and the episodes' holds."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,12 +15,13 @@ from hortus.runs.driver import Report
 from hortus.runs.summary import Waiting
 from hortus.studies.episodes import Result, results
 from hortus.studies.schedule import Schedule
+from hortus.text import aligned
 
 Interval = tuple[float, float]
 
 
 class Row(Struct, frozen=True):
-    """`difference` is from the simulation's first policy, seed by seed. One episode gives no interval."""
+    """One matchup's statistics. `difference` compares it with the simulation's first policy, seed by seed."""
 
     simulation: str
     policy_uri: str
@@ -32,7 +33,7 @@ class Row(Struct, frozen=True):
 
 
 def ci95(values: Sequence[float]) -> Interval | None:
-    """Student's interval for the mean."""
+    """Returns Student's 95% confidence interval for the mean, or None for fewer than two values."""
     if len(values) < 2:
         return None
     from scipy.special import stdtrit
@@ -56,7 +57,7 @@ def summarise(episodes: Sequence[Result]) -> Iterator[Row]:
 
 
 def report(store: Store, run: Header, schedule: Schedule) -> Report:
-    """Its fields take the place of the set's own counts, which are of notes."""
+    """Builds the report. Its totals replace those of the study's own run, whose log holds only results."""
     episodes = list(results(store, run.uid, schedule).values())
     rows = list(summarise(episodes))
     ended = {episode.run for episode in episodes}
@@ -87,7 +88,7 @@ def report(store: Store, run: Header, schedule: Schedule) -> Report:
 
 
 def _holds(waiting: Sequence[Waiting]) -> Iterator[str]:
-    """One bug holds many episodes, so each message is told once."""
+    """Yields each distinct hold message once, since one bug can hold many episodes."""
     for hold in {hold.message: hold for hold in reversed(waiting)}.values():
         yield f"\nThe episode {hold.run} is held ({hold.kind}): {hold.message}\n{hold.traceback}".rstrip()
     if waiting:
@@ -98,27 +99,13 @@ def _table(rows: Sequence[Row]) -> Iterator[str]:
     if not rows:
         return
     compared = any(row.difference is not None for row in rows)
-    cells = [
-        ["simulation", "policy", "episodes", "mean reward", "95% interval", "against the first" * compared]
-    ]
+    last_title = "against the first" if compared else ""
+    cells = [["simulation", "policy", "episodes", "mean reward", "95% interval", last_title]]
     for row in rows:
         gap = "" if row.difference is None else f"{row.difference:+.2f} ({_span(row.difference_ci95)})"
-        cells.append(
-            [
-                row.simulation,
-                row.policy_uri,
-                f"{row.episodes:,}",
-                f"{row.mean_reward:.2f}",
-                _span(row.ci95),
-                gap,
-            ]
-        )
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    pads = (str.ljust, str.ljust, str.rjust, str.rjust, str.ljust, str.ljust)
-    for line in cells:
-        yield "  ".join(
-            pad(cell, width) for pad, cell, width in zip(pads, line, widths, strict=True)
-        ).rstrip()
+        figures = [f"{row.episodes:,}", f"{row.mean_reward:.2f}", _span(row.ci95), gap]
+        cells.append([row.simulation, row.policy_uri, *figures])
+    yield from aligned(cells, right=(2, 3))
     yield ""
 
 

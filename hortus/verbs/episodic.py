@@ -1,4 +1,4 @@
-"""What the verbs that play episodes have in common."""
+"""The base class and helpers of the verbs that play episodes."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Generic, NamedTuple
@@ -26,7 +26,7 @@ class EpisodicTool(Tool[TConfig], Generic[TConfig]):
         return config
 
     def spec_changes(self) -> dict[str, Any]:
-        """Only the keys that were given change the recipe's run."""
+        """Returns the spec fields that the user set. The others keep the recipe's values."""
         return {name: getattr(self, name) for name in _SPEC_FIELDS & self.model_fields_set}
 
 
@@ -43,7 +43,7 @@ class Series(NamedTuple):
 def series_of(
     simulations: Sequence[SimulationConfig], episodes: int | None = None, **spec_changes: Any
 ) -> Iterator[Series]:
-    """Seeds count on from one simulation to the next, so that no two episodes of a suite share one."""
+    """Yields a Series for each simulation. Seeds continue from one to the next, so no two episodes share one."""
     before = 0
     for simulation in simulations:
         spec, count = replace(simulation.run_spec(), **spec_changes), episodes or simulation.num_episodes

@@ -1,4 +1,4 @@
-"""From the configs that people write to the matchups that a set stores."""
+"""Pairs a suite's simulations with policies, making the matchups that a study stores."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,14 +19,14 @@ MOST_EPISODES = 1_000_000
 
 
 class Policy(NamedTuple):
-    """`label` is what tables call it, and `decider` is what an Agent's `policy` takes."""
+    """A policy to compare. `label` names it in tables, and `decider` is the value for an Agent's `policy`."""
 
     label: str
     decider: object
 
 
 def resolved(uri: str, data_dir: Path) -> Policy:
-    """A checkpoint is fetched here, once, so that all of a set's episodes play the same one."""
+    """Resolves a policy URI. A checkpoint is fetched now, so that every episode of a study plays the same one."""
     policy = policies.resolve(uri)
     return Policy(uri, policy.pinned(data_dir) if isinstance(policy, TrainedModel) else policy)
 
@@ -34,31 +34,22 @@ def resolved(uri: str, data_dir: Path) -> Policy:
 def matchups(
     suite: Sequence[Series], rivals: Sequence[Policy], limits: Limits, data_dir: Path
 ) -> tuple[Matchup, ...]:
-    """Each series with each of the `rivals`, or with its agents' own policies if there are none."""
+    """Pairs each series with each of the `rivals`, or with its agents' own policies if there are none."""
     _require_playable(suite, len(rivals) or 1)
     made = []
     for series in suite:
         specs = {rival.label: with_policy(series.spec, rival.decider) for rival in rivals}
         for label, spec in (specs or {_own_policies(series.spec): series.spec}).items():
-            pinned = pin(replace(spec, seed=series.first_seed), limits, data_dir=data_dir).spec
+            packed = PackedSpec.of(pin(replace(spec, seed=series.first_seed), limits, data_dir=data_dir).spec)
             made.append(
-                Matchup(
-                    series.name,
-                    label,
-                    PackedSpec.of(pinned),
-                    series.first_seed,
-                    series.episodes,
-                    series.max_time_s,
-                )
+                Matchup(series.name, label, packed, series.first_seed, series.episodes, series.max_time_s)
             )
     return tuple(made)
 
 
 def _own_policies(spec: RunSpec) -> str:
     given = (agent.policy for agent in spec.agents)
-    names = (
-        each if isinstance(each, str) else getattr(each, "__name__", type(each).__name__) for each in given
-    )
+    names = (it if isinstance(it, str) else getattr(it, "__name__", type(it).__name__) for it in given)
     return ",".join(dict.fromkeys(names))
 
 

@@ -12,7 +12,7 @@ from hortus.verbs.episodic import EpisodicTool
 
 
 class PlayTool(EpisodicTool[SimulationConfig | RunSpec]):
-    """Play one episode of a simulation, or a run that the recipe spells out."""
+    """Plays one episode of a simulation, or of a RunSpec that the recipe returns."""
 
     policy_uri: str = "fake://"
 
@@ -31,7 +31,7 @@ class PlayTool(EpisodicTool[SimulationConfig | RunSpec]):
 
         return self._play(made_up_name(self.system.recipe) if self.run is None else self.run)
 
-    def _play(self, name: str, account: Callable[[Any], Any] = lambda run: None) -> int:
+    def _play(self, name: str, report: Callable[[Any], Any] = lambda run: None) -> int:
         from bus.connection.location import Location
         from hortus.console.foreground import start
         from hortus.runs.options import ResumeOptions
@@ -41,13 +41,5 @@ class PlayTool(EpisodicTool[SimulationConfig | RunSpec]):
         location = Location(system.data_dir, system.redis_url)
         options = ResumeOptions(system.workers, system.pool, system.detach)
         pinned = pin(self.spec(), limits, data_dir=location.data_dir)
-        return start(
-            name,
-            pinned.spec,
-            limits,
-            location,
-            options,
-            load=pinned.load,
-            as_json=system.as_json,
-            account=account,
-        )
+        spec, load = pinned.spec, pinned.load
+        return start(name, spec, limits, location, options, load=load, as_json=system.as_json, report=report)

@@ -14,9 +14,9 @@ from hortus.recipes.runner import overridden
 from hortus.verbs.episodic import EpisodicTool, Series, series_of
 
 _MOST_VARIANTS = 1_000
-_OF_THE_WHOLE_SET = ("run", "builder", "suite", "policy_uris", "at_once", "limits", "sweep", "system")
+_UNSWEEPABLE = ("run", "builder", "suite", "policy_uris", "at_once", "limits", "sweep", "system")
 
-# A sweep's value is read once its key's type is known, so an item of a JSON list goes back to text.
+# A swept value can be parsed only when its key's type is known, so items of a JSON list go back to text.
 _Text = Annotated[str, BeforeValidator(lambda item: item if isinstance(item, str) else json.dumps(item))]
 
 
@@ -29,10 +29,10 @@ class SimTool(EpisodicTool[list[SimulationConfig] | SimulationConfig | RunSpec])
     max_time_s: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     sweep: dict[str, list[_Text]] = Field(default_factory=dict)
 
-    _dicts_of_keys: ClassVar[tuple[str, ...]] = ("sweep",)
+    _dotted_key_fields: ClassVar[tuple[str, ...]] = ("sweep",)
 
     def suite(self) -> list[Series]:
-        """The simulations, once for each combination of the sweep's values. Those share their seeds."""
+        """Returns the simulations, once for each combination of swept values. All combinations use the same seeds."""
         self._check_sweep()
         suite = []
         for values in product(*map(dict.fromkeys, self.sweep.values())):
@@ -71,7 +71,7 @@ class SimTool(EpisodicTool[list[SimulationConfig] | SimulationConfig | RunSpec])
         return suite
 
     def _played(self, settings: dict[str, str]) -> list[Series]:
-        """A variant without what makes no difference to its episodes."""
+        """Returns a variant without the details that do not affect its episodes, for comparison with another."""
         return [
             each._replace(name="", spec=with_policy(each.spec, None) if self.policy_uris else each.spec)
             for each in self._variant(settings)
@@ -79,7 +79,7 @@ class SimTool(EpisodicTool[list[SimulationConfig] | SimulationConfig | RunSpec])
 
     def _check_sweep(self) -> None:
         for key, values in self.sweep.items():
-            if key.partition(".")[0] in _OF_THE_WHOLE_SET:
+            if key.partition(".")[0] in _UNSWEEPABLE:
                 raise InvalidInput(
                     "bad_sweep", f"{key} is of the whole set, and cannot be swept. Write {key}=VALUE."
                 )

@@ -1,4 +1,4 @@
-"""From a TrainerConfig to a training that is started, or that goes on if it exists."""
+"""Builds a Training from a TrainerConfig, and starts it, or resumes it if it exists."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -43,7 +43,7 @@ def train(config: TrainerConfig, system: SystemConfig, *, name: str | None, seed
     training.require_extras()
     spec, server = pin_driven(Training.kind, training), Server(location)
 
-    def go(options: ResumeOptions) -> None:
+    def start_or_resume(options: ResumeOptions) -> None:
         if uid := catalogue.find(server.store, name):
             run = Handle(server, uid)
             _require_same(run, training)
@@ -51,19 +51,18 @@ def train(config: TrainerConfig, system: SystemConfig, *, name: str | None, seed
         else:
             server.start(name, spec, Limits(), options)
 
-    return serve(server, name, options, loader.load, go, as_json=system.as_json)
+    return serve(server, name, options, loader.load, start_or_resume, as_json=system.as_json)
 
 
 def planned(config: TrainerConfig, name: str, data_dir: Path, *, seed: int, wandb: bool) -> Training:
     if not config.curriculum:
         raise InvalidInput("untrainable", "The trainer's curriculum is empty. Put a SimulationConfig in it.")
-    judges = config.evaluation.simulations or [
+    simulations = config.evaluation.simulations or [
         config.curriculum[-1].model_copy(update={"num_episodes": _EPISODES_IF_NO_EVALUATION})
     ]
     curriculum = tuple(map(_stage, config.curriculum))
-    evaluation = matchups(
-        list(series_of(judges)), [Policy(f"run://{name}", RandomModel())], Limits(), data_dir
-    )
+    placeholder = Policy(f"run://{name}", RandomModel())
+    evaluation = matchups(list(series_of(simulations)), [placeholder], Limits(), data_dir)
     _require_one_policy_fits([*curriculum, *(Stage(each.simulation, each.spec) for each in evaluation)])
     return Training(
         curriculum=curriculum,
@@ -83,16 +82,15 @@ def _stage(simulation: SimulationConfig) -> Stage:
 
 
 def _require_one_policy_fits(stages: list[Stage]) -> None:
-    """Found out now, and not when the last stage begins, hours from now."""
+    """Checks now that one network fits every stage, rather than hours later when the last stage begins."""
     spaces: Spaces | None = None
     for stage in stages:
         spec = stage.spec.unpacked()
         with user_errors(f"{stage.name} cannot be learned."):
             beginning = Projection("", spec, rules_of(spec, loader.load))
             spaces = spaces or spaces_of(beginning)
-            spaces.require_fit(
-                beginning, f"{stage.name} needs another policy than {stages[0].name}, whose policy"
-            )
+            subject = f"{stage.name} needs another policy than {stages[0].name}, whose policy"
+            spaces.require_fit(beginning, subject)
         if spec.max_ticks is None and not beginning.rules.overrides("done"):
             raise InvalidInput("untrainable", f"An episode of {stage.name} never ends. Give it max_ticks.")
 
@@ -112,14 +110,10 @@ def _require_same(run: Handle, wanted: Training) -> None:
 
 
 def _essentials(training: Training) -> dict[str, object]:
-    """What may not change. The import path may, as it depends on how the command was started."""
+    """Returns what must not change on a resume. The import path may, as it depends on how the command started."""
 
     def opened(parts: Sequence[Stage | Matchup]) -> list[dict[str, object]]:
         return [asdict(each) | {"spec": replace(each.spec.unpacked(), import_path=())} for each in parts]
 
-    return {
-        "curriculum": opened(training.curriculum),
-        "evaluation": opened(training.evaluation),
-        "ppo": training.ppo,
-        "seed": training.seed,
-    }
+    curriculum, evaluation = opened(training.curriculum), opened(training.evaluation)
+    return {"curriculum": curriculum, "evaluation": evaluation, "ppo": training.ppo, "seed": training.seed}

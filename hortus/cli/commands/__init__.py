@@ -1,1 +1,1 @@
-"""Each module here lists its commands in `COMMANDS`, and imports nothing heavy until one runs."""
+"""The subcommands. Each module lists its own in `COMMANDS`, and imports nothing heavy until one runs."""

@@ -7,7 +7,7 @@ import click
 
 from contracts.errors import InvalidInput
 from hortus.cli.options import store_options
-from hortus.console.output import command_line, print_json, say
+from hortus.console.output import command_line, print_json, print_result, say, warn
 
 
 @click.command()
@@ -18,12 +18,10 @@ def export(run: str, file: Path, as_json: bool, **where: Any) -> None:
     """Write a whole run, finished or not, to one file."""
     from hortus.runs import archive, lookup
 
-    for omission in archive.export(lookup.opened(run, **where), file):
-        say(f"Warning: {omission}", err=True)
-    if as_json:
-        print_json({"run": run, "file": str(file), "bytes": file.stat().st_size})
-    else:
-        say(f"Wrote {run} to {file} ({file.stat().st_size:,} bytes).")
+    warn(*archive.export(lookup.opened(run, **where), file))
+    size = file.stat().st_size
+    result = {"run": run, "file": str(file), "bytes": size}
+    print_result(result, f"Wrote {run} to {file} ({size:,} bytes).", as_json=as_json)
 
 
 @click.command("import")

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from contracts.errors import InvalidInput
-from hortus.cli.options import serving_options, store_options
-from hortus.console.output import command_line, print_json, say
+from hortus.cli.options import resume_options, serving_options, store_options, where_of
+from hortus.console.output import command_line, print_result
 from hortus.text import counted
 
 if TYPE_CHECKING:
@@ -24,31 +24,19 @@ if TYPE_CHECKING:
 )
 @store_options
 @serving_options
-def resume(
-    run: str,
-    settings: tuple[str, ...],
-    retry_failed: bool,
-    jobs: str | None,
-    accept_code: bool,
-    as_json: bool,
-    workers: int,
-    pool: str | None,
-    detach: bool,
-    **where: Any,
-) -> int:
+def resume(run: str, settings: tuple[str, ...], retry_failed: bool, jobs: str | None, **options: Any) -> int:
     """Go on with a run that was stopped, or follow one that is being served."""
     from hortus.cli.settings import applied, read_settings
     from hortus.console import foreground
     from hortus.runs import lookup
-    from hortus.runs.options import ResumeOptions
 
-    handle = lookup.opened(run, **where)
-    options = ResumeOptions(workers, pool, detach, handle.header().kind, accept_code)
+    handle = lookup.opened(run, **where_of(options))
+    resuming = resume_options(options, handle.header().kind)
     flags = {"retry_failed": "true" if retry_failed else None, "jobs": jobs}
     given = read_settings(settings) | {key: text for key, text in flags.items() if text is not None}
     others = {key: text for key, text in given.items() if not key.startswith("limits.")}
     limits = applied(handle.header().limits, {key: given[key] for key in given if key not in others}, skip=1)
-    return foreground.resume(handle, options.but(limits=limits, settings=others), as_json=as_json)
+    return foreground.resume(handle, resuming.but(limits=limits, settings=others), as_json=options["as_json"])
 
 
 @click.command()
@@ -60,7 +48,7 @@ def pause(run: str, as_json: bool, **where: Any) -> None:
 
     handle = start.open(run, **where)
     handle.pause()
-    _tell(handle.summary(), as_json=as_json)
+    _print_status(handle.summary(), as_json=as_json)
 
 
 @click.command()
@@ -72,17 +60,14 @@ def cancel(run: str, as_json: bool, **where: Any) -> None:
 
     handle = start.open(run, **where)
     handle.cancel()
-    _tell(handle.summary(), as_json=as_json)
+    _print_status(handle.summary(), as_json=as_json)
 
 
-def _tell(summary: "Summary", *, as_json: bool) -> None:
+def _print_status(summary: "Summary", *, as_json: bool) -> None:
     from hortus.console.report import status_text
 
-    if as_json:
-        print_json(summary)
-    else:
-        advice = f" Go on with: {command_line('resume', summary.run)}" if summary.status == "paused" else ""
-        say(f"{summary.run} is {status_text(summary)}.{advice}")
+    advice = f" Go on with: {command_line('resume', summary.run)}" if summary.status == "paused" else ""
+    print_result(summary, f"{summary.run} is {status_text(summary)}.{advice}", as_json=as_json)
 
 
 @click.command()
@@ -133,7 +118,7 @@ def _answer(hold: str, answer: "Answer", result: object = None, *, as_json: bool
 
     run = owning(existing_server(**where), hold, unknown_hold(hold))
     run.answer(hold, answer, result)
-    _tell(run.summary(), as_json=as_json)
+    _print_status(run.summary(), as_json=as_json)
 
 
 @click.command()
@@ -148,12 +133,10 @@ def send(run: str, agent: str, text: str, key: str | None, as_json: bool, **wher
 
     handle = start.open(run, **where)
     request_id = handle.send(agent, text, key=key)
-    if as_json:
-        print_json({"run": run, "request_id": request_id})
-    elif handle.status in ("paused", "interrupted"):
-        say(f"Recorded as {request_id}. It is delivered when the run goes on: {command_line('resume', run)}")
-    else:
-        say(f"Recorded as {request_id}.")
+    reply = f"Recorded as {request_id}."
+    if not as_json and handle.status in ("paused", "interrupted"):
+        reply += f" It is delivered when the run goes on: {command_line('resume', run)}"
+    print_result({"run": run, "request_id": request_id}, reply, as_json=as_json)
 
 
 @click.command()
@@ -165,12 +148,10 @@ def rm(run: str, as_json: bool, **where: Any) -> None:
     from hortus.runs.remove import remove
 
     episodes, kept = remove(existing_server(**where), run)
-    if as_json:
-        print_json({"run": run, "removed": True, "episodes": episodes, "kept": kept})
-        return
-    say(f"Removed {run} and its {counted(len(episodes), 'episode')}." if episodes else f"Removed {run}.")
+    text = f"Removed {run} and its {counted(len(episodes), 'episode')}." if episodes else f"Removed {run}."
     if kept:
-        say(f"Its checkpoint stays, as run://{run}. To remove that too, delete the folder {kept}")
+        text += f"\nIts checkpoint stays, as run://{run}. To remove that too, delete the folder {kept}"
+    print_result({"run": run, "removed": True, "episodes": episodes, "kept": kept}, text, as_json=as_json)
 
 
 COMMANDS = (resume, pause, cancel, approve, deny, resolve, send, rm)

@@ -1,18 +1,20 @@
 """The commands `register`, `evaluators` and `evaluate`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from contracts.errors import InvalidInput
-from hortus.cli.options import store_options
-from hortus.console.output import ask, print_json, print_table, say, to_json
+from hortus.cli.options import store_options, where_of
+from hortus.console.output import ask, print_json, print_result, print_table, say, to_json, warn
 
 if TYPE_CHECKING:
     from contracts.evaluators import Evaluator
     from hortus.optimize.foundry import Registration
     from hortus.runs.options import ResumeOptions
 
+_note = partial(say, err=True)
 _LISTED = ("evaluator_id", "function", "purpose", "dimension", "dimension_is_minimum", "version", "path")
 
 _pool_option = click.option("--pool", metavar="NAME", help="Hand the work to standing workers instead.")
@@ -27,14 +29,7 @@ _pool_option = click.option("--pool", metavar="NAME", help="Hand the work to sta
 @store_options
 @_pool_option
 def register(
-    file: str,
-    yes: bool,
-    only: tuple[str, ...],
-    timeout: float | None,
-    no_probe: bool,
-    as_json: bool,
-    pool: str | None,
-    **where: Any,
+    file: str, yes: bool, only: tuple[str, ...], timeout: float | None, no_probe: bool, **options: Any
 ) -> None:
     """Register the functions of a Python file as evaluators."""
     from bus.connection.location import Location
@@ -43,26 +38,26 @@ def register(
     from hortus.runs.server import Server
 
     checked_file(file)
-    server = Server(Location(**where))
+    server = Server(Location(**where_of(options)))
     if not no_probe:
         _note(
             "Each function is called a few times, in a scratch directory, to learn its dimension (--no-probe)."
         )
-    with foundry.registrar(server, _options(pool)) as registrar:
+    with foundry.registrar(server, _options(options["pool"])) as registrar:
         names = [name for text in only for name in _items(text)]
         inspection = registrar.inspect(file, only=names, probe=not no_probe, timeout_s=timeout)
         dialogue = foundry.Dialogue(ask, _note)
         chosen = None if yes else dialogue.choose(inspection, foundry.evaluators(server.store))
         registration = registrar.confirm(inspection, chosen)
-    for warning in registration.warnings if yes else ():
-        _note(f"Warning: {warning.function}: {warning.reason}")
-    if as_json:
+    if yes:
+        warn(*(f"{each.function}: {each.reason}" for each in registration.warnings))
+    if options["as_json"]:
         print_json(registration._asdict() | {"registered": list(map(_fields, registration.registered))})
     else:
-        _tell(registration)
+        _print_registration(registration)
 
 
-def _tell(registration: "Registration") -> None:
+def _print_registration(registration: "Registration") -> None:
     from hortus.optimize.foundry.dialogue import summary
 
     for each in registration.registered:
@@ -90,13 +85,11 @@ def evaluators(as_json: bool, **where: Any) -> None:
     if as_json:
         print_json(list(map(_fields, found)))
     elif found:
-        print_table(
-            ["id", "function", "purpose", "dimension", "version", "file"],
-            (
-                [it.evaluator_id, it.function, it.purpose, dimension_text(it), it.version, it.path]
-                for it in found
-            ),
+        rows = (
+            [it.evaluator_id, it.function, it.purpose, dimension_text(it), it.version, it.path]
+            for it in found
         )
+        print_table(["id", "function", "purpose", "dimension", "version", "file"], rows)
     else:
         say("No evaluators are registered. Start with: hortus register FILE")
 
@@ -125,10 +118,8 @@ def evaluate(
     if (value := output.pick(result["value"])) is None:
         raise InvalidInput("unknown_output", str(output.fault(result["value"])))
     result["value"] = value
-    if as_json:
-        print_json({"evaluator_id": evaluator.evaluator_id, "x": x, **result})
-    else:
-        say(to_json(value) + (f"\ngradient: {result['gradient']}" if "gradient" in result else ""))
+    text = to_json(value) + (f"\ngradient: {result['gradient']}" if "gradient" in result else "")
+    print_result({"evaluator_id": evaluator.evaluator_id, "x": x, **result}, text, as_json=as_json)
 
 
 def _point(text: str) -> list[float]:
@@ -141,7 +132,7 @@ def _point(text: str) -> list[float]:
 
 
 def _items(text: str) -> list[str]:
-    """With commas, only they separate: `1,5 2,5` is refused rather than read as four numbers."""
+    """Splits at commas, or at spaces if there are none. So `1,5 2,5` is an error rather than four numbers."""
     return [item.strip() for item in text.removesuffix(",").split(",")] if "," in text else text.split()
 
 
@@ -157,13 +148,8 @@ def _options(pool: str | None) -> "ResumeOptions":
     return ResumeOptions(pool=pool, watcher=Progress(load))
 
 
-def _note(text: str) -> None:
-    say(text, err=True)
-
-
 def _warn(*warnings: str | None) -> None:
-    for warning in dict.fromkeys(filter(None, warnings)):
-        _note(f"Warning: {warning}")
+    warn(*dict.fromkeys(filter(None, warnings)))
 
 
 COMMANDS = (register, evaluators, evaluate)

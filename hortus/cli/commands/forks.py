@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from contracts.errors import InvalidInput, alternatives
-from hortus.cli.options import serving_options, store_options
-from hortus.console.output import print_json, say
+from hortus.cli.options import resume_options, serving_options, store_options, where_of
+from hortus.console.output import print_result
 
 if TYPE_CHECKING:
     from hortus.runs.handle import Handle
@@ -24,18 +24,7 @@ _FORK_KEYS = ("run", "policy_uri", "seed", "max_ticks", "world", "limits")
 )
 @store_options
 @serving_options
-def fork(
-    parent: str,
-    settings: tuple[str, ...],
-    at_tick: int,
-    name: str | None,
-    accept_code: bool,
-    as_json: bool,
-    workers: int,
-    pool: str | None,
-    detach: bool,
-    **where: Any,
-) -> int:
+def fork(parent: str, settings: tuple[str, ...], at_tick: int, name: str | None, **options: Any) -> int:
     """Branch a run at a tick and play on, paying for nothing before it.
 
     KEY is policy_uri, seed, max_ticks, world.FIELD or limits.KEY.
@@ -45,26 +34,23 @@ def fork(
     from hortus.runs import lookup
     from hortus.runs.consent import load_with_consent
     from hortus.runs.fork import create_fork
-    from hortus.runs.options import ResumeOptions
 
-    options, given = (
-        ResumeOptions(workers, pool, detach, accept_code=accept_code),
-        read_settings(settings, run=name),
-    )
+    resuming, given = resume_options(options), read_settings(settings, run=name)
     for key in given:
         if key.partition(".")[0] not in _FORK_KEYS:
             raise InvalidInput("unknown_key", f"A fork cannot change {key}. {alternatives(key, _FORK_KEYS)}")
-    source = lookup.opened(parent, **where)
-    if accept_code:
+    source = lookup.opened(parent, **where_of(options))
+    if resuming.accept_code:
         source.load = load_with_consent
     branch = create_fork(source, at_tick, name=given.pop("run", None), **_changes(source, given))
-    return resume(branch, options, as_json=as_json)
+    return resume(branch, resuming, as_json=options["as_json"])
 
 
 def _changes(source: "Handle", given: dict[str, str]) -> dict[str, Any]:
-    """The arguments of `Run.fork`, typed as the recipe runner types its keys."""
+    """Returns the arguments for `create_fork`. The settings are parsed in the same way as a recipe's keys."""
     import msgspec
 
+    from contracts.spec import Limits
     from hortus.cli.settings import applied
     from hortus.spec.validate import user_errors
 
@@ -73,22 +59,16 @@ def _changes(source: "Handle", given: dict[str, str]) -> dict[str, Any]:
         "policy_uri": str | None,
         "seed": int,
         "max_ticks": int | None,
-        "limits": type(limits),
+        "limits": Limits,
     }
-    values: dict[str, Any] = {
-        "policy_uri": None,
-        "seed": spec.seed,
-        "max_ticks": spec.max_ticks,
-        "limits": limits,
-    }
+    values = {"policy_uri": None, "seed": spec.seed, "max_ticks": spec.max_ticks, "limits": limits}
     world_fields = [key.split(".")[1] for key in given if key.startswith("world.")]
     if world_fields and spec.world:
         with user_errors("The world cannot be changed."):
             values["world"] = source.load(spec, spec.world)
         fields["world"] = type(values["world"])
-    changes = msgspec.structs.asdict(
-        applied(msgspec.defstruct("Fork", list(fields.items()))(**values), given)
-    )
+    current = msgspec.defstruct("Fork", list(fields.items()))(**values)
+    changes = msgspec.structs.asdict(applied(current, given))
     world = changes.pop("world", None)
     return changes | {"world": {field: getattr(world, field) for field in world_fields}}
 
@@ -103,14 +83,8 @@ def diff(first: str, second: str, as_json: bool, **where: Any) -> None:
     from hortus.console.explain import difference_text
 
     found = start.open(first, **where).diff(start.open(second, **where))
-    if as_json:
-        print_json({"runs": [first, second], "first_difference": found})
-    else:
-        say(
-            difference_text(found, (first, second))
-            if found
-            else f"{first} and {second} have the same events."
-        )
+    text = difference_text(found, (first, second)) if found else f"{first} and {second} have the same events."
+    print_result({"runs": [first, second], "first_difference": found}, text, as_json=as_json)
 
 
 COMMANDS = (fork, diff)

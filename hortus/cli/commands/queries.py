@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from hortus.cli.options import store_options
-from hortus.console.output import print_json, print_stream, print_table, say
+from hortus.console.output import print_json, print_result, print_stream, print_table, say
 
 
 @click.command()
@@ -24,16 +24,8 @@ def runs(as_json: bool, **where: Any) -> None:
         print_json(summaries)
     elif summaries:
         rows = (
-            (
-                each.run,
-                each.kind,
-                each.status,
-                each.ticks,
-                each.decisions,
-                decimal(each.size_bytes or 0),
-                each.digest[:12],
-            )
-            for each in summaries
+            (it.run, it.kind, it.status, it.ticks, it.decisions, decimal(it.size_bytes or 0), it.digest[:12])
+            for it in summaries
         )
         print_table(("run", "kind", "status", "ticks", "decisions", "size", "digest"), rows)
     else:
@@ -63,10 +55,7 @@ def trace(request_id: str, as_json: bool, **where: Any) -> None:
 
     run = owning(existing_server(**where), request_id, no_such_request(request_id))
     found = trace(run.store, run.header(), request_id)
-    if as_json:
-        print_json(found)
-    else:
-        say(trace_text(found))
+    print_result(found, trace_text(found), as_json=as_json)
 
 
 @click.command()
@@ -107,9 +96,8 @@ def status(as_json: bool, **where: Any) -> None:
         else:
             say(f"No {title}.")
         say("")
-    say(
-        "\n\n".join(f"{hold.run}: {hold_text(hold)}" for hold in now.waiting) or "Nothing waits for a person."
-    )
+    holds = [f"{hold.run}: {hold_text(hold)}" for hold in now.waiting]
+    say("\n\n".join(holds) or "Nothing waits for a person.")
 
 
 COMMANDS = (runs, events, trace, table, status)

@@ -1,4 +1,4 @@
-"""`replay`: with a recipe it is a verb, and without one it folds a stored log."""
+"""The command `replay`. Given a recipe it runs the verb, and otherwise it folds a stored log."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,14 +7,14 @@ import click
 
 from contracts.errors import InvalidInput
 from hortus.cli import verbs
-from hortus.cli.options import attended
+from hortus.cli.options import not_detachable, where_of
 from hortus.console.output import print_json, say, to_json
 
 if TYPE_CHECKING:
     from hortus.runs.summary import Replay
 
 
-@attended
+@not_detachable
 @click.command(epilog=verbs.EPILOG)
 @click.option("--at", type=int, metavar="REVISION", help="With no recipe: stop at this world_revision.")
 @click.option("--archive", type=click.Path(path_type=Path), metavar="FILE", help="Fold an exported run.")
@@ -46,21 +46,16 @@ def replay(at: int | None, archive: Path | None, accept_code: bool, **options: A
             raise InvalidInput("usage", "--at is for a stored log. Leave out the recipe, and give --run RUN.")
         verbs.run_verb("replay", None, **options)
     elif list(settings) == ["run"]:
-        where = {name: options[name] for name in ("data_dir", "redis_url")}
-        _fold(settings["run"], at, as_json=options["as_json"], **where)
+        from hortus.runs import lookup
+
+        handle = lookup.opened(settings["run"], **where_of(options))
+        folded = handle.replay(at)
+        drawing = None if options["as_json"] else handle.rules(handle.spec()).world.draw(folded.state)
+        _show(folded, drawing, as_json=options["as_json"])
     else:
         raise InvalidInput(
             "usage", "Give a recipe, as in `hortus replay navigation`, or only a stored run, with --run RUN."
         )
-
-
-def _fold(run: str, at: int | None, *, as_json: bool, **where: Any) -> None:
-    from hortus.runs import lookup
-
-    handle = lookup.opened(run, **where)
-    folded = handle.replay(at)
-    drawing = None if as_json else handle.rules(handle.spec()).world.draw(folded.state)
-    _show(folded, drawing, as_json=as_json)
 
 
 def _show(folded: "Replay", drawing: str | None, *, as_json: bool) -> None:

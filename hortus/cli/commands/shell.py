@@ -19,14 +19,14 @@ def shell(context: click.Context, /, model: str | None, **where: str | None) -> 
     from hortus.shell.commands import Shell
     from hortus.shell.prompt import line_reader
 
-    with closing(Shell(cast(click.Group, context.find_root().command), where, ask)) as session:
+    with closing(Shell(cast(click.Group, context.find_root().command), where, ask)) as repl:
         if model:
-            session.set_model(model)
-        read = line_reader(session.location)
+            repl.set_model(model)
+        read = line_reader(repl.location)
         say("Type /help for the commands, and Ctrl-D to leave.", err=True)
         while True:
             try:
-                session.enter(read())
+                repl.enter(read())
             except EOFError:
                 return
             except (KeyboardInterrupt, click.Abort):

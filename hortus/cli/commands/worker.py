@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from hortus.cli.options import location_options
-from hortus.console.output import say
+from hortus.console.output import say, warn
 
 
 @click.command()
@@ -28,7 +28,7 @@ def worker(role: str, pool: str, concurrency: int | None, check: bool, **where: 
     """Run one standing worker. On SIGTERM it finishes its calls in flight and exits."""
     if check:
         click.get_current_context().exit(_check(role, pool, **where))
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])  # Until the worker can drain.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])  # The worker unblocks it once it can drain.
     from bus.connection.location import Location
     from bus.connection.persistence import risks
     from bus.storage import catalogue
@@ -37,18 +37,16 @@ def worker(role: str, pool: str, concurrency: int | None, check: bool, **where: 
     catalogue.require_valid_name(pool)
     location = Location(**where)
     store = location.open()
-    for risk in risks(store) if location.redis_url else ():
-        say(f"Warning: {risk}", err=True)
+    if location.redis_url:
+        warn(*risks(store))
     say(f"The {role} worker {os.getpid()} serves the pool {pool}.", err=True)
-    command, environment = (
-        worker_command(role, pool),
-        worker_environment(location) | {CAPACITY: str(concurrency or "")},
-    )
-    os.execve(command[0], command, environment)  # The hash seed can only be set at the start.
+    command = worker_command(role, pool)
+    environment = worker_environment(location) | {CAPACITY: str(concurrency or "")}
+    os.execve(command[0], command, environment)  # Only a new interpreter can take a new hash seed.
 
 
 def _check(role: str, pool: str, **where: Any) -> int:
-    """Healthy means that its heartbeat reaches the store. Container runtimes understand only 0 and 1."""
+    """Returns 0 if the store has such a worker's heartbeat, else 1. Container runtimes know no other codes."""
     from bus.queue import members
     from contracts.errors import HortusError
     from hortus.runs.lookup import existing_server
@@ -60,9 +58,8 @@ def _check(role: str, pool: str, **where: Any) -> int:
     except HortusError as error:
         say(f"Unhealthy: {error}", err=True)
         return 1
-    if pids := [
-        each.pid for each in alive if (each.role, each.pool, each.pid_space) == (role, pool, here.pid_space)
-    ]:
+    wanted = (role, pool, here.pid_space)
+    if pids := [each.pid for each in alive if (each.role, each.pool, each.pid_space) == wanted]:
         say(f"Healthy: {', '.join(map(str, pids))}")
         return 0
     say(f"Unhealthy: no {role} worker of the pool {pool} is alive on this machine.", err=True)
