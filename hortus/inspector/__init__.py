@@ -1,1 +1,1 @@
-"""Looking at runs in a browser."""
+"""The inspector: the web server behind `hortus ui`, and the page that `hortus replay` writes."""

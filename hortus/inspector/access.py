@@ -1,8 +1,8 @@
-"""Who may ask. A browser lets any page send requests to this machine, so being local proves nothing.
+"""Access control. Any web page can make a browser send requests here, so a local request is not trusted.
 
-- A foreign Host is a page whose name was pointed at this address. An address itself cannot be repointed.
-- A foreign Origin is a page that asks from elsewhere. A change must name its origin.
-- A token is typed into a form once, and a cookie stands for it from then on.
+- The Host header must be ours, which stops DNS rebinding. An IP address cannot be rebound.
+- The Origin header must be ours, and a request that changes anything must have one.
+- If there is a token, the user types it into a form once, and a cookie proves it from then on.
 """
 
 import hmac
@@ -31,7 +31,7 @@ _HEADERS = {
 
 
 class Guard:
-    """`name` is the one that the inspector was started under. With `is_local` it listens on loopback."""
+    """Middleware that applies these checks. `name` is our host name. `is_local` means listening on loopback."""
 
     def __init__(self, app: ASGIApp, *, name: str, port: int, is_local: bool, token: str | None) -> None:
         self._app, self._name, self._is_local = app, name.lower(), is_local
@@ -45,10 +45,10 @@ class Guard:
             await send(message)
 
         request = Request(scope, receive)
-        responder = self._refuse_strangers(request) or await self._ask_for_token(request) or self._app
+        responder = self._check_host_and_origin(request) or await self._ask_for_token(request) or self._app
         await responder(scope, receive, send_with_headers)
 
-    def _refuse_strangers(self, request: Request) -> Response | None:
+    def _check_host_and_origin(self, request: Request) -> Response | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         if not self._is_ours(host):
             return refusal(
@@ -56,7 +56,7 @@ class Guard:
             )
         if origin is None:
             is_embedded = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
-            is_foreign = request.method not in ("GET", "HEAD") or (is_embedded and _is_for_data(request))
+            is_foreign = request.method not in ("GET", "HEAD") or (is_embedded and _is_api_request(request))
         else:
             is_foreign = origin not in (f"http://{host}", f"https://{host}")
         return (
@@ -73,11 +73,11 @@ class Guard:
     async def _ask_for_token(self, request: Request) -> Response | None:
         if self._proof is None or request.scope["path"].startswith("/static/"):
             return None
-        if request.method == "POST" and not _is_for_data(request):
+        if request.method == "POST" and not _is_api_request(request):
             return await self._sign_in(request)
         if self._is_proof(request.cookies.get(self._cookie, "")):
             return None
-        if _is_for_data(request):
+        if _is_api_request(request):
             return refusal(401, "no_token", "The inspector needs its token. Reload the page to give it.")
         return _form(is_retry=False)
 
@@ -89,11 +89,9 @@ class Guard:
         proof = _proof_of(fields.get("token", [""])[0].strip())
         if not self._is_proof(proof):
             return _form(is_retry=True)
-        # With two slashes in front, the way back would lead to another site.
-        path, query = (
-            quote(request.scope["path"].lstrip("/")),
-            request.scope["query_string"].decode("latin-1"),
-        )
+        # Leading slashes are stripped, because a redirect to //name would lead to another website.
+        path = quote(request.scope["path"].lstrip("/"))
+        query = request.scope["query_string"].decode("latin-1")
         response = RedirectResponse(f"/{path}?{query}".removesuffix("?"), 303)
         response.set_cookie(self._cookie, proof, httponly=True, samesite="lax")
         return response
@@ -106,7 +104,7 @@ def _proof_of(token: str) -> str:
     return sha256(b"hortus ui " + token.encode(errors="replace")).hexdigest()
 
 
-def _is_for_data(request: Request) -> bool:
+def _is_api_request(request: Request) -> bool:
     return bool(request.scope["path"].startswith("/api/"))
 
 

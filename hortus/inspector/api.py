@@ -1,4 +1,4 @@
-"""What the pages ask for: each a function from a query to JSON. They are internal, and may change."""
+"""The JSON endpoints that the inspector's pages call, one function each. They are internal, and may change."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -65,7 +65,7 @@ class OfTwo(Struct):
 
 
 class HoldAnswer(Struct, forbid_unknown_fields=True):
-    """`result` is JSON text, since a browser would round a long number."""
+    """A person's answer to a hold. `result` is JSON as text, since a browser would round a long number."""
 
     id: str
     answer: Answer
@@ -117,8 +117,7 @@ def summary(cache: RunCache, query: OfRun) -> object:
 
 
 def frame(cache: RunCache, query: AtTick) -> object:
-    run = cache.named(query.run)
-    _require_tick(run, query.tick)
+    run = _run_at_tick(cache, query)
     return _of_world(cache, run, lambda timeline, header: timeline.frame(header, query.tick))
 
 
@@ -136,16 +135,17 @@ def _of_world(cache: RunCache, run: Handle, job: Callable[[Timeline, Header], T]
 
 
 def event_page(cache: RunCache, query: Search) -> object:
-    run = cache.named(query.run)
-    _require_tick(run, query.tick)
+    run = _run_at_tick(cache, query)
     return events.page(
         run.store, run.header(), tick=query.tick, after=query.after, agent=query.agent, kind=query.kind
     )
 
 
-def _require_tick(run: Handle, tick: int) -> None:
-    if tick > (ticks := run.header().ticks):
+def _run_at_tick(cache: RunCache, query: AtTick) -> Handle:
+    run = cache.named(query.run)
+    if query.tick > (ticks := run.header().ticks):
         raise InvalidInput("unknown_tick", f"{run.name} has played {ticks} ticks. Choose 0 to that.")
+    return run
 
 
 def decision(cache: RunCache, query: OfRequest) -> object:
@@ -159,7 +159,7 @@ def difference(cache: RunCache, query: OfTwo) -> object:
 
 
 def report(cache: RunCache, query: OfRun) -> object:
-    """How a driven run stands."""
+    """Returns the report of a run that has a driver: a sim, a training or a solve."""
     run = cache.named(query.run)
     if not run.header().driver:
         raise InvalidInput("not_driven", f"{run.name} is a run of agents, and has no report.")
@@ -192,7 +192,7 @@ def _answers(hold: Hold) -> list[Answer]:
     return ["retry"] if hold.stops_run else ["failed", "retry"]
 
 
-def settle(cache: RunCache, query: HoldAnswer) -> object:
+def answer_hold(cache: RunCache, query: HoldAnswer) -> object:
     run = cache.owning(query.id, unknown_hold(query.id))
     try:
         result = msgspec.json.decode(query.result) if query.result.strip() else None

@@ -1,4 +1,4 @@
-"""How a solve came to its best point."""
+"""The data for the chart that shows how a solve approached its best point."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ MOST_STEPS = 1_000
 
 
 class Step(Struct, frozen=True):
-    """One point. `best` is the objective of the best feasible one so far. A failed point has no numbers."""
+    """One point of a solve. `best` is the best feasible objective so far. A failed point has no values."""
 
     point: int
     objective: float | None
@@ -23,7 +23,7 @@ class Step(Struct, frozen=True):
 
 
 def convergence(run: Handle, problem: Formulation) -> list[Step]:
-    """Of a long solve an even sample, in which `best` has taken every point into account."""
+    """Returns the steps, evenly sampled if the solve is long. `best` takes every point into account."""
     steps, best = [], None
     for number, point in _points(run, problem):
         if point.is_feasible and (best is None or point.cost < best.cost):
@@ -34,7 +34,7 @@ def convergence(run: Handle, problem: Formulation) -> list[Step]:
 
 
 def _points(run: Handle, problem: Formulation) -> Iterator[tuple[int, Point]]:
-    """Those at which every function has answered. Their x is not needed here."""
+    """Yields the points at which every evaluator has a result, without their x."""
     results: dict[int, dict[str, Result]] = defaultdict(dict)
     for row in tables.records(run, "points"):
         value = msgspec.json.decode(row["outputs"]) if row["outputs"] else row["value"]

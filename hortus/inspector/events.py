@@ -1,4 +1,4 @@
-"""A page of a run's events, from any tick. It needs none of the user's code."""
+"""Reads a page of a run's events, starting at any tick. This runs none of the user's code."""
 
 from collections import Counter
 from itertools import takewhile
@@ -15,12 +15,12 @@ from contracts.messages import Decision
 from contracts.records import Decided, record_key
 
 PAGE_SIZE = 50
-MOST_SEARCHED = 50_000  # For one page, so that a filter which matches nothing is answered soon.
+MOST_SEARCHED = 50_000  # Per page, so that a filter which matches nothing still returns quickly.
 _MOST_CHARS = 400
 
 
 class Row(Struct, frozen=True):
-    """`gist` is the payload, in a line. Only an event with `evidence` can be traced."""
+    """One event. `gist` is its payload in one line. Only an event with `evidence` can be traced."""
 
     event_id: str
     request_id: str
@@ -33,7 +33,7 @@ class Row(Struct, frozen=True):
 
 
 class EventPage(Struct, frozen=True):
-    """`next` is the length to go on after, in the tick `reached`. `kinds` counts those of the first tick."""
+    """The next page starts at the log length `next`, in the tick `reached`. `kinds` counts the first tick's events."""
 
     rows: list[Row]
     next: int | None
@@ -42,7 +42,7 @@ class EventPage(Struct, frozen=True):
 
 
 def page(store: Store, run: Header, *, tick: int, after: int | None, agent: str, kind: str) -> EventPage:
-    """The end of a tick is left out, unless it is the `kind` that is asked for."""
+    """Returns the matching events. TICK_ENDED events are left out unless `kind` asks for them."""
     start = log.length_after(store, run, ticks=tick) if after is None else min(after, run.length)
     until = min(start + MOST_SEARCHED, run.length)
     found: dict[int, LoggedEvent] = {}

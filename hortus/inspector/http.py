@@ -1,4 +1,4 @@
-"""Reading requests and writing replies. Errors have the shape that `--json` gives them."""
+"""Helpers that read requests and build responses. Errors have the same shape as with `--json`."""
 
 from typing import TypeVar
 
@@ -23,7 +23,7 @@ async def body_of(request: Request) -> bytes:
 
 
 async def query_of(request: Request, shape: type[Query]) -> Query:
-    """From the body of a POST, and otherwise from the URL."""
+    """Decodes a request's parameters from the body of a POST, or else from the URL."""
     body = await body_of(request) if request.method == "POST" else None
     try:
         if body is None:

@@ -1,4 +1,4 @@
-"""From a world's state to a picture: plain data, which `static/drawing.js` shows."""
+"""Turns a world's state into a picture: plain data that `static/drawing.js` displays."""
 
 from typing import Any
 
@@ -11,9 +11,9 @@ Picture = dict[str, Any]
 
 
 def picture_of(world: World[Any], state: Any) -> Picture:
-    """A garden is `tiles`, a world that can `draw` itself is `text`, and any other is a `tree`.
+    """Returns `tiles` for a garden, `text` for a world that has `draw`, and a `tree` for any other.
 
-    The picture shares nothing with the state, so a fold may go on changing that.
+    The picture shares no objects with the state, so the caller may go on changing the state.
     """
     if isinstance(world, Garden) and type(world).draw is Garden.draw:
         agents = [

@@ -1,4 +1,4 @@
-"""One HTML file that animates a run. It holds all that it needs, and fetches nothing."""
+"""Writes one self-contained HTML file that animates a run."""
 
 import re
 from base64 import b64encode
@@ -25,15 +25,13 @@ _EVENTS_PER_FRAME = 50
 
 
 def write_page(run: Handle, file: Path) -> Report | None:
-    """Write the page of a run that has ended or is asleep, and say where it is."""
+    """Writes the page if the run has finished or is asleep, and returns a report that says where it is."""
     now = run.summary()
     if now.status != "finished" and not now.asleep:
         return None
     write_whole(file, page_of(run).encode())
-    return Report(
-        {"page": str(file)},
-        f"{run.name}: {now.ticks:,} ticks, {now.decisions:,} decisions\nOpen {file.as_uri()}",
-    )
+    text = f"{run.name}: {now.ticks:,} ticks, {now.decisions:,} decisions\nOpen {file.as_uri()}"
+    return Report({"page": str(file)}, text)
 
 
 def page_of(run: Handle) -> str:
@@ -53,14 +51,14 @@ def page_of(run: Handle) -> str:
         "style": _static("drawing.css") + _static("replay.css"),
         "script": script,
         "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
-        # With no `<` in it, nothing that a run holds can end the element.
+        # `<` is escaped, so that no text in a run can close the script element.
         "data": encode({"facts": facts, "frames": frames}).decode().replace("<", "\\u003c"),
     }
     return re.sub(r"\{\{(\w+)\}\}", lambda slot: parts[slot[1]], _static("replay.html"))
 
 
 def _frames(run: Handle, projection: Projection) -> list[msgspec.Raw]:
-    """The first tick, the last, and as many between as there is room for, evenly spaced."""
+    """Returns frames for the first tick, the last, and as many evenly spaced ticks between as fit."""
     frames, stride, last_tick = [_frame(projection, [])], 1, run.header().ticks
     size = len(frames[0])
     for events in ticks(run.store, projection, run.header().length):
@@ -75,14 +73,13 @@ def _frames(run: Handle, projection: Projection) -> list[msgspec.Raw]:
 
 
 def _frame(projection: Projection, events: list[LoggedEvent]) -> msgspec.Raw:
+    shown = [(each.actor_id, each.kind, each.payload, each.request_id) for each in events[:_EVENTS_PER_FRAME]]
     frame = {
         "tick": projection.runtime.tick,
         "picture": picture_of(projection.world, projection.state),
         "metrics": projection.metrics(),
-        "events": [
-            (each.actor_id, each.kind, each.payload, each.request_id) for each in events[:_EVENTS_PER_FRAME]
-        ],
-        "omitted": max(0, len(events) - _EVENTS_PER_FRAME),
+        "events": shown,
+        "omitted": len(events) - len(shown),
     }
     return msgspec.Raw(encode(frame))
 

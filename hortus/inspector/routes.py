@@ -1,4 +1,4 @@
-"""Which URL leads where. Every view is the one page, whose script looks at the path."""
+"""The inspector's routes. Every view serves the same HTML page, whose script looks at the path."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -33,22 +33,21 @@ def application(cache: RunCache) -> Starlette:
 
         return Route(f"/api/{name}", respond, methods=[method])
 
-    return Starlette(
-        routes=[
-            *(Route(path, lambda _: FileResponse(_STATIC / "index.html")) for path in VIEWS),
-            route("runs", api.overview),
-            route("run", api.summary),
-            route("frame", api.frame),
-            route("metrics", api.metrics),
-            route("events", api.event_page),
-            route("decision", api.decision),
-            route("difference", api.difference),
-            route("report", api.report),
-            route("holds", api.holds),
-            route("settle", api.settle, "POST"),
-            Mount("/static", StaticFiles(directory=_STATIC)),
-        ]
-    )
+    routes = [
+        *(Route(path, lambda _: FileResponse(_STATIC / "index.html")) for path in VIEWS),
+        route("runs", api.overview),
+        route("run", api.summary),
+        route("frame", api.frame),
+        route("metrics", api.metrics),
+        route("events", api.event_page),
+        route("decision", api.decision),
+        route("difference", api.difference),
+        route("report", api.report),
+        route("holds", api.holds),
+        route("settle", api.answer_hold, "POST"),
+        Mount("/static", StaticFiles(directory=_STATIC)),
+    ]
+    return Starlette(routes=routes)
 
 
 def _status_of(error: HortusError) -> int:

@@ -1,4 +1,4 @@
-"""The runs that an inspector shows, and what it keeps of them between requests."""
+"""The inspector's connection to the store, and what it caches about runs between requests."""
 
 import threading
 from functools import lru_cache
@@ -15,11 +15,11 @@ from hortus.runs.handle import Handle
 from hortus.runs.server import Server
 from workers.usercode.isolation import PinnedLoader
 
-_PATIENCE_S = 3  # A page says that the server is away, and asks again.
+_PATIENCE_S = 3  # This is short, because a page reports that the server is down and then retries.
 
 
 class RunCache:
-    """`store_options` ends a command that is to reach the same store."""
+    """`store_options` holds the flags that a suggested command needs in order to reach the same store."""
 
     def __init__(self, location: Location, *, store_options: str) -> None:
         self.store_options = store_options
@@ -29,15 +29,15 @@ class RunCache:
         self._opening = threading.Lock()
         self._timeline = lru_cache(maxsize=8)(self._new_timeline)
         self._max_ticks = lru_cache(maxsize=100_000)(self._read_max_ticks)
-        self.server()  # A wrong URL is told at once.
+        self.server()  # Connect now, so that a wrong URL is reported at once.
 
     def server(self) -> Server | None:
-        """None until there is a first run, since looking must create nothing."""
+        """Returns the server, or None until the first run exists. Inspecting must not create a store."""
         with self._opening:
             if self._server:
                 try:
                     self._server.store.require_in_place()
-                except InvalidInput:  # The user started afresh.
+                except InvalidInput:  # The user removed the data directory.
                     self._server.store.close()
                     self._server = None
             if self._server is None and not self._location.is_unused:

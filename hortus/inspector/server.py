@@ -1,4 +1,4 @@
-"""Listening. The web server gets a thread of its own, which leaves the main one to worlds' code."""
+"""Starts the inspector's web server. It runs on its own thread, leaving the main thread to worlds' code."""
 
 import errno
 import os
@@ -17,7 +17,7 @@ from hortus.inspector.run_cache import RunCache
 
 
 def serve(cache: RunCache, host: str, port: int, say: Callable[[str], None]) -> None:
-    """Until Ctrl-C."""
+    """Serves the inspector until Ctrl-C."""
     with _listen(host, port) as listener:
         bound, port = listener.getsockname()[:2]
         address = ip_address(bound)

@@ -1,4 +1,4 @@
-"""A run's world at any tick. All of it runs the user's code, so it belongs on the world thread."""
+"""Rebuilds a run's world at any tick. This runs the user's code, so call it only on the world thread."""
 
 import time
 
@@ -16,14 +16,14 @@ from workers.replay import catch_up, rules_of, ticks
 from workers.usercode.loader import Loader, code_hash
 
 MOST_SAMPLES = 128
-_SAMPLING_S = 0.25  # Then a frame may have the world thread.
+_SAMPLING_S = 0.25  # Sampling stops after this long, so that a frame can use the world thread.
 _MOST_OWN_SNAPSHOTS = 128
 
 Metrics = dict[str, float]
 
 
 class Frame(Struct, frozen=True):
-    """The world once `tick` ticks have ended, which is what agents see in that tick."""
+    """The world after `tick` ticks have ended, which is what agents see in that tick."""
 
     tick: int
     picture: Picture
@@ -32,7 +32,7 @@ class Frame(Struct, frozen=True):
 
 
 class Samples(Struct, frozen=True):
-    """Metrics at every `stride`th tick. Until they are `complete`, asking again gives more."""
+    """Metrics at every `stride`th tick. Until they are `complete`, each request returns more of them."""
 
     ticks: list[int]
     metrics: list[Metrics]
@@ -41,7 +41,7 @@ class Samples(Struct, frozen=True):
 
 
 class Timeline:
-    """`load` must run only the pinned code: a snapshot is then always of the code that reads it."""
+    """One run's frames and metrics. `load` must load only the pinned code, which is what wrote the snapshots."""
 
     def __init__(self, store: Store, uid: str, spec: StoredSpec, load: Loader) -> None:
         self.spec = spec
@@ -73,7 +73,7 @@ class Timeline:
         return Samples(sampled, [found[tick] for tick in sampled], stride, complete=sampled == wanted)
 
     def _at(self, run: Header, rules: Rules, tick: int, *, earlier: Projection | None = None) -> Projection:
-        """`earlier` is moved on if it is as near as a snapshot can be expected to be."""
+        """Returns the projection at a tick. It advances `earlier` instead if that is as close as a snapshot."""
         store, own, code = self._store, self._own_snapshots, code_hash(self.spec)
         length = log.length_after(store, run, ticks=tick)
         if earlier and length - earlier.runtime.length < snapshots.events_until_next(0):
@@ -82,7 +82,7 @@ class Timeline:
         saved = stored or own.get(max((at for at in own if at <= length), default=0), b"")
         restored = snapshots.restore(saved, self._uid, self.spec, rules, code) if saved else None
         projection = restored or Projection(self._uid, self.spec, rules)
-        # What a fork or an import has copied comes with no snapshots, so the first fold leaves some in memory.
+        # Events copied by a fork or an import have no stored snapshots, so the first fold keeps some in memory.
         while not stored:
             apart = max(snapshots.events_until_next(len(saved)), run.length // _MOST_OWN_SNAPSHOTS)
             if (at := projection.runtime.length + apart) >= length:

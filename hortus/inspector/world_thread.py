@@ -1,7 +1,7 @@
-"""Where worlds' code runs: one job at a time, on the main thread.
+"""Runs worlds' code for the inspector, one job at a time, on the main thread.
 
-One at a time, because loading a run's code swaps its modules into `sys.modules`. On the main thread,
-because only there can a deadline end a call that hangs.
+Jobs run one at a time because loading a run's code swaps its modules into `sys.modules`. They run on the
+main thread because only there can a deadline interrupt a call that hangs.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class WorldUnavailable(InvalidInput):
-    """A run's code cannot be loaded, or it failed. Its events and its evidence are there all the same."""
+    """A run's code failed or cannot be loaded. Its events and its evidence can still be shown."""
 
 
 class WorldThread:
@@ -25,7 +25,7 @@ class WorldThread:
         self._jobs: SimpleQueue[tuple[Callable[[], Any], float, Future[Any]]] = SimpleQueue()
 
     def do(self, job: Callable[[], T], *, timeout_s: float) -> T:
-        """From any other thread. `timeout_s` is for each call into the user's code."""
+        """Runs `job` on the world thread and waits for it. `timeout_s` limits each call into the user's code."""
         result: Future[T] = Future()
         self._jobs.put((job, timeout_s, result))
         return result.result()

@@ -1,4 +1,4 @@
-"""The assistant: one agent that wakes on messages, on workers that last as long as the conversation."""
+"""The shell's assistant: one agent that wakes on messages. Its workers last as long as the conversation."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -44,7 +44,7 @@ When the request is done, or was refused, use send_message to "outside" with one
 
 
 class _TooManyTurns(Exception):
-    pass
+    """The model has used MOST_TURNS turns on one request."""
 
 
 class _Limited(Transcript):
@@ -55,7 +55,7 @@ class _Limited(Transcript):
 
 
 class Assistant:
-    """`ask` reads an answer from the user. Nothing starts before the first request."""
+    """A conversation with the model. `ask` reads the user's answers. Nothing starts before the first request."""
 
     def __init__(self, location: Location, model: str, ask: Callable[[str], str]) -> None:
         agent = Agent(AGENT, model, _INSTRUCTIONS, tools.TOOLS, wake="message", memory=3, history=12)
@@ -66,7 +66,7 @@ class Assistant:
         self._said: list[str] = []
 
     def request(self, text: str) -> dict[str, Any] | None:
-        """Let it work until it has answered. Gives the problem that it made, if it made one."""
+        """Runs the agent until it has answered. Returns the problem that it created, if any."""
         if len(text) > _MOST_CHARS:
             raise InvalidInput(
                 "too_long", f"A request has at most {_MOST_CHARS:,} characters. Name a file instead."
@@ -75,7 +75,7 @@ class Assistant:
         self._said.append(text)
         self._transcript.heard(text)
         self._transcript.problem = None
-        # A message is shown for one turn, and a request can take several.
+        # An agent sees a message for only one turn, so the request is also stored as a memory.
         inject_action(run, Remember(f"The user's request number {len(self._said)}: {text}"), actor_id=AGENT)
         send_message(run, AGENT, text)
         try:
@@ -91,7 +91,7 @@ class Assistant:
         return self._transcript.problem
 
     def close(self, *, abruptly: bool = False) -> None:
-        """End the conversation. The next request begins another."""
+        """Ends the conversation. The next request begins a new one."""
         run, self._run = self._run, None
         with self._workers, suppress(HortusError):
             if run and abruptly:
@@ -136,22 +136,20 @@ class Assistant:
     def _confirmed(self, arguments: dict[str, Any]) -> tools.Confirmed | None:
         path = arguments["file_path"]
         file = tools.permitted_file(path, self._said)
-        # Inspecting a file runs it, so one that only the model chose needs a word from the user first.
-        if not tools.is_named(path, self._said) and not self._agrees(
-            f"Run {file} to find its functions? (yes/no) "
-        ):
+        # Inspecting a file runs it, so the user must agree first unless they named the file themselves.
+        question = f"Run {file} to find its functions? (yes/no) "
+        if not tools.is_named(path, self._said) and not self._agrees(question):
             return None
         say("Each function is called a few times, in a scratch directory, to learn its dimension.", err=True)
-        with foundry.registrar(
-            self._server, ResumeOptions(pool=self._pool, watcher=self._transcript)
-        ) as registrar:
+        options = ResumeOptions(pool=self._pool, watcher=self._transcript)
+        with foundry.registrar(self._server, options) as registrar:
             inspection = registrar.inspect(file)
         suggestions = msgspec.convert(arguments["functions"], list[tools.Suggestion])
         candidates = tools.proposed(inspection, suggestions) or inspection.candidates
         registered = foundry.evaluators(self._server.store)
         shown = replace(inspection, candidates=tuple(candidates))
         chosen = foundry.Dialogue(self._ask, say).choose(shown, registered)
-        # A suggested id that is taken gives way, as a detected one does. Only a person's edit replaces another.
+        # A suggested id that is already taken gets changed. Only an id that the user typed replaces an evaluator.
         return tools.Confirmed(shown, chosen)
 
     def _agrees(self, question: str) -> bool:

@@ -1,4 +1,4 @@
-"""What each line that is typed does."""
+"""Handles each line typed in the shell: a slash command, or a request for the assistant."""
 
 import re
 import shlex
@@ -42,7 +42,7 @@ _PROBLEM = re.compile(
 
 
 class Shell:
-    """`commands` is the command line's group, whose commands most slash commands are."""
+    """The shell's state. Most slash commands run the command of the same name in the click group `commands`."""
 
     def __init__(
         self, commands: click.Group, where: dict[str, str | None], ask: Callable[[str], str]
@@ -55,7 +55,7 @@ class Shell:
         self._assistant_knows_problem = True
 
     def enter(self, line: str) -> None:
-        """Raises EOFError to leave."""
+        """Handles one line. Raises EOFError if the user wants to leave."""
         name, rest = re.fullmatch(r"\s*(\S*)\s*(.*?)\s*", line, re.DOTALL).groups()  # type: ignore[union-attr]
         if name in ("/exit", "/quit") or line.strip() in ("exit", "quit"):
             raise EOFError

@@ -1,4 +1,4 @@
-"""Reading lines: with history and completion on a terminal, and plainly from a pipe."""
+"""Reads the shell's input: with history and completion on a terminal, and as plain lines from a pipe."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -40,7 +40,7 @@ class _Completer(Completer):
 
 
 def line_reader(location: Location) -> Callable[[], str]:
-    """It raises EOFError at the end of the input."""
+    """Returns a function that reads one line, and raises EOFError at the end of the input."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         return lambda: ask(PROMPT)
     history = location.data_dir / "shell_history"

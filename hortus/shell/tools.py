@@ -1,4 +1,4 @@
-"""What the assistant can do. These run in the executor, so no prompt can talk its way round their checks."""
+"""The assistant's tools. They run in the executor, so no prompt can bypass their checks."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from bus import inputs
 from bus.connection.location import Location
@@ -38,7 +38,7 @@ class Suggestion(Strict, frozen=True):
 
 
 class Confirmed(Strict, frozen=True):
-    """What the user agreed to, which the shell records with its approval: the file as they were shown it."""
+    """The file as the user was shown it, and the evaluators they chose. The shell records this with its approval."""
 
     inspection: Inspection
     chosen: list[Evaluator]
@@ -58,9 +58,8 @@ def read_file(path: str, context: ToolContext) -> str:
 def register_evaluators(file_path: str, functions: list[Suggestion], context: ToolContext) -> dict[str, Any]:
     """Propose functions of a file as evaluators; an empty list proposes all. The user confirms each."""
     with _serving(context) as (server, serving), foundry.registrar(server, serving) as registrar:
-        attempts = evidence.attempts(
-            server.store, ids.uid_of(context.request_id), "tools", context.request_id
-        )
+        uid = ids.uid_of(context.request_id)
+        attempts = evidence.attempts(server.store, uid, "tools", context.request_id)
         if note := next(attempt.detail for attempt in attempts if attempt.verdict == APPROVED):
             confirmed = msgspec.json.decode(note, type=Confirmed)
         else:  # Approved outside the shell, so the arguments are what the person saw.
@@ -103,14 +102,13 @@ def solve(
 
     with _serving(context) as (server, serving):
         keys = _current_problem(server, context)
-        if objective and not (keys and _meaning(server, objective) == _meaning(server, keys["objective"])):
+        if objective and not (keys and _resolved(server, objective) == _resolved(server, keys["objective"])):
             keys = {"objective": objective}
-    keys |= {
-        key: value for key, value in {"constraints": constraints, "sense": sense}.items() if value is not None
-    }
+    changes = {"constraints": constraints, "sense": sense}
+    keys |= {key: value for key, value in changes.items() if value is not None}
     if not keys.get("objective"):
         raise Rejected("no_problem", "There is no problem yet. Give an objective, or use create_nlp.")
-    # Named after its request, so that a repeat after a crash resumes it.
+    # The solve is named after the request, so that a retry after a crash resumes it.
     name = solve_name(context.request_id)
     found = api.solve(name=name, if_exists="resume", pool=serving.pool, progress=False, method=method, **keys)
     outcome = {"success": found.success, "x": found.x, "objective": found.objective}
@@ -125,7 +123,7 @@ def solve_name(request_id: str) -> str:
 
 
 def checked_problem(keys: dict[str, Any], location: Location) -> dict[str, Any]:
-    """The keys that were given, once their names and lengths are known to agree with the Foundry."""
+    """Checks a problem's names and lengths against the Foundry, and returns the keys that have a value."""
     from hortus.optimize.solve.prepare import prepare_solve
     from hortus.optimize.solve.problem import read_problem
 
@@ -134,13 +132,10 @@ def checked_problem(keys: dict[str, Any], location: Location) -> dict[str, Any]:
 
 
 def proposed(inspection: Inspection, suggestions: Iterable[Suggestion]) -> list[Evaluator]:
-    """The candidates that the model named, with its suggestions in place of what was detected."""
+    """Returns the candidates that the model named, with its suggestions in place of the detected values."""
     wanted = {each.function: each for each in suggestions}
     return [
-        replace(
-            each,
-            **{field: value for field, value in msgspec.structs.asdict(given).items() if value is not None},
-        )
+        replace(each, **{field: value for field, value in asdict(given).items() if value is not None})
         for each in inspection.candidates
         if (given := wanted.get(each.function) if wanted else Suggestion(each.function))
     ]
@@ -154,7 +149,7 @@ def is_named(path: str, said: Iterable[str]) -> bool:
 
 def permitted_file(path: str, said: Iterable[str]) -> Path:
     try:
-        file = Path(path).expanduser().resolve()  # A link counts as what it leads to.
+        file = Path(path).expanduser().resolve()  # A symlink is checked as its target.
     except (ValueError, RuntimeError, OSError):
         raise Rejected("not_a_file", "That is no path.") from None
     if not (is_named(path, said) or (file.suffix == ".py" and file.is_relative_to(Path.cwd()))):
@@ -168,21 +163,18 @@ def permitted_file(path: str, said: Iterable[str]) -> Path:
 
 @contextmanager
 def _serving(context: ToolContext) -> Iterator[tuple[Server, ResumeOptions]]:
-    """The store of the assistant's run, and that run's workers."""
+    """Yields the server of the assistant's run, and options that use that run's workers."""
     server = Server(Location())
     with closing(server.store):
         yield server, ResumeOptions(pool=headers.require(server.store, ids.uid_of(context.request_id)).pool)
 
 
 def _said(server: Server, context: ToolContext) -> list[str]:
-    """All that the user has typed to the assistant, which no agent can add to."""
+    """Returns everything that the user has typed to the assistant. No agent can add to this."""
     run = headers.require(server.store, ids.uid_of(context.request_id))
     given = inputs.read(server.store, run.uid, after=0, until=run.inputs)
-    return [
-        each.arguments["text"]
-        for each in given
-        if (each.actor_id, each.action) == (ids.OUTSIDE, "send_message")
-    ]
+    from_user = (ids.OUTSIDE, "send_message")
+    return [each.arguments["text"] for each in given if (each.actor_id, each.action) == from_user]
 
 
 def _current_problem(server: Server, context: ToolContext) -> dict[str, Any]:
@@ -196,13 +188,11 @@ def _current_problem(server: Server, context: ToolContext) -> dict[str, Any]:
     return problem
 
 
-def _meaning(server: Server, objective: str) -> Output:
-    """An evaluator goes by its id or by its function's name, and an output may follow either."""
+def _resolved(server: Server, objective: str) -> Output:
+    """Resolves an objective to an evaluator's id, so that its id and its function's name compare equal."""
     named = Output.named(objective)
     return Output(foundry.find(server.store, named.evaluator).evaluator_id, named.part)
 
 
 def _described(evaluator: Evaluator) -> dict[str, Any]:
-    return {
-        field: getattr(evaluator, field) for field in ("evaluator_id", "function", "purpose", "dimension")
-    }
+    return {key: getattr(evaluator, key) for key in ("evaluator_id", "function", "purpose", "dimension")}

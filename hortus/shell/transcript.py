@@ -1,4 +1,4 @@
-"""What the user is shown of the assistant's run. Numbers come from tools' results, never from the model."""
+"""Prints the assistant's run for the user. A decimal in its replies is hidden unless a tool or the user gave it."""
 
 import re
 from typing import Any
@@ -25,11 +25,11 @@ class Transcript(Watcher):
         self._length = 0
         self._warned: set[str] = set()
         self._has_solved = False
-        self._vouched: set[float] = set()
+        self._known_numbers: set[float] = set()
 
     def heard(self, text: str) -> None:
         self.turns, self.has_answered, self._has_solved = 0, False, False
-        self._vouch_for(text)
+        self._remember_numbers(text)
 
     def update(self, store: Store, run: Header) -> None:
         for length, event in log.events(store, run.uid, after=self._length, until=run.length):
@@ -39,23 +39,22 @@ class Transcript(Watcher):
                 self._show(event, msgspec.json.decode(event.payload))
 
     def warn(self, text: str) -> None:
-        if text not in self._warned:  # Each request is a resume, which repeats them.
+        if text not in self._warned:  # Each request resumes the run, which repeats its warnings.
             self._warned.add(text)
             say(f"Warning: {text}", err=True)
 
     def _show(self, event: LoggedEvent, payload: dict[str, Any]) -> None:
         if event.kind == TOOL_RESULT and payload["status"] == "ok":
-            self._vouch_for(bytes(event.payload).decode() if payload["action"] != "solve" else "")
+            self._remember_numbers(bytes(event.payload).decode() if payload["action"] != "solve" else "")
             self._show_result(payload["action"], payload["arguments"], payload["value"])
         elif event.kind == TOOL_RESULT or event.kind.endswith(REJECTED_SUFFIX):
             say(f"({payload['action']}: {payload['detail']})")
         elif event.kind == PASSED:
             say("(The model's replies could not be read.)")
         elif event.kind == MESSAGE and payload["to"] != event.actor_id and not self._has_solved:
-            self.has_answered = (
-                True  # After a solve its report is the answer, and the model could only garble it.
-            )
-            say(_FRACTION.sub(self._if_vouched, payload["text"]))
+            # After a solve, its report is the answer. The model's summary could only distort it.
+            self.has_answered = True
+            say(_FRACTION.sub(self._hide_if_unknown, payload["text"]))
 
     def _show_result(self, action: str, arguments: dict[str, Any], value: Any) -> None:
         if action == "read_file":
@@ -64,25 +63,23 @@ class Transcript(Watcher):
         self.has_answered = True
         if action == "solve":
             self._has_solved = True
-            self._vouch_for(value["report"])
+            self._remember_numbers(value["report"])
             self.problem = value["problem"]
             say(f"{problem_text(value['problem'])}\n{value['report']}")
         elif action == "create_nlp":
             self.problem = value
             say(problem_text(value))
         else:
-            verb, evaluators = (
-                ("Registered ", value["registered"]) if isinstance(value, dict) else ("", value)
-            )
-            for each in evaluators:
+            verb, listed = ("Registered ", value["registered"]) if isinstance(value, dict) else ("", value)
+            for each in listed:
                 kind = f"{each['purpose']}, dimension {each['dimension'] or 'any'}"
                 say(f"{verb}{each['function']} as {each['evaluator_id']} ({kind}).")
 
-    def _vouch_for(self, text: str) -> None:
-        self._vouched.update(map(float, _FRACTION.findall(text)))
+    def _remember_numbers(self, text: str) -> None:
+        self._known_numbers.update(map(float, _FRACTION.findall(text)))
 
-    def _if_vouched(self, number: re.Match[str]) -> str:
-        return number[0] if float(number[0]) in self._vouched else "[a number that no tool gave]"
+    def _hide_if_unknown(self, number: re.Match[str]) -> str:
+        return number[0] if float(number[0]) in self._known_numbers else "[a number that no tool gave]"
 
 
 def problem_text(problem: dict[str, Any]) -> str:

@@ -25,19 +25,19 @@ def run(
     limits: Limits | None = None,
     check: bool = True,
 ) -> "Run":
-    """Play a run with no server, no worker process and no file, to the digest that real workers reach.
+    """Plays a run with no server, worker process or file. It reaches the same digest as real workers do.
 
-    A run that an error holds is returned as paused, with a warning that has the traceback.
+    If an error puts the run on hold, it is returned as paused, and a warning shows the traceback.
 
-    max_ticks: instead of the spec's.
-    tools: fakes for outside tools, by the tool or its name; in a list, each fake goes by its own name.
+    max_ticks: replaces the spec's.
+    tools: fakes for outside tools, keyed by the tool or its name. In a list, a fake replaces the tool of its name.
     deliveries: deliver each message this many times.
     check: audit the world now and after each `resume`, and raise NotDeterministic at its first fault.
     """
     __tracebackhide__ = True
     loader.stop_if_importing()
 
-    # Only now, since the audit's child processes import this package and have no use for Redis.
+    # These are imported late, because the audit's child processes import this package and do not need Redis.
     from bus import runs
     from hortus.api.run import Run
     from hortus.runs.handle import Handle

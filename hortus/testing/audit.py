@@ -1,4 +1,4 @@
-"""The audit: does the world tell the recorded story again, at other times and in other processes?"""
+"""The determinism audit: it checks that a world repeats a recorded run at other times and in other processes."""
 
 import io
 import logging
@@ -16,27 +16,26 @@ from workers.engine.rules import Rules
 
 
 def audit(recording: Recording, rules: Rules) -> bytes:
-    """Raise NotDeterministic, or give the snapshot from which an audit of later events can start."""
+    """Raises NotDeterministic, or returns a snapshot from which later events can be audited."""
     __tracebackhide__ = True
     with _silence():
         folded = reference.build(recording, rules, range(0))
         finding = _examine(recording, rules, folded, range(0))
-        # Long runs are checked at intervals. Look ever more closely at the one that has the fault.
+        # Long runs are checked only at intervals, so narrow down the interval that has the fault.
         focus = range(recording.start, recording.end + 2)
         while finding and 0 < len(closer := range(finding.sound_until + 1, finding.length + 1)) < len(focus):
             focus = closer
             finding = _examine(recording, rules, reference.build(recording, rules, focus), focus) or finding
     if finding:
-        raise NotDeterministic(finding.told(recording, rules))
+        raise NotDeterministic(finding.message(recording, rules))
     return folded.snapshot
 
 
 def _examine(recording: Recording, rules: Rules, folded: reference.Reference, focus: range) -> Finding | None:
     def replayed(*, restoring: bool) -> Finding | None:
         with other_times() as move:
-            return Replay(
-                recording, rules, folded, focus, restoring=restoring, move_clocks=move
-            ).first_finding()
+            replay = Replay(recording, rules, folded, focus, restoring=restoring, move_clocks=move)
+            return replay.first_finding()
 
     finding = replayed(restoring=True)
     if finding is None:
@@ -46,13 +45,13 @@ def _examine(recording: Recording, rules: Rules, folded: reference.Reference, fo
     unrestored = replayed(restoring=False)
     if unrestored and unrestored.length <= finding.length:
         return unrestored
-    # It took a snapshot to show it, unless the two replays merely met a counter at other values.
+    # Only restoring shows the fault, so blame the snapshot, unless the finding changes from replay to replay.
     return replace(finding, cause="snapshot") if replayed(restoring=True) == finding else finding
 
 
 @contextmanager
 def _silence() -> Iterator[None]:
-    """What a world prints and logs has been seen once already."""
+    """Hides what the world prints and logs, since the run has already shown it once."""
     level = logging.root.manager.disable
     logging.disable()
     try:

@@ -1,4 +1,4 @@
-"""The kit's backend: each time that it has played, it tells of holds and audits the new events."""
+"""Wraps the test kit's backend. After each resume it warns of holds and audits the new events."""
 
 import warnings
 from collections import defaultdict
@@ -23,7 +23,7 @@ from hortus.testing.recording import Recording, View
 from workers.replay import rules_of
 from workers.usercode.loader import Loader
 
-_TURNS_PER_READ = 500  # fakeredis parses a command in the square of its length.
+_TURNS_PER_READ = 500  # fakeredis takes quadratic time to parse a long command.
 
 
 class AuditedBackend:
@@ -40,7 +40,7 @@ class AuditedBackend:
             if hold.stops_run:
                 warnings.warn(f"The run is paused. {hold.message}\n{hold.traceback}".rstrip(), stacklevel=3)
         spec = read_spec(self.store, uid, run.generation)
-        # Once other code has been accepted, the log is no longer the work of one world.
+        # After changed code is accepted, the log comes from two versions of the world and cannot be audited.
         if self._auditing and spec.world and not run.generation and run.length > self._audited:
             self._snapshot = audit(self._recording(run, spec), rules_of(spec, self._load))
             self._audited = run.length

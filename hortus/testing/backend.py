@@ -1,4 +1,4 @@
-"""All the roles in one process, taking turns."""
+"""The test kit's backend, which runs all the worker roles in turn in one process, on fakeredis."""
 
 import fakeredis
 
@@ -36,9 +36,8 @@ class InProcess:
             return
         threads, copied = RunThreads(), set[bytes]()
         all_handlers = {queue: handler for role in WORLD_ROLES for queue, handler in handlers(role).items()}
-        worker = Worker(
-            Consumer(self.store, "kit", POOL, _FOR_EVER_MS), all_handlers, load=self._load, runner=threads
-        )
+        consumer = Consumer(self.store, "kit", POOL, _FOR_EVER_MS)
+        worker = Worker(consumer, all_handlers, load=self._load, runner=threads)
         try:
             while pools.is_needed(run := headers.read(self.store, uid), POOL) or (run and worker.tasks):
                 for queue in all_handlers:
@@ -54,18 +53,14 @@ class InProcess:
             worker.leave()
 
     def _has_work(self, uid: str) -> bool:
-        return any(
-            count for queue, count in queue_lengths(self.store, uid).items() if queue not in TASK_RESULTS
-        )
+        lengths = queue_lengths(self.store, uid)
+        return any(count for queue, count in lengths.items() if queue not in TASK_RESULTS)
 
     def _copies(self, stream: str, copied: set[bytes]) -> list[tuple[str, dict[bytes, bytes]]]:
-        """The further deliveries of what is new on a queue. They come once the first has been handled."""
+        """Returns duplicates of a queue's new messages, to be delivered after the originals are handled."""
         if self._deliveries == 1:
             return []
         new = [fields for _, fields in self.store.client.xrange(stream) if fields[b"body"] not in copied]
-        copied.update(
-            fields[b"body"]
-            for fields in new
-            if b'"turn"' in fields[b"body"] or b"position" in fields[b"body"]
-        )
+        bodies = (fields[b"body"] for fields in new)
+        copied.update(body for body in bodies if b'"turn"' in body or b"position" in body)
         return [(stream, fields) for fields in new if fields[b"body"] in copied] * (self._deliveries - 1)

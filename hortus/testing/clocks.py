@@ -1,4 +1,4 @@
-"""Other times. A world that only logs the time behaves the same in them, and one that uses it does not."""
+"""Shifts the clocks during an audit. That exposes a world that uses the time, but not one that only logs it."""
 
 import sys
 import threading
@@ -18,12 +18,12 @@ _STOPWATCHES = {"monotonic": 1, "perf_counter": 1, "monotonic_ns": 10**9, "perf_
 
 @contextmanager
 def other_times() -> Iterator[Callable[[], None]]:
-    """Gives a function that moves the clocks on to the next of many times."""
+    """Yields a function that moves the clocks to another time on each call."""
     offsets, offset_s = cycle(range(_STRIDE_S, _STRIDES * _STRIDE_S + 1, _STRIDE_S)), 0
     auditor = threading.get_ident()
 
     def stopwatch(real: Callable[[], float], per_second: int) -> Callable[[], float]:
-        def shifted() -> float:  # Other threads time their waits by these, and must not notice.
+        def shifted() -> float:  # Other threads use these clocks for timeouts, so they get the real time.
             return real() + offset_s * per_second * (threading.get_ident() == auditor)
 
         return shifted

@@ -1,4 +1,4 @@
-"""Fakes in the place of outside tools. A fake keeps its tool's schema, effect and need for approval."""
+"""Replaces outside tools with fakes. A fake keeps its tool's schema, effect and need for approval."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -10,9 +10,11 @@ from contracts.errors import InvalidInput, alternatives
 from contracts.tools import FunctionTool, OutsideTool, ToolContext, as_tool
 from hortus.spec.pin import Pinned
 
+Fake = Callable[..., Any]
+
 
 class _Faked:
-    def __init__(self, real: OutsideTool, fake: Callable[..., Any]) -> None:
+    def __init__(self, real: OutsideTool, fake: Fake) -> None:
         self._real = real
         self._fake = fake.function if isinstance(fake, FunctionTool) else fake
 
@@ -20,18 +22,12 @@ class _Faked:
         real_call = self._real.prepare(arguments, context)  # It checks the arguments, and calls nothing.
         if not (isinstance(self._real, FunctionTool) and isinstance(real_call, partial)):
             return partial(self._fake, **arguments)
-        wanted = signature(self._fake).parameters
-        given = {
-            name: value
-            for name, value in real_call.keywords.items()
-            if value is not context or name in wanted
-        }
+        wants, keywords = signature(self._fake).parameters, real_call.keywords
+        given = {name: value for name, value in keywords.items() if value is not context or name in wants}
         return partial(self._fake, **given)
 
 
-def swap_tools(
-    pinned: Pinned, fakes: Mapping[Any, Callable[..., Any]] | Sequence[Callable[..., Any]]
-) -> None:
+def swap_tools(pinned: Pinned, fakes: Mapping[Any, Fake] | Sequence[Fake]) -> None:
     for real, fake in fakes.items() if isinstance(fakes, Mapping) else zip(fakes, fakes, strict=True):
         name = real if isinstance(real, str) else getattr(real, "__name__", None) or as_tool(real).schema.name
         tool = pinned.spec.outside.get(name)
@@ -41,6 +37,5 @@ def swap_tools(
             )
         if not callable(fake):
             raise InvalidInput("invalid_tool", f"The fake for {name} must be a function, not {fake!r:.60}.")
-        pinned.objects[encode(tool.code)] = _Faked(
-            as_tool(pinned.objects[encode(tool.code)], tool.terms), fake
-        )
+        key = encode(tool.code)
+        pinned.objects[key] = _Faked(as_tool(pinned.objects[key], tool.terms), fake)

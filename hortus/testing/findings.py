@@ -1,4 +1,4 @@
-"""What an audit finds, and how it is told."""
+"""The faults that an audit can find, and their error messages."""
 
 from typing import Literal
 
@@ -36,14 +36,14 @@ _ADVICE: dict[Cause, tuple[str, str]] = {
 
 
 class NotDeterministic(AssertionError):
-    """A world would not tell the same story twice, so its runs could not be resumed or replayed."""
+    """A world behaves differently when given the same inputs, so its runs could not be resumed or replayed."""
 
 
 class Finding(Struct, frozen=True):
-    """`method` showed `symptom` on its way to the event that brought the log to `length`.
+    """A fault: the world's `method` showed `symptom` while producing the event that brought the log to `length`.
 
-    sound_until: the last length at which the state was checked and right. The fault may lie anywhere after.
-    clue: the call that gives the cause away, and its line.
+    sound_until: the last length at which the state was checked and correct. The fault may lie anywhere after.
+    clue: the call that reveals the cause, and its line.
     """
 
     cause: Cause
@@ -53,18 +53,14 @@ class Finding(Struct, frozen=True):
     sound_until: int
     clue: str = ""
 
-    def told(self, recording: Recording, rules: Rules) -> str:
+    def message(self, recording: Recording, rules: Rules) -> str:
         cause, remedy = _ADVICE[self.cause]
         place = "before its first event"
         if self.length > recording.start:
             event = recording.events[self.length - recording.start - 1]
             place = f"at event {self.length} (tick {event.tick}, actor {event.actor_id}, {event.kind})"
-        return (
-            f"{rules.name} is not deterministic {place}.\n"
-            f"{rules.place(self.method)} {self.symptom}\n"
-            f"Likely cause: {cause} {self.clue}".rstrip()
-            + f"\nRemedy: {remedy}"
-        )
+        fault = f"{rules.name} is not deterministic {place}.\n{rules.place(self.method)} {self.symptom}"
+        return f"{fault}\nLikely cause: {cause} {self.clue}".rstrip() + f"\nRemedy: {remedy}"
 
 
 class Found(Exception):

@@ -1,4 +1,4 @@
-"""A stretch of a run as plain values: all that an audit needs, here or in another process."""
+"""A part of a run as plain values. It holds all that an audit needs, in this process or another."""
 
 from typing import Any
 
@@ -20,10 +20,10 @@ class View(Struct, frozen=True, array_like=True):
 
 
 class Recording(Struct, frozen=True):
-    """The events after the length `start`, which `snapshot` stands for unless that is 0.
+    """The events after the log length `start`. `snapshot` holds the state at `start`, unless that is 0.
 
     calls: the action and arguments of each turn and input, by request_id.
-    views: by the length of the log at which they were taken.
+    views: what agents saw, by the length of the log when they saw it.
     """
 
     uid: str
@@ -39,6 +39,6 @@ class Recording(Struct, frozen=True):
         return self.start + len(self.events)
 
     def projection(self, rules: Rules) -> Projection:
-        """A new one, at the start."""
+        """Returns a new projection at `start`."""
         restored = snapshots.restore(self.snapshot, self.uid, self.spec, rules, "") if self.start else None
         return restored or Projection(self.uid, self.spec, rules)

@@ -1,4 +1,4 @@
-"""What the state ought to be: a plain fold of the log, with no method called that need not be."""
+"""Computes the expected states for an audit, by folding the log and calling no other method of the world."""
 
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -17,7 +17,7 @@ CHECKS_IN_FOCUS = 64
 
 
 class Allowance:
-    """Spaces out checks that cost as much as the state is large, so that an audit grows only as its run does.
+    """Rations checks whose cost grows with the state, so that an audit's time stays proportional to the run's.
 
     A short run with a small state is checked at every step.
     """
@@ -35,7 +35,7 @@ class Allowance:
 
 @dataclass
 class Reference:
-    """`fingerprints` is by the log's length. A `fault` ended the fold; otherwise `snapshot` is of its end."""
+    """State fingerprints by log length, and either the `fault` that ended the fold or a `snapshot` of its end."""
 
     fingerprints: dict[int, bytes] = field(default_factory=dict)
     fault: Finding | None = None
@@ -43,7 +43,7 @@ class Reference:
 
 
 def build(recording: Recording, rules: Rules, focus: range) -> Reference:
-    """The lengths in `focus` are checked closely, whatever that costs."""
+    """Folds the recording. The lengths in `focus` are checked closely, even beyond the allowance."""
     projection, allowance = recording.projection(rules), Allowance()
     reference = Reference({recording.start: fingerprint(projection.state, rules)})
     closely = {*focus[:: len(focus) // CHECKS_IN_FOCUS + 1], *focus[-1:], recording.end}
@@ -69,12 +69,12 @@ def build(recording: Recording, rules: Rules, focus: range) -> Reference:
 
 
 def packed(state: Any) -> bytes:
-    """Any state as bytes, even one that would not come back from them."""
+    """Encodes any state as bytes, even one that could not be decoded again."""
     return msgspec.msgpack.encode(state, enc_hook=repr)
 
 
 def fingerprint(state: Any, rules: Rules) -> bytes:
-    """The same for equal states: 1 and 1.0 in a float field are alike, and so are a dict's orders."""
+    """Hashes a state so that equal states match, ignoring dict order and 1 versus 1.0 in a float field."""
     data = packed(state)
     try:
         data = packed(thawed := rules.load_state(data))

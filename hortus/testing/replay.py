@@ -1,4 +1,4 @@
-"""Playing a recording again: each method of the world is asked what the run asked it, and must agree.
+"""Replays a recording: each method of the world is called as it was in the run, and must give the same result.
 
 Every answer is compared with the log, and the state with the reference. As often as the allowance permits,
 a call is also watched: made twice, spied on, and checked for a change to the state.
@@ -30,7 +30,7 @@ _UNRECORDED = object()
 
 
 class Replay:
-    """With `restoring`, the state goes through a snapshot whenever it has been checked."""
+    """One replay. With `restoring`, the state is saved and restored after each check, as by a snapshot."""
 
     def __init__(
         self,
@@ -67,7 +67,7 @@ class Replay:
             self._check_state("initial")
 
     def _play(self, events: Sequence[LoggedEvent]) -> None:
-        """The events of one request."""
+        """Replays the events of one request."""
         projection, opening = self._projection, events[0]
         self._length = projection.runtime.length + 1
         self._observe()
@@ -131,16 +131,16 @@ class Replay:
         if rules.overrides("done"):
             was_done = msgspec.json.decode(events[-1].payload).get("done", False)
             self._ask("done", lambda: bool(world.done(projection.state)), was_done)
-        self._ask_what_runs_do_not()
+        self._check_reporting_methods()
         self._fold(events[-1])
 
-    def _ask_what_runs_do_not(self) -> None:
+    def _check_reporting_methods(self) -> None:
         projection, world, rules = self._projection, self._world, self._rules
         agent = projection.agents[projection.runtime.tick % len(projection.agents)]
         questions: dict[str, Callable[[], object]] = {
             "metrics": lambda: repr(dict(world.metrics(projection.state))),
             "reward": lambda: repr(world.reward(projection.state, agent)),
-            "draw": lambda: world.draw(projection.state) is None,  # A picture may move as it likes.
+            "draw": lambda: world.draw(projection.state) is None,  # A picture is allowed to vary.
         }
         for method, question in questions.items():
             if rules.overrides(method) and self._is_watched(method):
@@ -187,7 +187,7 @@ class Replay:
     def _ask(
         self, method: str, question: Callable[[], Any], recorded: object = _UNRECORDED, *, at: int = 0
     ) -> Any:
-        """`at` is the length at which the answer shows in the log, if that is not the next event."""
+        """Calls a method and compares it with the log. `at` is the log length to blame, if not the next event's."""
         self._move_clocks()
         at = at or self._length
         is_watched = self._is_watched(method)
@@ -217,7 +217,7 @@ class Replay:
         return first
 
     def _require_no_chance(self, method: str, *, at: int = 0) -> None:
-        # Two draws may well agree, so the draw itself is the fault.
+        # Two random draws may be equal by chance, so any draw counts as a fault.
         if "chance" in self._clues:
             self._fail(method, "drew a random number that did not come from context.rng.", at=at)
 
@@ -228,7 +228,7 @@ class Replay:
 
 
 class _Json:
-    """Equal if a policy would get equal values in the same order."""
+    """JSON text that equals another if a policy would get the same values in the same order."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data
@@ -263,7 +263,7 @@ def _refusal(code: object, detail: object) -> str:
 
 
 def _contrast(when: str, first: object, second: object) -> str:
-    """Two answers, each cut to the part in which they begin to differ."""
+    """Formats two answers, showing the part where they begin to differ."""
     one, other = str(first), str(second)
     same = next((at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), 0)
     skipped = max(0, same - 100)

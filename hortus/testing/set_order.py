@@ -1,4 +1,4 @@
-"""Whether a world depends on the order of a set, which only other processes can show."""
+"""Checks whether a world depends on the order of a set, by replaying it in child processes."""
 
 import ast
 import os
@@ -23,7 +23,7 @@ _SET_OPERATORS = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Sub)
 
 
 def first_finding(recording: Recording, fingerprints: dict[int, bytes], focus: range) -> Finding | None:
-    """Replay in two children at once, which go through each set in opposite orders."""
+    """Replays in two child processes at once, which iterate over each set in opposite orders."""
     spec, world = recording.spec, recording.spec.world
     if world is None or world.module not in spec.sources or "<locals>" in world.name:
         return None
@@ -32,7 +32,7 @@ def first_finding(recording: Recording, fingerprints: dict[int, bytes], focus: r
     task = msgspec.json.encode((recording, fingerprints, (focus.start, focus.stop)))
     with ThreadPoolExecutor() as threads:
         one, other = threads.map(partial(_replayed, task, 60 + len(recording.events) / 100), "01")
-    if one == other:  # If both fail alike, the test has patched something that they do not have.
+    if one == other:  # If both fail alike, the test has patched something that the children lack.
         return None
     finding = min(filter(None, (one, other)), key=lambda finding: finding.length)
     return msgspec.structs.replace(finding, cause="set_order", clue="")
@@ -80,9 +80,8 @@ def _makes_a_set(node: ast.AST) -> bool:
         case ast.Name(id=name):
             return name in _TELLTALE_NAMES
         case ast.BinOp(op=operator) if isinstance(operator, _SET_OPERATORS):
-            return any(
-                ast.unparse(side).endswith((".keys()", ".items()")) for side in (node.left, node.right)
-            )
+            sides = map(ast.unparse, (node.left, node.right))
+            return any(side.endswith((".keys()", ".items()")) for side in sides)
     return False
 
 

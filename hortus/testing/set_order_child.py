@@ -1,7 +1,7 @@
 """The child that replays a recording with its sets in another order. It reads its task on standard input.
 
-Another hash seed leaves a set of two as it was half the time. So users' files are also compiled to give
-their sets an order: rising under the seed 0, and falling under any other. One of those is not the run's.
+Changing the hash seed alone leaves a set of two in the same order half the time. So users' files are also
+compiled to sort their sets: ascending under seed 0, and descending otherwise. One order must differ from the run's.
 """
 
 import ast
@@ -26,6 +26,7 @@ from workers.replay import rules_of
 from workers.usercode import loader
 from workers.usercode.origins import is_users
 
+_Task = tuple[Recording, dict[int, bytes], tuple[int, int]]
 _HOOK = "_hortus_reordered"
 _MAKERS = {"set", "frozenset", "union", "intersection", "difference", "symmetric_difference", "copy"}
 _READERS = {"list", "tuple", "iter", "enumerate", "zip", "sorted", "min", "max", "join", "fromkeys", "extend"}
@@ -33,7 +34,7 @@ _IS_FALLING = os.environ.get("PYTHONHASHSEED") != "0"
 
 
 def _hashes_by_seed(item: Any) -> bool:
-    """Numbers do not, so a set of them has the same order in every process."""
+    """Whether the item's hash depends on the hash seed. A number's does not, so its sets keep their order."""
     if dataclasses.is_dataclass(item):
         item = tuple(getattr(item, field.name) for field in dataclasses.fields(item))
     if isinstance(item, tuple | frozenset):
@@ -76,7 +77,7 @@ def _reordered(value: Any) -> Any:
 
 
 class _Reorder(ast.NodeTransformer):
-    """Passes through `_reordered` whatever may be a new set, or a set that is about to be gone through."""
+    """Wraps in `_reordered` each expression that may create a set or that is about to be iterated over."""
 
     def visit(self, node: ast.AST) -> Any:
         self.generic_visit(node)
@@ -116,18 +117,16 @@ def _reorder_users_sets() -> None:
         return as_it_is(loader, fullname)
 
     vars(builtins)[_HOOK] = _reordered
-    vars(loader)["compile"] = _compiled  # `import_file` compiles for itself.
+    vars(loader)["compile"] = _compiled  # `import_file` calls `compile` directly.
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
 
 
 def _first_finding(task: bytes) -> Finding | None:
-    recording, fingerprints, focus = msgspec.json.decode(
-        task, type=tuple[Recording, dict[int, bytes], tuple[int, int]]
-    )
+    recording, fingerprints, focus = msgspec.json.decode(task, type=_Task)
     _reorder_users_sets()
     try:
         rules = rules_of(recording.spec, loader.load)
-    except Exception:  # The kit takes worlds that no other process can load.
+    except Exception:  # The kit accepts worlds that another process cannot load.
         return None
     return Replay(recording, rules, Reference(fingerprints), range(*focus)).first_finding()
 

@@ -1,4 +1,4 @@
-"""Watching one call of a world's method for the clocks and the random sources that it uses."""
+"""Detects which clocks and random sources a call of a world's method uses."""
 
 import random
 import sys
@@ -17,7 +17,7 @@ _NO_CLOCKS = {"sleep", "strptime", "mktime"}
 
 @contextmanager
 def spying() -> Iterator[dict[Cause, str]]:
-    """Gives a dict that gains a clue for each cause: the first call of that sort, and its line."""
+    """Yields a dict that collects a clue for each cause: the first such call, and its line."""
     clues: dict[Cause, str] = {}
 
     def watch(frame: FrameType, event: str, function: Any) -> None:
@@ -27,7 +27,7 @@ def spying() -> Iterator[dict[Cause, str]]:
             clues.setdefault("chance", _clue(frame, "Random"))
 
     numpy_before, profiler = _numpy_position(), sys.getprofile()
-    if profiler is None:  # A user's own profiler could not be put back.
+    if profiler is None:  # A user's own profiler is left alone, since it could not be restored.
         sys.setprofile(watch)
     try:
         yield clues
@@ -52,7 +52,7 @@ def _cause_of(function: Any) -> Cause | None:
 def _clue(frame: FrameType, name: str) -> str:
     while is_runtime(frame.f_code.co_filename) and frame.f_back:
         if frame.f_code.co_name not in ("seed", "__init__", "shifted"):
-            name = frame.f_code.co_name  # The user called uuid4, and not the urandom inside it.
+            name = frame.f_code.co_name  # Name the function that the user called: uuid4, not urandom.
         frame = frame.f_back
     return f"See {name}() at {frame.f_code.co_filename}, line {frame.f_lineno}."
 

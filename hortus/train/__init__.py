@@ -1,1 +1,1 @@
-"""Training policies on the pure engine. Only `learning` needs torch; a checkpoint plays with NumPy alone."""
+"""Trains policies directly on the engine. Training needs torch, but playing a checkpoint needs only NumPy."""

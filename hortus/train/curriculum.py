@@ -1,4 +1,4 @@
-"""The loop of a training: stages of equal length, with progress, curves and checkpoints on the way."""
+"""The training loop. It runs the curriculum's stages in turn, and writes progress, curves and checkpoints."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ Record = Callable[[dict[str, float], int], None]
 
 
 def follow(training: TrainingSettings, context: DriverContext) -> int:
-    """Learn from the latest checkpoint to the end, and give the number of steps in all."""
+    """Trains from the latest checkpoint to the end, and returns the total number of steps."""
     run, total = context.run, training.total_timesteps
     saved = training.latest(run.uid)
     timesteps = saved.description.origin.timesteps if saved else 0
@@ -47,7 +47,7 @@ def follow(training: TrainingSettings, context: DriverContext) -> int:
                 timesteps = learner.timesteps
                 record(figures | {"curriculum/stage": number}, timesteps)
                 context.watcher.status(
-                    f"{run.name}: {timesteps:,} of {total:,} steps, {_told(stage, figures)}"
+                    f"{run.name}: {timesteps:,} of {total:,} steps, {_progress(stage, figures)}"
                 )
                 if timesteps >= end or time.monotonic() >= save_at:
                     saved = learner.checkpoint(run.name, run.uid)
@@ -71,11 +71,9 @@ def _learner(training: TrainingSettings, stage: Stage, saved: Checkpoint | None)
     return Learner(spec, beginning.rules, spaces, training.ppo, training.seed, saved)
 
 
-def _told(stage: Stage, figures: dict[str, float]) -> str:
-    reward = figures.get("rollout/mean_reward")
-    return f"{figures['time/fps']:,.0f} a second, {stage.name}" + (
-        "" if reward is None else f", reward {reward:.2f}"
-    )
+def _progress(stage: Stage, figures: dict[str, float]) -> str:
+    text, reward = f"{figures['time/fps']:,.0f} a second, {stage.name}", figures.get("rollout/mean_reward")
+    return text if reward is None else f"{text}, reward {reward:.2f}"
 
 
 @contextmanager
@@ -86,11 +84,9 @@ def _curves(training: TrainingSettings, context: DriverContext, timesteps: int) 
         board = SummaryWriter(str(folder / "tensorboard"), purge_step=timesteps + 1, flush_secs=5)
         stack.callback(board.close)
         config = msgspec.to_builtins(training.ppo) | {"seed": training.seed}
-        tracker = (
-            stack.enter_context(wandb_client.tracked(run.name, run.uid, folder, config))
-            if training.wandb
-            else None
-        )
+        tracker = None
+        if training.wandb:
+            tracker = stack.enter_context(wandb_client.tracked(run.name, run.uid, folder, config))
 
         def record(figures: dict[str, float], step: int) -> None:
             for name, value in figures.items():

@@ -1,6 +1,6 @@
 """The driver of `hortus train`: the curriculum, stage by stage, and then the evaluation on the bus.
 
-How far a training has come is in its checkpoint alone. Its log gets a note when the learning is done,
+Only the checkpoint records how far training has come. The run's log gets one note when training is done,
 and then one for each episode of the evaluation.
 """
 
@@ -13,6 +13,7 @@ from typing import Annotated, Self
 import msgspec
 from msgspec.structs import replace
 
+from bus.connection.store import Store
 from contracts.encoding import Strict
 from contracts.errors import InvalidInput
 from hortus.extras import is_installed
@@ -29,7 +30,7 @@ _TOTAL_KEYS = ("total_timesteps", "trainer.total_timesteps", "config.total_times
 
 
 class Trained(Strict, frozen=True):
-    """The note that ends the learning."""
+    """The note that is recorded when training is done."""
 
     timesteps: int
     policy: TrainedModel
@@ -43,18 +44,16 @@ class Training(TrainingSettings, frozen=True):
             raise InvalidInput("missing_extra", f"wandb=true cannot be honoured. {lack}")
 
     def drive(self, context: DriverContext) -> None:
-        trained = self._trained(notes(context.store, context.run.uid, [self._key]))
+        trained = self._trained(context.store, context.run.uid)
         if trained is None:
             self.require_extras()
             from hortus.train.curriculum import follow  # torch takes seconds to import.
 
-            timesteps = follow(self, context)
-            policy = TrainedModel(f"file://{self.file}").pinned(context.location.data_dir)
-            trained = Trained(timesteps, policy)
+            trained = Trained(follow(self, context), self._pinned_policy(context))
             context.note(self._key, "trained", trained)
         schedule = self._schedule(trained)
         if len(episodes.results(context.store, context.run.uid, schedule)) < len(list(schedule.episodes())):
-            episodes.play(context, self._schedule(self._at_hand(trained, context)))
+            episodes.play(context, self._schedule(self._with_local_checkpoint(trained, context)))
 
     def with_settings(self, settings: Mapping[str, str], run: Handle) -> Self:
         training = self
@@ -68,27 +67,19 @@ class Training(TrainingSettings, frozen=True):
         return training
 
     def report(self, run: Handle) -> Report:
-        trained = self._trained(notes(run.store, run.uid, [self._key]))
+        trained = self._trained(run.store, run.uid)
         if trained is None:
             saved = None
-            with suppress(InvalidInput):  # Resuming says what is wrong with it.
+            with suppress(InvalidInput):  # The next resume reports a damaged checkpoint.
                 saved = self.latest(run.uid)
             timesteps = saved.description.origin.timesteps if saved else 0
-            return Report(
-                {
-                    "timesteps": timesteps,
-                    "checkpoint": self.file.as_posix() if saved else None,
-                    "mean_reward": None,
-                },
-                f"{run.name} has a checkpoint of {timesteps:,} of its {self.total_timesteps:,} steps.",
-            )
+            checkpoint = self.file.as_posix() if saved else None
+            text = f"{run.name} has a checkpoint of {timesteps:,} of its {self.total_timesteps:,} steps."
+            return Report({"timesteps": timesteps, "checkpoint": checkpoint, "mean_reward": None}, text)
         judged = statistics.report(run.store, run.header(), self._schedule(trained))
         rewards = [each.reward for each in judged.fields["episodes"] if each.reward is not None]
-        fields = {
-            "timesteps": trained.timesteps,
-            "checkpoint": self.file.as_posix(),
-            "mean_reward": fmean(rewards) if rewards else None,
-        }
+        mean = fmean(rewards) if rewards else None
+        fields = {"timesteps": trained.timesteps, "checkpoint": self.file.as_posix(), "mean_reward": mean}
         text = (
             f"{judged.text}\n\nTrained for {trained.timesteps:,} steps. The policy is run://{run.name}\n"
             f"Its checkpoint and its TensorBoard curves are in {self.folder}"
@@ -99,17 +90,18 @@ class Training(TrainingSettings, frozen=True):
     def _key(self) -> str:
         return f"t{self.total_timesteps}"
 
-    def _trained(self, noted: Mapping[str, object]) -> Trained | None:
-        return msgspec.convert(noted.get(self._key), Trained | None)
+    def _trained(self, store: Store, uid: str) -> Trained | None:
+        return msgspec.convert(notes(store, uid, [self._key]).get(self._key), Trained | None)
 
-    def _at_hand(self, trained: Trained, context: DriverContext) -> Trained:
-        """After an import, the copy that the note names is in another data directory."""
+    def _pinned_policy(self, context: DriverContext) -> TrainedModel:
+        return TrainedModel(f"file://{self.file}").pinned(context.location.data_dir)
+
+    def _with_local_checkpoint(self, trained: Trained, context: DriverContext) -> Trained:
+        """Returns `trained` with a checkpoint that exists here. After an import, its file is on another machine."""
         if Path(trained.policy.file).exists():
             return trained
-        if self.file.exists():
-            policy = TrainedModel(f"file://{self.file}").pinned(context.location.data_dir)
-            if policy.sha256 == trained.policy.sha256:
-                return replace(trained, policy=policy)
+        if self.file.exists() and (policy := self._pinned_policy(context)).sha256 == trained.policy.sha256:
+            return replace(trained, policy=policy)
         raise InvalidInput(
             "checkpoint_missing",
             f"{context.run.name} has learned, and its evaluation needs the checkpoint that it ended with. "

@@ -1,4 +1,4 @@
-"""Episodes side by side, as Stable-Baselines3 wants them. Each agent is one of its environments."""
+"""A Stable-Baselines3 VecEnv that plays several episodes side by side. Each agent is one environment."""
 
 import time
 from collections import deque
@@ -16,12 +16,12 @@ from hortus.policies.trained.spaces import Spaces
 from hortus.train.episode import Episode
 from workers.engine.rules import Rules
 
-# The seeds of `sim` and of evaluation stay below these, so a policy is judged on maps that it never saw.
-_TRAINING_SEEDS = (2**62, 2**63)
+# The range of training seeds. Those of `sim` and of evaluation are lower, so they give maps that are new to a policy.
+_SEEDS = (2**62, 2**63)
 
 
 class Environment(VecEnv):
-    """`rewards` has the latest episodes' mean rewards, and `seconds` is the time spent in here."""
+    """`rewards` holds the mean rewards of the latest episodes, and `seconds` is the time spent stepping."""
 
     render_mode = None
 
@@ -33,9 +33,7 @@ class Environment(VecEnv):
         )
         self.rewards: deque[float] = deque(maxlen=100)
         self.seconds = 0.0
-        self._begin: Callable[[], Episode] = lambda: Episode(
-            spec, rules, spaces, rng.randrange(*_TRAINING_SEEDS)
-        )
+        self._begin: Callable[[], Episode] = lambda: Episode(spec, rules, spaces, rng.randrange(*_SEEDS))
         self._copies = copies
         self._episodes: list[Episode] = []
         self._picks: list[list[int]] = []
@@ -70,7 +68,7 @@ class Environment(VecEnv):
     def _observations(self) -> NDArray[np.float32]:
         return np.concatenate([episode.observations() for episode in self._episodes])
 
-    # VecEnv demands the rest for the environments that it wraps, and here there are none.
+    # VecEnv requires the methods below for the environments that it wraps. This class wraps none.
 
     def close(self) -> None:
         self._episodes.clear()

@@ -1,4 +1,4 @@
-"""One episode on the pure engine: the same rules and order of turns as on the bus, with no log kept."""
+"""Plays one episode directly on the engine, with the same rules and turn order as on the bus, but no log."""
 
 from collections.abc import Mapping
 
@@ -16,7 +16,7 @@ from workers.engine.tick import advance
 
 
 class Episode:
-    """Arrays have a row for each agent, in the spec's order."""
+    """One episode. Its arrays have a row for each agent, in the spec's order."""
 
     def __init__(self, spec: StoredSpec, rules: Rules, spaces: Spaces, seed: int) -> None:
         self.projection = Projection("", replace(spec, seed=seed, mode="lockstep"), rules)
@@ -27,7 +27,7 @@ class Episode:
         return encoded(self.projection.world, views(self.projection), self._spaces.inputs)
 
     def step(self, picks: Mapping[str, int]) -> NDArray[np.float64]:
-        """Play a tick and give what each agent earned in it. A pick counts only if its agent is due."""
+        """Plays a tick and returns each agent's reward for it. The pick of an agent that is not due is ignored."""
         projection, tick = self.projection, self.projection.runtime.tick
         revision, position, due = projection.runtime.world_revision, projection.position, projection.due()
         calls = []

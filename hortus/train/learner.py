@@ -1,4 +1,4 @@
-"""PPO from Stable-Baselines3, an update at a time, with all its state going to and from a checkpoint."""
+"""Runs Stable-Baselines3's PPO one update at a time, and saves and restores its state as a checkpoint."""
 
 import time
 from math import ceil
@@ -21,15 +21,14 @@ _OPTIMISER = "optimiser."
 
 
 def ppo(environment: VecEnv, config: PPOConfig, seed: int) -> PPO:
-    torch.set_num_threads(1)  # Networks this small only lose by more, and a seed then gives one result.
+    torch.set_num_threads(1)  # More threads slow down small networks, and one makes results repeatable.
     rollout = environment.num_envs * config.n_steps
+    sizes = range(min(config.batch_size, rollout), rollout + 1)
     model = PPO(
         "MlpPolicy",
         environment,
         n_steps=config.n_steps,
-        batch_size=next(
-            size for size in range(min(config.batch_size, rollout), rollout + 1) if not rollout % size
-        ),
+        batch_size=next(size for size in sizes if not rollout % size),
         n_epochs=config.n_epochs,
         gamma=config.gamma,
         gae_lambda=config.gae_lambda,
@@ -43,7 +42,7 @@ def ppo(environment: VecEnv, config: PPOConfig, seed: int) -> PPO:
 
 
 class Learner:
-    """One policy for all the agents of one simulation. The next stage, like a resume, starts from a checkpoint."""
+    """Trains one policy for all the agents of one stage. A later stage, like a resume, starts from a checkpoint."""
 
     def __init__(
         self,
@@ -69,7 +68,7 @@ class Learner:
         return self._model.num_timesteps
 
     def update(self, progress: float) -> dict[str, float]:
-        """Play one rollout, learn from it and give its figures. `progress` goes from 0 to 1 over a training."""
+        """Plays one rollout, learns from it and returns its metrics. `progress` goes from 0 to 1 in a training."""
         model, began, before = self._model, time.perf_counter(), self.timesteps
         model.lr_schedule = lambda _: self._config.learning_rate * (1 - 0.9 * progress)
         # One iteration never reaches this log_interval, at which the figures would be cleared.
@@ -86,9 +85,8 @@ class Learner:
         for place, moments in policy.optimizer.state_dict()["state"].items():
             tensors |= {f"{_OPTIMISER}{place}.{name}": tensor for name, tensor in moments.items()}
         hidden = (f"mlp_extractor.policy_net.{2 * place}" for place in range(len(self._config.net_arch)))
-        description = Description(
-            origin=Origin(run, uid, self.timesteps), spaces=self._spaces, layers=(*hidden, "action_net")
-        )
+        origin = Origin(run, uid, self.timesteps)
+        description = Description(origin=origin, spaces=self._spaces, layers=(*hidden, "action_net"))
         return Checkpoint(description, {name: tensor.numpy().copy() for name, tensor in tensors.items()})
 
     def _restore(self, checkpoint: Checkpoint) -> None:

@@ -1,4 +1,4 @@
-"""Any trainable world as a PettingZoo parallel environment, for trainers other than ours."""
+"""Wraps any trainable world as a PettingZoo parallel environment, for use with other trainers."""
 
 from random import Random
 from typing import Any
@@ -32,9 +32,9 @@ Infos = dict[str, dict[str, Any]]
 
 
 class WorldEnv(ParallelEnv[str, NDArray[np.float32], int], EzPickle):
-    """A step is a lockstep tick. An action is a place in the world's `choices`.
+    """A step is a lockstep tick. An action is an index into the world's `choices`.
 
-    An agent's info says whether it is `active`. The action of one that is not is ignored, and may be left out.
+    An agent's info says whether it is `active`. An inactive agent's action is ignored, and may be left out.
     A copy, such as those that vectorising wrappers make, is a new environment of the same spec.
     """
 
@@ -53,9 +53,9 @@ class WorldEnv(ParallelEnv[str, NDArray[np.float32], int], EzPickle):
         self.render_mode = render_mode
         self.possible_agents = list(self._spec.agents)
         self.agents = []
-        inputs, choices = self._spaces.inputs, len(self._spaces.choices)
+        shape, choices = (self._spaces.inputs,), len(self._spaces.choices)
         self.observation_spaces = {
-            each: Box(-np.inf, np.inf, (inputs,), np.float32) for each in self.possible_agents
+            each: Box(-np.inf, np.inf, shape, np.float32) for each in self._spec.agents
         }
         self.action_spaces: dict[str, Any] = {each: Discrete(choices) for each in self.possible_agents}
 
@@ -68,7 +68,7 @@ class WorldEnv(ParallelEnv[str, NDArray[np.float32], int], EzPickle):
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observations, Infos]:
-        """The episode of a run with this seed. With none, the spec's comes first, and each leads to the next."""
+        """Starts an episode. With no `seed`, the first uses the spec's, and each later seed derives from the last."""
         seed = self._next_seed if seed is None else int(seed)
         self._next_seed = Random(seed).getrandbits(63)
         self._episode = Episode(self._spec, self._rules, self._spaces, seed)

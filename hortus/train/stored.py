@@ -21,7 +21,7 @@ class Stage(Strict, frozen=True):
 
 
 class TrainingSettings(Driver, frozen=True, kw_only=True):
-    """Until there is a trained policy, the one policy of each spec here only holds its place."""
+    """A training's stored settings. The policy in each spec is a placeholder for the one being trained."""
 
     kind: ClassVar[str] = "train"
 
@@ -39,16 +39,14 @@ class TrainingSettings(Driver, frozen=True, kw_only=True):
         return Path(self.folder, paths.CHECKPOINT)
 
     def latest(self, uid: str) -> Checkpoint | None:
-        """The checkpoint to go on from. One that a removed run of the same name left does not count."""
+        """Returns the checkpoint to resume from, ignoring one left by a removed run of the same name."""
         saved = checkpoints.load(self.file) if self.file.exists() else None
         return saved if saved and saved.description.origin.uid == uid else None
 
     def map_specs(self, change: Callable[[StoredSpec], StoredSpec]) -> Self:
-        return replace(
-            self,
-            curriculum=tuple(replace(each, spec=each.spec.map(change)) for each in self.curriculum),
-            evaluation=tuple(replace(each, spec=each.spec.map(change)) for each in self.evaluation),
-        )
+        curriculum = tuple(replace(each, spec=each.spec.map(change)) for each in self.curriculum)
+        evaluation = tuple(replace(each, spec=each.spec.map(change)) for each in self.evaluation)
+        return replace(self, curriculum=curriculum, evaluation=evaluation)
 
     def artifact_folder(self) -> str:
         return self.folder
