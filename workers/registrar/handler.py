@@ -24,24 +24,23 @@ async def answer(task: Task[Called]) -> Commit:
     called = task.message
     returned = partial(Returned, turn=called.turn, call=called.call)
     try:
-        value = await asyncio.to_thread(_carry_out, task.run.store, called.call)
+        value = await asyncio.to_thread(_execute, task.run.store, called.call)
     except (InvalidInput, Rejected) as error:
         return Commit([returned(status="failed", code=error.code, detail=stored_text(str(error)))])
     return Commit([returned(status="ok", value=msgspec.to_builtins(value))])
 
 
 def timeout_s(task: Task[Called]) -> float:
-    """Past the children's own deadlines: a file may be imported twice at full length, and then probed."""
+    """Returns a timeout longer than the child processes' own. A file may be imported twice, and then probed."""
     asked = task.message.call.arguments.get("timeout_s")
     return 5 * START_TIMEOUT_S + (2 * asked if isinstance(asked, int | float) else 0)
 
 
-def _carry_out(store: Store, call: ToolCall) -> object:
+def _execute(store: Store, call: ToolCall) -> object:
     if call.action == "inspect":
         asked = checked_arguments(call.arguments, msgspec.json.Decoder(Inspect))
         return inspect(asked, foundry.read(store).current())
     if call.action == "register":
-        return register(
-            store, call.request_id, checked_arguments(call.arguments, msgspec.json.Decoder(Register))
-        )
+        confirmed = checked_arguments(call.arguments, msgspec.json.Decoder(Register))
+        return register(store, call.request_id, confirmed)
     raise Rejected("not_permitted", "The registrar has no such action.")

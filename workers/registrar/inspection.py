@@ -1,4 +1,4 @@
-"""From a file to the evaluators that it offers. Its code runs only in a child process."""
+"""Inspects a user's file to find its evaluators. The file's code runs only in a child process."""
 
 from collections.abc import Container, Sequence
 from contextlib import closing
@@ -19,9 +19,8 @@ from workers.usercode.subprocesses.parent import Child, Signature
 def inspect(asked: Inspect, registered: Sequence[Evaluator]) -> Inspection:
     source = sources.gather(Path(asked.path), asked.working_dir)
     tree = sources.tree_of(source)
-    usages = {
-        name: static_analysis.usage(function) for name, function in static_analysis.definitions(tree).items()
-    }
+    functions = static_analysis.definitions(tree)
+    usages = {name: static_analysis.usage(function) for name, function in functions.items()}
     with closing(Child(source, import_timeout_s=asked.timeout_s, quiet=True)) as child:
         survey = child.survey(list(usages))
         if unseen := set(survey.modules) - source.files.keys():
@@ -39,22 +38,20 @@ def inspect(asked: Inspect, registered: Sequence[Evaluator]) -> Inspection:
         with closing(Prober(source, child, survey.lengths, asked.timeout_s)) as prober:
             for name, signature in survey.callables.items():
                 usage = usages[name]
-                if reason := _why_not(name, signature, usage) or _why_unwanted(name, asked.only, decorators):
+                if reason := _why_not(signature, usage) or _why_unwanted(name, asked.only, decorators):
                     skipped.append(Remark(name, reason))
                     continue
                 found = _first_guess(blank, name, signature, usage)
                 if asked.probe:
-                    is_settled = usage.is_all or usage.is_accessor or found.arguments == "scalars"
-                    length = found.dimension or usage.length or (2 if is_settled else 1)
-                    found, warning = prober.probe(found, first_length=length, is_settled=is_settled)
+                    is_known = usage.is_all or usage.is_accessor or found.arguments == "scalars"
+                    length = found.dimension or usage.length or (2 if is_known else 1)
+                    found, warning = prober.probe(found, first_length=length, is_known=is_known)
                     warnings += [Remark(name, stored_text(warning))] if warning else []
                 found = replace(found, purpose=suggestions.purpose_of(found, usage))
                 candidates.append(_with_earlier_answers(found, earlier.get(found.origin)))
+    candidates = suggestions.with_free_ids(candidates, registered)
     return Inspection(
-        source=source,
-        candidates=tuple(suggestions.with_free_ids(candidates, registered)),
-        skipped=tuple(skipped),
-        warnings=tuple(warnings),
+        source=source, candidates=tuple(candidates), skipped=tuple(skipped), warnings=tuple(warnings)
     )
 
 
@@ -67,15 +64,14 @@ def _require_all(asked: Inspect, callables: dict[str, Signature]) -> None:
             )
 
 
-def _why_not(name: str, signature: Signature, usage: Usage) -> str | None:
+def _why_not(signature: Signature, usage: Usage) -> str | None:
     if signature.takes_none:
         return "It takes no point."
     if signature.is_lazy:
         return "It is async or a generator, and so returns no number."
     if further := [*(signature.required[1:] if usage.length else ()), *signature.required_keywords]:
-        return (
-            f"Besides the point it needs {', '.join(further)}. Give that a default, or use functools.partial."
-        )
+        names = ", ".join(further)
+        return f"Besides the point it needs {names}. Give that a default, or use functools.partial."
     return None
 
 
@@ -102,7 +98,7 @@ def _first_guess(blank: Evaluator, name: str, signature: Signature, usage: Usage
 
 
 def _with_earlier_answers(found: Evaluator, earlier: Evaluator | None) -> Evaluator:
-    """What a person confirmed before is the best suggestion, as far as it can still be true."""
+    """Reuses what a person confirmed earlier: all of it if the file is unchanged, else the id and the purpose."""
     if earlier is None:
         return found
     if earlier.source_hash == found.source_hash and (earlier.output or not found.output):

@@ -1,4 +1,4 @@
-"""Learning a function's dimension and outputs by calling it a few times."""
+"""Finds a function's dimension and outputs by calling it a few times."""
 
 import time
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ FILE_BUDGET_S = 20
 
 _USUAL_LENGTHS = range(2, 13)
 _LONGEST = 10_000
-# Far out on both sides, so that an element shows even in a maximum, a minimum or a count.
+# These include extreme values, so that an added element changes even a maximum, a minimum or a count.
 _FURTHER_ELEMENTS = (0.9, 37.0, -37.0)
 
 Result = dict[str, Any]
@@ -33,21 +33,21 @@ class Prober:
     def close(self) -> None:
         self._child.close()
 
-    def probe(self, guess: Evaluator, *, first_length: int, is_settled: bool) -> tuple[Evaluator, str | None]:
-        """The guess, improved, and a warning if there is cause. A settled dimension takes one call."""
+    def probe(self, guess: Evaluator, *, first_length: int, is_known: bool) -> tuple[Evaluator, str | None]:
+        """Returns the improved guess, and a warning or None. If the dimension is known, one call is enough."""
         if time.monotonic() > self._file_ends_at:
             return guess, f"It was not called, since the functions before it took over {FILE_BUDGET_S} s."
         self._left_s, self._failures = min(self._timeout_s, FUNCTION_BUDGET_S), []
         # 1 comes last, since NumPy broadcasts it against anything.
         lengths = (
-            [first_length] if is_settled else [max(first_length, 2), *self._table_lengths, *_USUAL_LENGTHS, 1]
+            [first_length] if is_known else [max(first_length, 2), *self._table_lengths, *_USUAL_LENGTHS, 1]
         )
         try:
             for length in dict.fromkeys(n for n in lengths if n >= first_length):
                 if result := self._try(guess, _point(length)):
                     guess = replace(guess, output=_shape_of(result))
-                    return guess if is_settled else self._measured(guess, length, result), None
-            if not is_settled and (result := self._try(replace(guess, arguments="scalars"), _point(1))):
+                    return guess if is_known else self._measured(guess, length, result), None
+            if not is_known and (result := self._try(replace(guess, arguments="scalars"), _point(1))):
                 return _exactly(replace(guess, arguments="scalars", output=_shape_of(result)), 1), None
         except EvaluatorFailed as failure:
             if failure.code == "evaluator_timeout":
@@ -56,7 +56,7 @@ class Prober:
         return guess, f"It failed when probed. {self._failures[0]}"
 
     def _measured(self, guess: Evaluator, length: int, result: Result) -> Evaluator:
-        """`length` works. Do longer points work too, and if so, do their further elements count?"""
+        """`length` works. Finds out whether longer points work too, and whether their extra elements matter."""
         point, any_length = _point(length), replace(guess, dimension=None, dimension_is_minimum=False)
         if not (longer := self._try(guess, [*point, _FURTHER_ELEMENTS[0]])):
             return any_length if self._try(guess, _point(2 * length)) else _exactly(guess, length)
@@ -73,7 +73,7 @@ class Prober:
         return other is not None and other["value"] == result["value"]
 
     def _try(self, guess: Evaluator, x: list[float]) -> Result | None:
-        """None if another point might do better. Any worse failure is raised, and ends the function's probing."""
+        """Returns None if the function raised an exception. A crash or a timeout is raised, and ends the probing."""
         if not self._child.is_alive:
             self._child = Child(self._source, import_timeout_s=self._timeout_s, quiet=True)
         began = time.monotonic()
@@ -89,7 +89,7 @@ class Prober:
 
 
 def _point(length: int) -> list[float]:
-    """Positive, distinct and below 1, which suits most roots, logarithms and quotients."""
+    """Returns distinct values between 0 and 1, which suit most roots, logarithms and quotients."""
     return [round(0.5 + 0.4 / (place + 1), 6) for place in range(length)]
 
 

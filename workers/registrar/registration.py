@@ -1,4 +1,4 @@
-"""Adding confirmed evaluators to the Foundry."""
+"""Adds confirmed evaluators to the Foundry."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -14,18 +14,16 @@ from workers.registrar.suggestions import with_free_ids
 
 
 def register(store: Store, request_id: str, asked: Register) -> list[Evaluator]:
-    """The evaluators as the Foundry has them afterwards. One that is there already gets no new version."""
+    """Registers the evaluators and returns them as stored. An unchanged evaluator gets no new version."""
     if {each.source_hash for each in asked.evaluators} - {foundry.source_hash(asked.source)}:
         raise InvalidInput(
             "invalid_arguments", "The evaluators are not those of this source. Inspect it again."
         )
     while True:
         seen = foundry.read(store)
-        # Its events show that a request has taken effect, and the position check that none came meanwhile.
-        if any(request_id == earlier for earlier, _ in seen.history):
-            break
-        news = list(_new_versions(asked, seen))
-        if not news:
+        # If the request's events are in the log, it is done. If another request came first, `append` does nothing.
+        is_done = any(request_id == earlier for earlier, _ in seen.history)
+        if is_done or not (news := list(_new_versions(asked, seen))):
             break
         foundry.append(store, seen.position, request_id, asked.source, news)
     latest = {each.origin: each for _, each in seen.history}

@@ -1,4 +1,4 @@
-"""Reading a user's file, and the modules of the user's that it imports, into one stored source."""
+"""Reads a user's file, and the user's modules that it imports, into one stored source."""
 
 import ast
 import warnings
@@ -12,7 +12,7 @@ from contracts.evaluators import MAX_PACKED_BYTES, MAX_SOURCE_BYTES, StoredSourc
 
 
 def gather(path: Path, working_dir: str, also: Iterable[str] = ()) -> StoredSource:
-    """`also` names modules that only running the file has revealed."""
+    """Reads the file and its imports. `also` lists modules that were found only by running the file."""
     packages = list(takewhile(Path.is_file, (folder / "__init__.py" for folder in path.parents)))
     roots = {path.parent, path.parents[len(packages)]}
     files: dict[Path, bytes] = {}
@@ -57,10 +57,10 @@ def _parse(path: str, data: bytes) -> ast.Module:
 
 
 def _imported_by(file: Path, data: bytes, roots: set[Path]) -> Iterator[Path]:
-    """Wherever the import stands, since one inside a function must find a stored copy too."""
+    """Yields the files that a file imports, even inside functions, since those need a stored copy too."""
     try:
         tree = _parse(str(file), data)
-    except InvalidInput:  # It may never be imported. If it is, that says where it is wrong.
+    except InvalidInput:  # It may never be imported. If it is, the import reports the error.
         return
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

@@ -1,4 +1,4 @@
-"""What the text of a file says about its functions, without running them."""
+"""Analyses the functions in a file's syntax tree, without running them."""
 
 import ast
 from collections.abc import Iterator
@@ -12,9 +12,9 @@ _CONVERSIONS = ("array", "asarray", "asanyarray", "atleast_1d", "ravel", "list",
 class Usage(NamedTuple):
     """How a function uses its first parameter.
 
-    length: what its indices, or its unpacking, need. 0 if it has neither.
+    length: the length that its indexing or unpacking needs, or 0 if it does neither.
     is_exact: the parameter is unpacked, so no other length will do.
-    is_all: it is used in no other way, so that `length` needs no probing.
+    is_all: the parameter is used in no other way, so `length` needs no probing.
     required: how many positional parameters have no default.
     """
 
@@ -28,7 +28,7 @@ class Usage(NamedTuple):
 
 
 def definitions(node: ast.AST) -> dict[str, Function | None]:
-    """The names that the file itself binds, in order, each with its function if that is written there."""
+    """Returns the names that the file binds, in order, each with its function if the file defines one."""
     found: dict[str, Function | None] = {}
     for child in ast.iter_child_nodes(node):
         match child:
@@ -82,7 +82,7 @@ def usage(function: Function | None) -> Usage:
 
 
 def _uses(function: Function, parameter: ast.arg) -> Iterator[ast.AST]:
-    """The node around each mention of the parameter, but for those that keep its length."""
+    """Yields the parent node of each use of the parameter, except for uses that preserve its length."""
     harmless: set[ast.AST] = {parameter}
     for node in ast.walk(function):
         match node:
@@ -93,9 +93,8 @@ def _uses(function: Function, parameter: ast.arg) -> Iterator[ast.AST]:
             case ast.AugAssign(target=left):
                 harmless.add(left)
         for child in ast.iter_child_nodes(node):
-            name = (
-                child.id if isinstance(child, ast.Name) else child.arg if isinstance(child, ast.arg) else None
-            )
+            name = child.id if isinstance(child, ast.Name) else None
+            name = child.arg if isinstance(child, ast.arg) else name
             if name == parameter.arg and child not in harmless:
                 yield node
 

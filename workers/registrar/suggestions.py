@@ -1,4 +1,4 @@
-"""Suggesting an evaluator's id and purpose."""
+"""Suggests an evaluator's id and purpose."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ _CONSTRAINT = re.compile(
 
 
 def purpose_of(evaluator: Evaluator, usage: Usage) -> Purpose:
-    """The name counts first, then the docstring, then the function's form."""
+    """Guesses the purpose from the function's name, then from its docstring, then from its form."""
     for text in (evaluator.function.replace("_", " ").lower(), evaluator.description.lower()):
         if _CONSTRAINT.search(text):
             return "constraint"
@@ -32,15 +32,12 @@ def short_id(function: str) -> str:
 
 
 def with_free_ids(evaluators: Iterable[Evaluator], others: Sequence[Evaluator]) -> list[Evaluator]:
-    """Each keeps its id unless another function has it. Case is no difference, as in some file systems."""
+    """Changes any id that another function already has. Case is ignored, as some file systems ignore it."""
     owners = {other.evaluator_id.casefold(): other.origin for other in others}
     placed = []
     for each in evaluators:
-        plain = [
-            each.evaluator_id,
-            _as_id(each.function),
-            _as_id(f"{Path(each.path).parent.name}_{each.function}"),
-        ]
+        with_folder = f"{Path(each.path).parent.name}_{each.function}"
+        plain = [each.evaluator_id, _as_id(each.function), _as_id(with_folder)]
         numbered = (_as_id(each.function, f"_{number}") for number in count(2))
         for evaluator_id in filter(str.isidentifier, chain(plain, numbered)):
             if owners.setdefault(evaluator_id.casefold(), each.origin) == each.origin:

@@ -1,4 +1,4 @@
-"""Handing spans to the OpenTelemetry SDK, which sends them from a thread of its own."""
+"""Passes spans to the OpenTelemetry SDK, which sends them from its own thread."""
 
 import os
 import threading
@@ -44,7 +44,7 @@ class Exporter:
         self._tracer = self._provider.get_tracer("hortus")
 
     def samples(self, request_id: str) -> bool:
-        """Asked as for a root span, so that all workers keep or drop a trace together."""
+        """Whether to trace a request. The sampler is asked about the root span, so that all workers agree."""
         verdict = self._provider.sampler.should_sample(Context(), _id(request_id, size=16), "")
         return verdict.decision is Decision.RECORD_AND_SAMPLE
 
@@ -65,7 +65,7 @@ class Exporter:
             started.end(int(1e9 * span.end))
 
     def close(self) -> None:
-        """Send what is left, but only while the collector answers. The SDK would wait for half a minute."""
+        """Flushes the spans, but gives up if the collector stops answering. The SDK would wait half a minute."""
         flushing = threading.Thread(target=self._provider.shutdown, daemon=True)
         flushing.start()
         give_up_at = time.monotonic() + _MOST_FLUSH_S
@@ -76,7 +76,7 @@ class Exporter:
 
 
 class _Watched(SpanExporter):
-    """Knows since when its collector has taken nothing that it was offered."""
+    """Wraps an exporter, and records since when its collector has not accepted any spans."""
 
     def __init__(self, exporter: SpanExporter) -> None:
         self._exporter = exporter

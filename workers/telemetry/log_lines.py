@@ -1,4 +1,4 @@
-"""One structlog JSON line per operation, in a file of the run's. No prompts, reasoning or secrets."""
+"""Writes one structlog JSON line per operation to the run's log file. It logs no prompts, reasoning or secrets."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,7 +16,7 @@ from workers.run_files import RunFiles
 
 
 class _Lines(list[bytes]):
-    """A logger that collects, so that a batch is one write and no other worker's lines land inside it."""
+    """A logger that buffers lines, so that a batch is one write and cannot interleave with another worker's."""
 
     info = list.append
 
@@ -30,37 +30,30 @@ class LogWriter:
 
     def write(self, run: Header, receipt: Receipt, holds: Iterable[Hold]) -> None:
         timestamp = datetime.now(UTC).isoformat(timespec="milliseconds")
+
+        def line(operation: str, outcome: str, code: str | None, source: Record | Hold) -> None:
+            record = None if isinstance(source, Hold) else source
+            self._log.info(
+                timestamp=timestamp,
+                run=run.name,
+                tick=record.turn.tick if record else run.ticks,
+                agent=record.turn.actor_id if record else None,
+                request_id=source.request_id if isinstance(source, Hold) else source.turn.request_id,
+                component=self._component,
+                operation=operation,
+                outcome=outcome,
+                duration_ms=record.duration_ms if record else 0,
+                error_code=code,
+            )
+
         for record in receipt.recorded:
-            self._line(timestamp, run, record.operation, *record.outcome, record)
+            line(record.operation, *record.outcome, record)
         for record in receipt.repeated:
-            self._line(timestamp, run, record.operation, "repeat", None, record)
+            line(record.operation, "repeat", None, record)
         for hold in holds:
-            self._line(timestamp, run, "hold", hold.kind, hold.code, request_id=hold.request_id)
+            line("hold", hold.kind, hold.code, hold)
         if self._lines:
-            # The store has the evidence, so a full disk costs these lines and must not cost the run.
+            # The evidence is in the store, so a full disk may lose these lines but must not stop the run.
             with suppress(OSError), RunFiles(self._data_dir, run).open("jsonl") as file:
                 file.write(b"\n".join(self._lines) + b"\n")
             self._lines.clear()
-
-    def _line(
-        self,
-        timestamp: str,
-        run: Header,
-        operation: str,
-        outcome: str,
-        error_code: str | None,
-        record: Record | None = None,
-        request_id: str | None = None,
-    ) -> None:
-        self._log.info(
-            timestamp=timestamp,
-            run=run.name,
-            tick=record.turn.tick if record else run.ticks,
-            agent=record.turn.actor_id if record else None,
-            request_id=record.turn.request_id if record else request_id,
-            component=self._component,
-            operation=operation,
-            outcome=outcome,
-            duration_ms=record.duration_ms if record else 0,
-            error_code=error_code,
-        )

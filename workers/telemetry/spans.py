@@ -1,7 +1,7 @@
-"""From committed records to spans, in the words of the GenAI conventions. No text of an agent's is among them.
+"""Builds spans from committed records, following the GenAI conventions. Spans contain no text from agents.
 
-A record is committed once, so each span has one worker that tells of it, and no context needs to travel.
-The root span is the executor's to tell, since a request ends with its answer.
+A record is committed once, so exactly one worker reports each span, and messages carry no trace context.
+The executor reports the root span, since a request ends with the executor's answer.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -44,7 +44,7 @@ _PROVIDERS = {
 
 
 class Span(NamedTuple):
-    """`key` is that of its record, or the request_id for the root. Times are in seconds since 1970."""
+    """One span. `key` is its record's key, or the request_id for the root. Times are in seconds since 1970."""
 
     request_id: str
     key: str
@@ -97,7 +97,7 @@ def _stage(run: Header, spec: StoredSpec, record: Record, called: Called | None)
             attributes |= _model_call(spec, record.turn.actor_id, record.exchange)
         case Returned():
             attributes |= _tool_call(spec, record)
-        case Attempted() if called and record.code:  # The others are an intent and a person's answers.
+        case Attempted() if called and record.code:  # Other attempts record an intent or a person's answer.
             attributes |= _tool_call(spec, called)
         case Answered() if called and called.route == "world":
             attributes |= _tool_call(spec, called)
@@ -117,13 +117,13 @@ def _basics(run: Header, record: Record) -> Attributes:
     }
     if code:
         attributes["hortus.error_code"] = code
-    if code and outcome != "rejected":  # A refusal is the world working as it should.
+    if code and outcome != "rejected":  # A rejection is normal, not an error.
         attributes["error.type"] = code
     return attributes
 
 
 def _model_call(spec: StoredSpec, actor_id: str, exchange: Exchange | None) -> Attributes:
-    """Nothing for a policy that is a program."""
+    """Returns the attributes of a model call, or none if the policy is a program."""
     policy = spec.policies[spec.profile(actor_id).policy]
     named = policy.config.get("model") if isinstance(policy.config, dict) else None
     provider, slash, model = named.partition("/") if isinstance(named, str) else ("", "", "")
@@ -142,7 +142,7 @@ def _model_call(spec: StoredSpec, actor_id: str, exchange: Exchange | None) -> A
 
 
 def _tool_call(spec: StoredSpec, record: Called | Returned) -> Attributes:
-    """Nothing for an action that does not exist, whose name is a model's own text."""
+    """Returns the attributes of a tool call. An unknown action gets none, since a model made up its name."""
     if record.call.action not in spec.schemas:
         return {}
     return {

@@ -1,4 +1,4 @@
-"""OpenTelemetry, set by the standard OTEL_* variables alone. Unless they ask for traces, nothing is imported."""
+"""Sets up tracing from the standard OTEL_* variables. OpenTelemetry is imported only if they ask for traces."""
 
 import os
 import sys
@@ -21,7 +21,7 @@ _PACKAGES = {"otlp_proto_grpc": "opentelemetry-exporter-otlp-proto-grpc"}
 
 @contextmanager
 def traced(report: Report, store: Store, role: str) -> Iterator[Report]:
-    """`report`, which then also exports spans if that is asked for. Leaving the block flushes them."""
+    """Yields `report`, wrapped to export spans too if tracing is on. Leaving the block flushes them."""
     names = _wanted_exporters()
     if warning := trace_obstacle():
         print(f"Warning: {warning}", file=sys.stderr)
@@ -34,7 +34,7 @@ def traced(report: Report, store: Store, role: str) -> Iterator[Report]:
 
     try:
         exporter = Exporter([_installed()[name].load()() for name in names], role)
-    except Exception as error:  # A mistake in these settings must not cost the run its workers.
+    except Exception as error:  # A mistake in these settings must not stop the workers.
         print(f"Warning: No traces are sent: {error}. Check the OTEL_* variables.", file=sys.stderr)
         yield report
         return
@@ -52,7 +52,7 @@ def traced(report: Report, store: Store, role: str) -> Iterator[Report]:
 
 
 def trace_obstacle() -> str | None:
-    """Why the traces that the variables ask for cannot be sent."""
+    """Returns the reason why the requested traces cannot be sent, or None."""
     names = _wanted_exporters()
     installed = _installed() if names else {}
     for name in names:

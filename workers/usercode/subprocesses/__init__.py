@@ -1,1 +1,1 @@
-"""Child processes that run evaluators, so that a crash or a hang costs one call and no worker."""
+"""Runs evaluators in child processes, so that a crash or a hang fails one call and not the worker."""

@@ -1,7 +1,7 @@
-"""One child: `python -P -m workers.usercode.subprocesses CHANNEL STACKS`, with two file descriptors.
+"""The child's entry point: `python -P -m workers.usercode.subprocesses CHANNEL STACKS` (two file descriptors).
 
-It forks at once. One half runs the user's code, which may block in any way. The other, the warden, runs
-none, and so can always clean up: when the first half ends, or when standard input does, as at a worker's death.
+It forks at once. One process runs the user's code, which may block in any way. The other, the supervisor, runs
+no user code, so it can always clean up: when the first one ends, or when the worker dies and standard input closes.
 """
 
 import ctypes
@@ -22,11 +22,11 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 def main(channel: socket.socket, stacks: int) -> None:
     scratch = tempfile.mkdtemp(prefix="hortus-scratch-")
-    if sys.platform == "linux":  # Orphans come to the warden, even those that have left the process group.
+    if sys.platform == "linux":  # Adopt orphans, even those that have left the process group.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     if pid := os.fork():
         os.setpgid(pid, pid)
-        code = _outlive(pid)
+        code = _supervise(pid)
         shutil.rmtree(scratch, ignore_errors=True)
         with suppress(OSError):
             channel.sendall(f"{json.dumps({'ended': code})}\n".encode())
@@ -35,7 +35,7 @@ def main(channel: socket.socket, stacks: int) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     channel.set_inheritable(False)
     faulthandler.enable(stacks, all_threads=False)
-    faulthandler.register(signal.SIGUSR2, stacks, chain=True)  # It says where it hangs, and dies.
+    faulthandler.register(signal.SIGUSR2, stacks, chain=True)  # Dump the stack, then die.
     from workers.usercode.subprocesses.child import serve
 
     os.chdir(scratch)
@@ -44,9 +44,9 @@ def main(channel: socket.socket, stacks: int) -> None:
     serve(channel)
 
 
-def _outlive(pid: int) -> int:
-    """Wait for the process, kill all that it started, and give its exit code."""
-    threading.Thread(target=_obey, args=(pid,), daemon=True).start()
+def _supervise(pid: int) -> int:
+    """Waits for the process, kills all that it started, and returns its exit code."""
+    threading.Thread(target=_watch_stdin, args=(pid,), daemon=True).start()
     _, status = os.waitpid(pid, 0)
     _kill_group(pid)
     orphans = Path(f"/proc/self/task/{os.getpid()}/children")
@@ -57,8 +57,8 @@ def _outlive(pid: int) -> int:
     return os.waitstatus_to_exitcode(status)
 
 
-def _obey(pid: int) -> None:
-    """A byte on standard input asks where the process hangs. The input's end is the process's end."""
+def _watch_stdin(pid: int) -> None:
+    """Reads standard input. A byte makes the process dump its stack, and the end of the input kills it."""
     while os.read(0, 1):
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGUSR2)

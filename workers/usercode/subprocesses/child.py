@@ -1,4 +1,4 @@
-"""The half of a child that runs the user's code. Requests and replies are JSON, a line each."""
+"""The process that runs the user's code. It reads requests and writes replies as lines of JSON."""
 
 import inspect
 import json
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workers.usercode.subprocesses.scratch import furnish
+from workers.usercode.subprocesses.scratch import copy_files
 from workers.usercode.subprocesses.standalone import BadResult, Copy, call
 
 
@@ -29,7 +29,7 @@ def serve(channel: socket.socket) -> None:
 
 
 class _Anchor(NamedTuple):
-    """Before each import, makes entries such as `sys.path.append("..")` mean what they do in the user's folder."""
+    """An import hook that resolves relative `sys.path` entries, such as "..", against the user's folder."""
 
     scratch: Path
     working_dir: str
@@ -46,14 +46,14 @@ class _Host:
     module: ModuleType
 
     def prepare(self, source: dict[str, Any]) -> None:
-        """All that comes before the user's code, and so is not counted against its time."""
+        """Sets up the process. This is separate from `load`, so that it does not count against the import's timeout."""
         self.copy, self._path_before = Copy(source), list(sys.path)
-        furnish(Path.cwd(), [Path(source["working_dir"]), self.copy.path.parent])
+        copy_files(Path.cwd(), [Path(source["working_dir"]), self.copy.path.parent])
         sys.meta_path.insert(0, _Anchor(Path.cwd(), source["working_dir"]))
         sys.argv = [source["path"]]
         sys.dont_write_bytecode = True
-        self._for_good = ExitStack()
-        self._for_good.enter_context(self.copy.active())
+        self._never_closed = ExitStack()
+        self._never_closed.enter_context(self.copy.active())
 
     def load(self) -> None:
         self.module = self.copy.load()
@@ -62,31 +62,30 @@ class _Host:
         return call(getattr(self.module, function), arguments, x)
 
     def survey(self, names: list[str]) -> dict[str, Any]:
-        """The fields of `parent.Survey`."""
+        """Returns the fields of `parent.Survey`."""
         things = vars(self.module)
         added = [_plain(folder) for folder in sys.path if folder not in self._path_before]
         files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
         modules = [_plain(file) for file in files if isinstance(file, str) and file.endswith(".py")]
         known = [Path(folder) for folder in self._path_before]
         tables = [thing for thing in things.values() if isinstance(thing, np.ndarray | list | tuple)]
+        lengths = {n for table in tables for n in getattr(table, "shape", None) or _length(table)}
         return {
             "callables": {name: _signature(things[name]) for name in names if self._is_own(things.get(name))},
             "modules": [str(file) for file in modules if _nearest(file, [*known, *added]) in added],
-            "lengths": sorted(
-                {n for table in tables for n in getattr(table, "shape", None) or _length(table)}
-            ),
+            "lengths": sorted(lengths),
         }
 
     def explain(self, error: BaseException) -> dict[str, str]:
-        """The fields of `parent._Failure`."""
+        """Returns the fields of `parent._Failure`."""
         if isinstance(error, BadResult):
             return {"code": error.code, "what": _text(error)}
-        frames = traceback.extract_tb(error.__traceback__)
-        places = [
-            f"{each.filename}, line {each.lineno}"
-            for each in frames
+        frames = [
+            each
+            for each in traceback.extract_tb(error.__traceback__)
             if Path(each.filename) in self.copy.files
         ]
+        places = [f"{each.filename}, line {each.lineno}" for each in frames]
         code, what, why = "evaluator_raised", f"raised {type(error).__name__}", _text(error)
         if isinstance(error, SystemExit):
             code, what = "evaluator_exited", "called exit"
@@ -99,12 +98,9 @@ class _Host:
         return {"code": code, "what": what, "why": why, "place": places[-1] if places else ""}
 
     def _is_own(self, thing: Any) -> bool:
-        """Whether it is a callable that the file has made, rather than a type or an imported one renamed."""
-        if (
-            not callable(thing)
-            or isinstance(thing, type | np.ufunc)
-            or type(thing).__module__ in ("typing", "types")
-        ):
+        """Whether `thing` is a callable that the file created, rather than a type or an alias of an import."""
+        is_type = isinstance(thing, type) or type(thing).__module__ in ("typing", "types")
+        if is_type or not callable(thing) or isinstance(thing, np.ufunc):
             return False
         home = sys.modules.get(getattr(thing, "__module__", ""))
         return home is self.module or getattr(home, getattr(thing, "__name__", ""), None) is not thing
@@ -127,7 +123,7 @@ def _signature(function: Any) -> dict[str, Any]:
 
 
 def _plain(path: str) -> Path:
-    """Links stay as they are, since a stored module is looked for under the path that leads to it."""
+    """Normalises a path without resolving symlinks, since a stored module is found by the path that led to it."""
     return Path(os.path.normpath(path))
 
 

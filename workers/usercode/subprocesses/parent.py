@@ -1,4 +1,4 @@
-"""A worker's side of a child: starting it, asking it, and saying what went wrong in the user's terms."""
+"""The worker's side of a child process: it starts the child, sends it requests, and explains its failures."""
 
 import re
 import signal
@@ -19,6 +19,7 @@ from contracts.evaluators import Arguments, StoredSource
 
 START_TIMEOUT_S = 60
 
+_COMMAND = (sys.executable, "-P", "-u", "-m", "workers.usercode.subprocesses")
 _STACK_DUMP_S = 2
 _FRAME = re.compile(r'File "(.*)", line (\d+)')
 _MOST_NUMBERS_SHOWN = 50
@@ -38,7 +39,7 @@ class Signature(msgspec.Struct):
 
 
 class Survey(msgspec.Struct):
-    """What importing a file has made: its callables, the user's modules, and the lengths of its tables."""
+    """What a file defines once imported: its callables, the user's modules, and the lengths of its arrays."""
 
     callables: dict[str, Signature]
     modules: list[str]
@@ -74,16 +75,9 @@ class Child:
         with theirs:
             descriptors = theirs.fileno(), self._stacks.fileno()
             output = subprocess.DEVNULL if quiet else None
-            self._warden = resources.enter_context(
+            self._supervisor = resources.enter_context(
                 subprocess.Popen(
-                    [
-                        sys.executable,
-                        "-P",
-                        "-u",
-                        "-m",
-                        "workers.usercode.subprocesses",
-                        *map(str, descriptors),
-                    ],
+                    [*_COMMAND, *map(str, descriptors)],
                     bufsize=0,
                     stdin=subprocess.PIPE,
                     stdout=output,
@@ -95,13 +89,11 @@ class Child:
         failure = self._ask("prepare", START_TIMEOUT_S, source=source).failure
         if failure := failure or self._ask("load", import_timeout_s).failure:
             self.close()
-            raise EvaluatorFailed(
-                "import_failed", self._told(failure, f"The import of the file {failure.what}")
-            )
+            raise self._error("import_failed", failure, f"The import of the file {failure.what}")
 
     @property
     def is_alive(self) -> bool:
-        return self._warden.poll() is None
+        return self._supervisor.poll() is None
 
     def close(self) -> None:
         self._end()
@@ -111,18 +103,14 @@ class Child:
     ) -> dict[str, Any]:
         reply = self._ask("call", timeout_s, function=function, arguments=arguments, x=x)
         if failure := reply.failure:
-            raise EvaluatorFailed(
-                failure.code, self._told(failure, f"{function} {failure.what} at x = {_shown(x)}")
-            )
+            raise self._error(failure.code, failure, f"{function} {failure.what} at x = {_shown(x)}")
         result: dict[str, Any] = reply.result
         return result
 
     def survey(self, names: Sequence[str]) -> Survey:
         reply = self._ask("survey", START_TIMEOUT_S, names=names)
         if failure := reply.failure:
-            raise EvaluatorFailed(
-                "import_failed", self._told(failure, f"Listing the functions {failure.what}")
-            )
+            raise self._error("import_failed", failure, f"Listing the functions {failure.what}")
         return msgspec.convert(reply.result, Survey)
 
     def _ask(self, action: str, timeout_s: float, /, **request: object) -> _Reply:
@@ -140,19 +128,17 @@ class Child:
             return reply
         if reply.ended >= 0:
             return self._lost(_Failure("evaluator_exited", f"made its process exit with code {reply.ended}"))
-        names = {number.value: number.name for number in signal.Signals}
-        return self._lost(
-            _Failure("evaluator_crashed", f"crashed with {names.get(-reply.ended, 'a signal')}")
-        )
+        name = {number.value: number.name for number in signal.Signals}.get(-reply.ended, "a signal")
+        return self._lost(_Failure("evaluator_crashed", f"crashed with {name}"))
 
     def _interrupt(self) -> None:
-        assert self._warden.stdin is not None
+        assert self._supervisor.stdin is not None
         with suppress(OSError, subprocess.TimeoutExpired):
-            self._warden.stdin.write(b"?")
-            self._warden.wait(_STACK_DUMP_S)
+            self._supervisor.stdin.write(b"?")
+            self._supervisor.wait(_STACK_DUMP_S)
 
     def _lost(self, failure: _Failure) -> _Reply:
-        """The process is of no more use. Its last words, from faulthandler, tell where it was."""
+        """Closes a child that has crashed or hung, and finds the user's line in faulthandler's stack dump."""
         self._stacks.seek(0)
         frames = _FRAME.findall(self._stacks.read().decode(errors="replace"))
         self.close()
@@ -160,8 +146,9 @@ class Child:
         failure.place = next((f"{paths[file]}, line {line}" for file, line in frames if file in paths), "")
         return _Reply(failure=failure)
 
-    def _told(self, failure: _Failure, event: str) -> str:
-        return f"{failure.place or self._source.path}: {event}{f': {failure.why}' if failure.why else '.'}"
+    def _error(self, code: str, failure: _Failure, event: str) -> EvaluatorFailed:
+        ending = f": {failure.why}" if failure.why else "."
+        return EvaluatorFailed(code, f"{failure.place or self._source.path}: {event}{ending}")
 
 
 def _shown(x: Sequence[float]) -> str:

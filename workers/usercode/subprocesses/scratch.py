@@ -1,4 +1,4 @@
-"""Filling a child's working directory, so that relative paths can be read and children share no output file."""
+"""Copies the user's files into a child's working directory. Relative paths then work, and outputs stay apart."""
 
 import os
 import shutil
@@ -13,15 +13,15 @@ _MOST_COPIED_BYTES = 20_000_000
 _MOST_ENTRIES_PER_FOLDER = 5000
 
 
-def furnish(scratch: Path, folders: Iterable[Path]) -> None:
-    """Copy what the folders hold, from the top down. What is over the limits is linked instead."""
+def copy_files(scratch: Path, folders: Iterable[Path]) -> None:
+    """Copies the folders' contents, top level first. Anything beyond the limits is symlinked instead."""
     copies, room = _MOST_COPIES, _MOST_COPIED_BYTES
     waiting = deque((folder, scratch) for folder in dict.fromkeys(folders))
     while waiting:
         folder, into = waiting.popleft()
         for original in _entries(folder):
             copy = into / original.name
-            with suppress(OSError):  # What cannot be read here could not be read there.
+            with suppress(OSError):  # The user's code could not read such a file anyway.
                 if os.path.lexists(copy) or scratch.is_relative_to(original):
                     continue
                 if copies > 0 and original.is_file() and (size := original.stat().st_size) <= room:

@@ -1,4 +1,4 @@
-"""Importing a stored copy of a user's file, and calling its functions.
+"""Imports a stored copy of a user's file, and calls its functions.
 
 This needs only NumPy: a copy of it in `.paola_data/` lets the wrappers there work without Hortus.
 """
@@ -55,13 +55,12 @@ class Copy(SourceLoader):
         beside = self._names_in(self.path.parent)
         self._libraries = set(filter(_is_importable, beside if self._package else [self._name]))
         self._libraries -= {self._package.partition(".")[0]}
-        self._own_names = (
-            (beside | self._names_in(self.root)) - self._libraries - set(sys.builtin_module_names)
-        )
+        stored = beside | self._names_in(self.root)
+        self._own_names = stored - self._libraries - set(sys.builtin_module_names)
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """Only in here can the copy's modules be imported, so two copies may each have a `settings`."""
+        """Makes the copy's modules importable inside the block only, so two copies may each have a `settings`."""
         hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if self._owns(name)}
         sys.modules.update(self._modules)
         path, sys.path = sys.path, [*sys.path, *self._folders]
@@ -95,7 +94,7 @@ class Copy(SourceLoader):
         return sys.modules[name]
 
     def stop_script(self) -> None:
-        """Hortus calls this on the way into any run, so that a script loaded for its functions ends there."""
+        """Hortus calls this before it starts any run. A script that is being imported for its functions stops there."""
         if self._is_loading:
             raise _ScriptStarts
 
@@ -141,7 +140,7 @@ def _is_importable(name: str) -> bool:
 
 
 def call(function: Callable[..., Any], arguments: str, x: Sequence[float]) -> dict[str, Any]:
-    """`value`, and `gradient` if the function gave one. It gets a point of its own, which it may change."""
+    """Calls the function on a copy of `x`. Returns its `value`, and its `gradient` if it gave one."""
     result = function(*x) if arguments == "scalars" else function(np.array(x, dtype=np.float64))
     if _is_value_and_gradient(result, len(x)):
         return {"value": _numbers(result[0]), "gradient": _floats(result[1], " in its gradient")}
@@ -185,7 +184,7 @@ def _floats(result: Any, where: str) -> list[float]:
 
 
 def wrap(source_file: Path, metadata: Mapping[str, Any]) -> Callable[[Any], Any]:
-    """The function that `metadata` names, with a check of the dimension, for use in the caller's process."""
+    """Returns the function that `metadata` names, with a dimension check, to be called in the caller's process."""
     copy = Copy(json.loads(source_file.read_bytes()))
     with copy.active():
         function = getattr(copy.load(), metadata["source_function"])
