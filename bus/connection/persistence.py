@@ -42,9 +42,9 @@ def compact(store: Store) -> None:
 
     info = store.do(lambda client: client.info()) if store.server else {}
     if info and info["aof_current_size"] > 4 * info["used_memory"]:
-        with suppress(redis.ResponseError):  # One is under way.
+        with suppress(redis.ResponseError):  # A rewrite is under way already.
             store.do(lambda client: client.bgrewriteaof())
-        while store.do(is_rewriting):  # The server would stop without finishing it.
+        while store.do(is_rewriting):  # An idle embedded server exits, and would abandon the rewrite.
             time.sleep(0.02)
 
 

@@ -29,7 +29,8 @@ for _, consumer in ipairs(live) do is_live[consumer] = true end
 for _, consumer in ipairs(redis.call("HKEYS", leases)) do
   if is_live[consumer] then anyone_left = true else revoke(consumer) end
 end
-if not anyone_left then drop_work() end -- No call is in flight, so start clean, with no deaths counted.
+-- With no worker left, no call is in flight. Dropping the queued work also resets its count of crashed workers.
+if not anyone_left then drop_work() end
 for queue, key in pairs(queues) do
   if driver or queue ~= "registrar" then redis.pcall("XGROUP", "CREATE", key, roles[queue], "0", "MKSTREAM") end
 end

@@ -127,7 +127,7 @@ end
 in_parts("HSET", { claims }, new_claims)
 in_parts("XACK", { stream, group }, copies)
 in_parts("XDEL", { stream }, copies)
-more = more or #copies > 0 -- They took room that others can have now.
+more = more or #copies > 0 -- The duplicates filled a part of this batch, so other entries may be waiting.
 
 -- A running run with no work anywhere is waiting for a person, or has lost its queues.
 if queue == wake_queue and #entries == 0 and is_quiet() and not is_asleep() then

@@ -108,7 +108,7 @@ def _sources(spec: StoredSpec) -> dict[str, Source]:
 
 
 def _content(source: Source) -> bytes | None:
-    """The pinned file, if it is here as it was pinned. A spec from an archive may name any path at all."""
+    """The file's bytes, if they still have the stored hash. A spec from an archive may name any path at all."""
     file = Path(source.file)
     try:
         content = file.read_bytes() if file.is_file() and file.stat().st_size < 1 << 26 else None

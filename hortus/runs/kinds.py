@@ -1,4 +1,4 @@
-"""The kinds of run. This table is all that the code for runs in general knows of sims, solves and trainings."""
+"""The kinds of run, so that the code which serves, resumes and removes runs need not import any feature."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The tick: when calls are applied to the world, and who acts next. Only here do the two modes differ.
+"""The tick: when calls are applied to the world, and who acts next.
 
 In lockstep, the agents that are due make up the tick's roster, and all observe the same state. Nothing is applied
 until all of them have called. Their calls are then applied one by one, in an order drawn from the seed and the

@@ -61,7 +61,8 @@ class Reader:
         room, queues = self._room(), dict[str, Queue]()
         most = max(1, min(most, room // MOST_ENTRIES))
         for uid, queue in chain(self._crowded if room else (), self._due):
-            queues.setdefault(uid, queue)  # With two, an older header could follow a newer one.
+            # Each take also reads the run's header. Two takes for one run could leave us with the older header.
+            queues.setdefault(uid, queue)
             if len(queues) == most:
                 break
         return list(queues.items())

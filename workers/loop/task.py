@@ -16,7 +16,7 @@ RunQueue = tuple[str, Queue]  # A run's uid, and one of its queues.
 
 
 def untimed(_seconds: float) -> None:
-    """`Task.allow` while no attempt runs."""
+    """Stands in for `Task.allow` between attempts, when there is no timeout to extend."""
 
 
 @dataclass(eq=False)

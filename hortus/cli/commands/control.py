@@ -34,6 +34,10 @@ def resume(run: str, settings: tuple[str, ...], retry_failed: bool, jobs: str | 
     resuming = resume_options(options, handle.header().kind)
     flags = {"retry_failed": "true" if retry_failed else None, "jobs": jobs}
     given = read_settings(settings) | {key: text for key, text in flags.items() if text is not None}
+    if (
+        resuming.kind != "play" and given.pop("accept_code", "") == "true"
+    ):  # Release 0.1.0 took this form too.
+        resuming = resuming.but(accept_code=True)
     others = {key: text for key, text in given.items() if not key.startswith("limits.")}
     limits = applied(handle.header().limits, {key: given[key] for key in given if key not in others}, skip=1)
     return foreground.resume(handle, resuming.but(limits=limits, settings=others), as_json=options["as_json"])

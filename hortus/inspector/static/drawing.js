@@ -1,4 +1,4 @@
-// Shows the pictures of drawing.py. What a run holds reaches the page as text, never as markup.
+// Shows the pictures of pictures.py. What a run holds reaches the page as text, never as markup.
 //
 //   const stage = new Hortus.Stage(element, { onAgent: (id) => ... });
 //   stage.show(picture, { before, glideMs });   // `before` is the picture a tick earlier, if there is one

@@ -1,6 +1,7 @@
 """Who may ask. Every request goes to the test's own inspector; only its headers name others."""
 
 import re
+from importlib.resources import files
 
 import pytest
 
@@ -46,7 +47,8 @@ def test_every_reply_has_a_strict_policy(ui, path):
 
 
 def test_only_static_files_are_served(ui):
-    assert ui.ask("/static/../guard.py").status == 404
+    assert (files("hortus.inspector") / "access.py").is_file()
+    assert ui.ask("/static/../access.py").status == 404
 
 
 def test_beyond_loopback_a_token_is_made_up_printed_once_and_needed(project):

@@ -72,16 +72,15 @@ def test_a_recipe_imports_from_the_working_directory_and_so_do_the_workers(proje
     assert project.json("sim mine")["decisions"] == 2
 
 
-def test_a_held_episode_pauses_the_set_and_says_why(project):
+@pytest.mark.parametrize("accept", ["--accept-code", "accept_code=true"])
+def test_a_held_episode_pauses_the_set_and_says_why(project, accept):
     project.write("fragile.py", FRAGILE)
     paused = project.run(TINY, "run=set", "episodes=2", "policy_uris=python://fragile.py:Policy", code=3)
     assert "is held (dead_letter)" in paused.stdout and "fragile.py, line 5: NameError" in paused.stdout
     assert "hortus resume set --accept-code" in paused.stderr
     assert "driven by its command" in project.run("resume set --detach", code=2).stderr
     project.write("fragile.py", FRAGILE.replace("WHAT", "'wait'"))
-    assert [each["status"] for each in project.json("resume set --accept-code")["episodes"]] == [
-        "finished"
-    ] * 2
+    assert [each["status"] for each in project.json("resume set", accept)["episodes"]] == ["finished"] * 2
 
 
 def test_an_episode_is_cut_off_at_its_time(project, policy):

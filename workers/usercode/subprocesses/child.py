@@ -69,7 +69,7 @@ class _Host:
         modules = [_plain(file) for file in files if isinstance(file, str) and file.endswith(".py")]
         known = [Path(folder) for folder in self._path_before]
         tables = [thing for thing in things.values() if isinstance(thing, np.ndarray | list | tuple)]
-        lengths = {n for table in tables for n in getattr(table, "shape", None) or _length(table)}
+        lengths = {n for table in tables for n in _lengths(table)}
         return {
             "callables": {name: _signature(things[name]) for name in names if self._is_own(things.get(name))},
             "modules": [str(file) for file in modules if _nearest(file, [*known, *added]) in added],
@@ -131,8 +131,8 @@ def _nearest(file: Path, folders: list[Path]) -> Path | None:
     return next((parent for parent in file.parents if parent in folders), None)
 
 
-def _length(table: Any) -> list[int]:
-    return [len(table)] if isinstance(table, list | tuple) else []
+def _lengths(table: Any) -> tuple[int, ...]:
+    return table.shape if isinstance(table, np.ndarray) else (len(table),)
 
 
 def _text(thing: object) -> str:

@@ -4,11 +4,12 @@ from contracts.errors import InvalidInput
 from contracts.evaluators import MAX_SOURCE_BYTES, Shape
 
 PUMPS = '''
-    import functools, math
+    import collections, functools, math
     from math import fsum
     import numpy as np
 
     DUTY = np.linspace(1, 2, 17)
+    PIPE = collections.namedtuple("Pipe", "shape width")("round", 2)
     root, total = np.sqrt, fsum
 
     def logged(function):
