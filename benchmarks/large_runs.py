@@ -182,7 +182,7 @@ def jumper(run: "hortus.Run") -> Callable[[int], object]:
     from hortus.inspector.timeline import Timeline
 
     store, header, spec = run._handle.store, run._handle.header(), run._handle.spec()
-    rules, timeline = run._handle.rules(spec), Timeline(store, run.uid, spec, run._handle.load)
+    rules, timeline = run._handle.reader().rules, Timeline(store, run.uid, spec, run._handle.load)
 
     def jump(tick: int) -> None:
         projection = timeline._at(header, rules, tick)

@@ -17,7 +17,9 @@ import msgspec
 
 from bus.copy import Contents
 from bus.storage.headers import Header
+from bus.storage.specs import bundles_of
 from contracts import ids
+from contracts.bundle import Bundle
 from contracts.encoding import decode, encode, require_known_version
 from contracts.errors import InvalidInput
 from contracts.holds import Hold
@@ -26,12 +28,12 @@ from contracts.records import Answered, Attempted, Called, Decided, Input, Obser
 from contracts.spec import Limits
 from contracts.stored_spec import StoredSpec
 
-FORMAT = 1
+FORMAT = 2  # It adds `code.jsonl`. A run of format 1 is still written as format 1.
 MAX_UNPACKED_BYTES = 64 << 30
 MAX_LINE_BYTES = 320 << 20  # A page of the log, with every payload at its limit.
 MAX_HELD_BYTES = 512 << 20
 
-_HELD_IN_MEMORY = ("specs.jsonl", "sources.jsonl", "holds.jsonl")
+_HELD_IN_MEMORY = ("specs.jsonl", "code.jsonl", "sources.jsonl", "holds.jsonl")
 _CHECKSUM_BYTES = 64
 _BUFFER_BYTES = 1 << 18
 _UNREADABLE = (
@@ -56,7 +58,7 @@ class SourceFile(msgspec.Struct):
 
 
 class Archive(NamedTuple):
-    """`sources` has the files of the user's code, by module."""
+    """`sources` has the user's files, by module, for a run of format 1. Later ones have them in their bundles."""
 
     contents: Contents
     sources: dict[str, bytes]
@@ -65,8 +67,11 @@ class Archive(NamedTuple):
 def write(path: Path, contents: Contents, sources: Mapping[str, bytes]) -> None:
     """The file appears whole or not at all."""
     members: dict[str, Iterable[object]] = {
-        "manifest.json": [_Manifest(FORMAT, contents.header)],
-        "specs.jsonl": contents.specs,
+        "manifest.json": [_Manifest(contents.header.schema_version, contents.header)],
+        "specs.jsonl": [spec.without_bundles() for spec in contents.specs],
+        "code.jsonl": {
+            key: each for spec in contents.specs for key, each in bundles_of(spec).items()
+        }.values(),
         "sources.jsonl": [SourceFile(*pair) for pair in sources.items()],
         "holds.jsonl": contents.holds,
         "log.jsonl": contents.pages,
@@ -105,6 +110,9 @@ def opened(path: Path) -> Iterator[Archive]:
             package = zipfile.ZipFile(file)
             run = _manifest(path, package, file).run
             specs = list(_lines(path, package, "specs.jsonl", StoredSpec))
+            if any(spec.bundles for spec in specs):
+                bundles = {each.key(): each for each in _lines(path, package, "code.jsonl", Bundle)}
+                specs = [spec.with_bundles(bundles.__getitem__) for spec in specs]
             holds = list(_lines(path, package, "holds.jsonl", Hold))
             _require_one_run(run, specs, holds)
             sources = {
@@ -193,7 +201,11 @@ def _require_one_run(run: Header, specs: Sequence[StoredSpec], holds: Iterable[H
             profile.policy in range(len(spec.policies)) and spec.schemas.keys() >= set(profile.tools)
             for profile in spec.profiles
         )
-        if not spec.agents or not is_linked:
+        if (
+            not spec.agents
+            or not is_linked
+            or not set(filter(None, (spec.code, spec.policy_code))) <= set(spec.bundles or ())
+        ):
             raise ValueError("its spec lacks a part")
 
 

@@ -4,9 +4,11 @@ A copy is written with no name and with keys that expire, and is checked as it g
 So nobody sees half of a copy, and a copy whose writer died removes itself.
 """
 
+import itertools
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import methodcaller
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -19,8 +21,9 @@ from bus.connection.store import Store
 from bus.storage import catalogue, evidence, headers, log
 from bus.storage.compression import pack, unpack
 from bus.storage.headers import Header
-from bus.storage.specs import read_spec
+from bus.storage.specs import bundles_of, packed_spec, read_bundle, read_spec
 from contracts import ids
+from contracts.bundle import Bundle
 from contracts.encoding import encode
 from contracts.errors import DatabaseError, InvalidInput
 from contracts.holds import Hold
@@ -35,20 +38,14 @@ _PARTS_PER_SCRIPT = 100  # Each script costs an fsync, and holds up the other ru
 _BYTES_PER_BATCH = 1 << 18
 # The rest of a header is worked out from the log, or belongs to whoever serves the run.
 _KEPT = (
-    "status",
-    "pause_reason",
-    "failure",
-    "asleep_at",
-    "cost_usd",
-    "tokens",
-    "started_at",
-    "last_event_at",
+    *("status", "pause_reason", "failure", "asleep_at", "cost_usd", "tokens", "started_at", "last_event_at"),
+    *("state_length", "state_fingerprint"),
 )
 
 
 @dataclass(frozen=True)
 class Contents:
-    """Each stream is read once, in the order of the fields."""
+    """Each stream is read once, in the order of the fields. The specs come with their bundles."""
 
     header: Header
     specs: list[StoredSpec]
@@ -72,14 +69,18 @@ def read(store: Store, uid: str) -> Contents:
     headers.require(store, uid)
     fields, last_page, holds = store.script("moment", uid)
     run = headers.parse(map(bytes.decode, fields)) or headers.require(store, uid)
+    find = partial(read_bundle, store, uid, run.parent)
+    specs = [read_spec(store, uid, generation).with_bundles(find) for generation in range(run.generation + 1)]
     return Contents(
         header=run,
-        specs=[read_spec(store, uid, generation) for generation in range(run.generation + 1)],
+        specs=specs,
         holds=[msgspec.json.decode(hold, type=Hold) for hold in holds],
         pages=log.pages(store, uid, after=0, until=run.length),
         inputs=inputs.read(store, uid, after=0, until=run.inputs),
         records=evidence.scan(store, uid, until=last_page or b"0-0"),
-        texts=_texts(store, uid),
+        texts=_texts(
+            store, uid, but={f"text:{key}".encode() for spec in specs for key in spec.bundles or ()}
+        ),
     )
 
 
@@ -166,7 +167,9 @@ def _fill(store: Store, uid: str, token: str, parts: Sequence[_Part]) -> bool:
 def _first_fields(contents: Contents, name: str) -> dict[str, Any]:
     run = contents.header
     return {
-        **headers.first_fields(run.uid, name, run.limits, parent=run.parent),
+        **headers.first_fields(
+            run.uid, name, run.limits, parent=run.parent, schema_version=run.schema_version
+        ),
         # A commit sets `started_at` only if the field is absent.
         **{field: value for field in _KEPT if (value := getattr(run, field)) or field != "started_at"},
         **({"driver": run.driver} if run.driver else {}),  # Scripts ask whether this field exists.
@@ -178,7 +181,7 @@ def _first_fields(contents: Contents, name: str) -> dict[str, Any]:
 def _parts(contents: Contents, fields: dict[str, Any]) -> Iterator[_Part]:
     """Yield all parts but the header, and keep the header's `fields` up to date with them."""
     for generation, spec in enumerate(contents.specs):
-        yield _Part("spec", str(generation), (), pack(encode(spec)))
+        yield _Part("spec", str(generation), (), packed_spec(spec))
     for hold in contents.holds:
         yield _Part("hold", hold.subject, (), encode(hold))
     for page in checked(contents.pages):
@@ -191,7 +194,8 @@ def _parts(contents: Contents, fields: dict[str, Any]) -> Iterator[_Part]:
     for number, batch in enumerate(_batches(lines, RECORDS_PER_PAGE, lambda pair: len(pair[1])), 1):
         record_keys, page_lines = zip(*batch, strict=True)
         yield _Part("evidence", f"{number}-0", record_keys, pack(b"\n".join(page_lines)))
-    for text in contents.texts:
+    bundles = {key: bundle for spec in contents.specs for key, bundle in bundles_of(spec).items()}
+    for text in itertools.chain(map(Bundle.text, bundles.values()), contents.texts):
         yield _Part("text", evidence.text_key(text), (), pack(text.encode()))
 
 
@@ -218,9 +222,9 @@ def _batches(values: Iterable[T], most: int, size_of: Callable[[T], int]) -> Ite
         yield batch
 
 
-def _texts(store: Store, uid: str) -> Iterator[str]:
+def _texts(store: Store, uid: str, *, but: Container[bytes]) -> Iterator[str]:
     cursor = None
     while cursor != 0:
         cursor, found = store.do(methodcaller("hscan", keys.of(uid).records, cursor or 0, "text:*", 10_000))
-        yield from (unpack(blob).decode() for blob in found.values())
+        yield from (unpack(blob).decode() for key, blob in found.items() if key not in but)
     headers.require(store, uid)  # The evidence of a run that was removed meanwhile just seems to end.

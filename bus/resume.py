@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from bus.connection.store import Store
 from bus.queue import members, pools
 from bus.storage import headers, log
-from bus.storage.compression import pack
 from bus.storage.headers import Header
 from bus.storage.holds import read_holds
+from bus.storage.specs import packed_spec, write_bundles
 from contracts.encoding import encode
 from contracts.errors import store_full
 from contracts.records import Wake
@@ -58,10 +58,13 @@ def mark_running(
 ) -> bool:
     """Run `resume.lua`. Workers that are not among the `live` lose their leases."""
     fields = headers.flatten({"pool": pool, **(headers.limit_fields(limits) if limits else {})})
-    epochs, packed = (run.epoch, epoch or secrets.token_hex(4)), pack(encode(spec)) if spec else ""
+    fields += ["state_length", "0", "state_fingerprint", ""] if spec else []  # Other code made that state.
+    epochs, new_spec = (run.epoch, epoch or secrets.token_hex(4)), packed_spec(spec) if spec else ""
+    if spec:
+        write_bundles(store, run.uid, spec)
     pools.add_run(store, run.uid, pool)  # This process may die right after the script.
     reply: bytes = store.script(
-        "resume", run.uid, *epochs, encode(Wake()), packed, encode(live), encode(released), *fields
+        "resume", run.uid, *epochs, encode(Wake()), new_spec, encode(live), encode(released), *fields
     )
     pools.add_run(store, run.uid, pool)  # A sweep may have removed it in between.
     return reply == b"ok"

@@ -10,10 +10,9 @@ from bus import keys
 from bus.connection.store import Store
 from bus.queue import pools
 from bus.storage import catalogue, headers
-from bus.storage.compression import pack
 from bus.storage.headers import Header
+from bus.storage.specs import packed_spec, write_bundles
 from contracts import ids
-from contracts.encoding import encode
 from contracts.spec import Limits
 from contracts.stored_spec import StoredSpec
 
@@ -37,10 +36,14 @@ def create_unnamed(
     store: Store, uid: str, spec: StoredSpec | None, limits: Limits, *, label: str, parent: str = ""
 ) -> None:
     """Does nothing if the uid exists. With no spec the run is only a log to commit to, which no pool serves."""
-    fields = headers.first_fields(uid, label, limits, parent=parent)
+    fields = headers.first_fields(
+        uid, label, limits, parent=parent, schema_version=spec.schema_version if spec else 1
+    )
     if spec and spec.driver:
         (fields["driver"],) = spec.agents
-    store.script("create", uid, pack(encode(spec)), *headers.flatten(fields))
+    store.script("create", uid, packed_spec(spec), *headers.flatten(fields))
+    if spec:
+        write_bundles(store, uid, spec)
 
 
 def create_temporary(store: Store, spec: StoredSpec, owner: str) -> Header:

@@ -5,7 +5,7 @@ from hashlib import sha256
 import msgspec
 
 from contracts import ids
-from contracts.encoding import Versioned, encode
+from contracts.encoding import Versioned, encode, is_nested, sorted_json
 from contracts.messages import WorldEvent
 
 # The runtime's own kinds. No class name gives a dot, so no world can collide with them, now or later.
@@ -30,7 +30,7 @@ START = Position(0, sha256(b"hortus log 1").hexdigest())
 
 
 class LoggedEvent(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """A WorldEvent whose payload is still the canonical bytes that were hashed.
+    """A WorldEvent whose payload is still JSON.
 
     version: that of the world's event class, or 0 for an event of the runtime's.
     observed: on the first event of an agent's turn, the length of the log that the agent had seen.
@@ -66,6 +66,10 @@ class Page(Versioned, frozen=True, kw_only=True):
 
 
 def chain(digest: bytes, *events: LoggedEvent) -> bytes:
+    """The digest after the events. It is of their payloads with sorted keys, whatever order those are stored in."""
     for event in events:
-        digest = sha256(digest + encode((event.tick, event.actor_id, event.kind, event.payload))).digest()
+        payload = event.payload
+        if is_nested(data := bytes(payload)):  # A payload's own fields are always stored sorted.
+            payload = msgspec.Raw(sorted_json(data))
+        digest = sha256(digest + encode((event.tick, event.actor_id, event.kind, payload))).digest()
     return digest

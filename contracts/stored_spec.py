@@ -1,16 +1,27 @@
 """A RunSpec as it is stored. Code is referred to by name, and what agents share is written once."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal, Self
+
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
 
 from contracts.aliases import current_module
-from contracts.encoding import Strict, Versioned
+from contracts.bundle import Bundle
+from contracts.encoding import Strict
+from contracts.errors import InternalBug
 from contracts.messages import ToolSchema
 from contracts.spec import Mode, Waking
 from contracts.tools import Terms
 
+BY_VALUE = "<value>"
+
 
 class CodeRef(Strict, frozen=True):
-    """A function, or a class and the fields to build it with (None: no arguments)."""
+    """A function, or a class and the fields to build it with (None: no arguments).
+
+    If the module is `BY_VALUE`, `config` is an index into the bundle's `objects`.
+    """
 
     module: str
     name: str
@@ -27,7 +38,7 @@ class CodeRef(Strict, frozen=True):
 
 
 class Source(Strict, frozen=True):
-    """A file that defines users' code. A worker that lacks `file` imports the module by name."""
+    """A file that defines a part of the spec. If it has changed, a resume waits for a person's consent."""
 
     file: str
     sha256: str
@@ -59,13 +70,16 @@ class Era(Strict, frozen=True):
     world: CodeRef | None
 
 
-class StoredSpec(Versioned, frozen=True, kw_only=True):
+class StoredSpec(Strict, frozen=True, kw_only=True):
     """`agents` maps each id, in the spec's order, to an index into `profiles`. `sources` is by module.
 
     A run with a `driver` has no world, and one agent, which stands for the driver.
     `needs_consent` marks a spec from an archive, whose code nobody here has agreed to run.
+    `code` is the key of its bundle, and `policy_code` that of the policy which a fork was given. `bundles` has
+    those, and those of the specs inside its driver. A stored spec has None for each, since they are stored apart.
     """
 
+    schema_version: Literal[1, 2] = 2
     world: CodeRef | None
     policies: tuple[CodeRef, ...]
     outside: dict[str, StoredTool]
@@ -80,6 +94,39 @@ class StoredSpec(Versioned, frozen=True, kw_only=True):
     driver: CodeRef | None = None
     past: tuple[Era, ...] = ()
     needs_consent: bool = False
+    code: str | UnsetType = UNSET
+    policy_code: str | UnsetType = UNSET
+    bundles: dict[str, Bundle | None] | UnsetType = UNSET
+
+    @property
+    def keeps_order(self) -> bool:
+        """Runs of format 1 sorted the keys of users' dicts. They go on doing so, so that their digests stand."""
+        return self.schema_version > 1
+
+    @property
+    def bundle(self) -> Bundle | None:
+        """The code that the run stored. A run of format 1 has none, and nor has one of built-in code alone."""
+        if not (self.code and self.bundles):
+            return None
+        if (bundle := self.bundles[self.code]) is None:
+            raise InternalBug("exception", "A spec was read without its code.")
+        return bundle
+
+    def codes(self) -> list[CodeRef]:
+        """All that it names, but for its driver."""
+        tools = (tool.code for tool in self.outside.values())
+        prompts = (each.prompt for each in self.profiles)
+        return list(filter(None, (self.world, *self.policies, *tools, *prompts)))
+
+    def for_code(self, code: CodeRef) -> Self:
+        """The spec whose `bundle` is the one that has `code`."""
+        return replace(self, code=self.policy_code) if self.policy_code and code in self.policies else self
+
+    def with_bundles(self, find: Callable[[str], Bundle | None]) -> Self:
+        return replace(self, bundles={key: find(key) for key in self.bundles}) if self.bundles else self
+
+    def without_bundles(self) -> Self:
+        return self.with_bundles(lambda _: None)
 
     def profile(self, actor_id: str) -> Profile:
         return self.profiles[self.agents[actor_id]]

@@ -1,16 +1,14 @@
 """Outside tools: how agents act beyond their world. A result enters the log, so replay never runs one."""
 
-import inspect
 from collections.abc import Callable
-from functools import cached_property, lru_cache, partial, update_wrapper
-from typing import Any, Generic, Literal, ParamSpec, Protocol, TypeVar, get_args, get_type_hints, overload
+from functools import lru_cache, partial, update_wrapper
+from types import MethodType
+from typing import Any, Generic, Literal, ParamSpec, Protocol, TypeVar, cast, get_args, overload
 
-import msgspec
-
-from contracts.encoding import Strict
+from contracts.encoding import Strict, plain_number
 from contracts.errors import InvalidInput, alternatives
 from contracts.messages import ToolSchema
-from contracts.schemas import checked_arguments, schema_of
+from contracts.signatures import ToolSignature, underlying_function
 
 Effect = Literal["pure", "idempotent", "once"]
 Parameters = ParamSpec("Parameters")
@@ -27,12 +25,13 @@ class ToolContext(Strict, frozen=True):
     actor_id: str
 
 
-class Terms(Strict, frozen=True):
+class Terms(Strict, frozen=True, omit_defaults=True):
     """How a tool may be called. See `tool`."""
 
     effect: Effect = "once"
     timeout: float = DEFAULT_TIMEOUT_S
     approval: bool = False
+    parallel: bool = True
 
     def __post_init__(self) -> None:
         if self.effect not in get_args(Effect):
@@ -42,8 +41,9 @@ class Terms(Strict, frozen=True):
             raise InvalidInput(
                 "invalid_tool", f"A timeout is a positive number of seconds, not {self.timeout!r}."
             )
-        if not isinstance(self.approval, bool):
-            raise InvalidInput("invalid_tool", f"approval is True or False, not {self.approval!r}.")
+        for name, value in (("approval", self.approval), ("parallel", self.parallel)):
+            if not isinstance(value, bool):
+                raise InvalidInput("invalid_tool", f"{name} is True or False, not {value!r}.")
 
 
 class OutsideTool(Protocol):
@@ -58,64 +58,52 @@ class OutsideTool(Protocol):
 
 
 class FunctionTool(Generic[Parameters, Result]):
-    """What `tool` makes of a function. It can still be called as one."""
+    """What `tool` makes of a function. It can still be called as one, also as a method."""
 
     def __init__(self, function: Callable[Parameters, Result], terms: Terms) -> None:
-        if not inspect.isfunction(inspect.unwrap(function)):
+        if (named := underlying_function(function)) is None:
             raise InvalidInput("invalid_tool", f"A tool must be a function, not {function!r:.60}.")
-        update_wrapper(self, function)
-        self.function, self.terms = function, terms
+        update_wrapper(self, function if hasattr(function, "__name__") else named)
+        self.__wrapped__, self.function, self.terms = function, function, terms
+        self._signature: ToolSignature | None = None
 
     def __call__(self, *arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
         return self.function(*arguments, **keywords)
 
-    @cached_property
+    def __get__(self, instance: object, _owner: type | None = None) -> "FunctionTool[..., Result]":
+        return self if instance is None else FunctionTool(MethodType(self.function, instance), self.terms)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"function": self.function, "terms": self.terms}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        FunctionTool.__init__(self, **state)
+
+    @property
+    def has_signature(self) -> bool:
+        return self._signature is not None
+
+    def read_signature(self) -> ToolSignature:
+        self._signature = self._signature or ToolSignature(self.function, ToolContext)
+        return self._signature
+
+    @property
     def schema(self) -> ToolSchema:
-        return schema_of(self.function.__name__, self.function.__doc__, self._signature[0])
+        return self.read_signature().schema(vars(self)["__name__"], self.__doc__)
 
     def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Callable[[], Any]:
-        fields, context_names = self._signature
-        checked = msgspec.structs.asdict(checked_arguments(arguments, msgspec.json.Decoder(fields)))
-        given = {name: value for name, value in checked.items() if name in arguments}
-        given |= dict.fromkeys(context_names, context)
-        return partial(self.function, **given)
-
-    @cached_property
-    def _signature(self) -> tuple[type[msgspec.Struct], list[str]]:
-        """The arguments that an agent gives, as a Struct, and the names of those that get the context."""
-        name, fields, context_names = self.function.__name__, list[Any](), []
-        try:
-            hints = get_type_hints(self.function, include_extras=True)
-            for parameter in inspect.signature(self.function).parameters.values():
-                if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-                    raise TypeError(f"{parameter} cannot be given by name")
-                annotation = hints.get(parameter.name, Any)
-                if annotation in (ToolContext, ToolContext | None):
-                    context_names.append(parameter.name)
-                elif parameter.default is parameter.empty:
-                    fields.append((parameter.name, annotation))
-                else:  # Only to mark it as optional: the function applies its own default.
-                    fields.append((parameter.name, annotation, msgspec.field(default_factory=lambda: None)))
-            arguments = msgspec.defstruct(
-                f"{name} arguments", fields, kw_only=True, forbid_unknown_fields=True
-            )
-            msgspec.json.schema(arguments)
-        except (TypeError, NameError) as error:
-            code = inspect.unwrap(self.function).__code__
-            raise InvalidInput(
-                "invalid_tool",
-                f"{code.co_filename}, line {code.co_firstlineno}: a model cannot give the arguments of {name}: "
-                f"{error}. Use named parameters of numbers, text, lists, dicts, Structs or dataclasses.",
-            ) from None
-        return arguments, context_names
+        return partial(self.function, **self.read_signature().keywords(arguments, context))
 
 
 def as_tool(given: Any, terms: Terms | None = None) -> OutsideTool:
     """A function with no decorator is a tool too, on the default terms unless others are given."""
     if not hasattr(given, "prepare") and not callable(given):
         raise InvalidInput("invalid_tool", f"A tool must be a function, not {given!r:.60}.")
-    tool: OutsideTool = given if hasattr(given, "prepare") else _decorated(given, terms or Terms())
-    return tool
+    if hasattr(given, "prepare"):
+        return cast(OutsideTool, given)
+    if isinstance(given, partial) and isinstance(given.func, FunctionTool):  # It keeps its tool's terms.
+        terms = terms or given.func.terms
+    return _decorated(given, terms or Terms())
 
 
 @lru_cache(maxsize=256)
@@ -127,7 +115,7 @@ def _decorated(function: Callable[..., Any], terms: Terms) -> FunctionTool[..., 
 def tool(function: Callable[Parameters, Result], /) -> FunctionTool[Parameters, Result]: ...
 @overload
 def tool(
-    *, effect: Effect = ..., timeout: float = ..., approval: bool = ...
+    *, effect: Effect = ..., timeout: float = ..., approval: bool = ..., parallel: bool = ...
 ) -> Callable[[Callable[Parameters, Result]], FunctionTool[Parameters, Result]]: ...
 def tool(
     function: Any = None,
@@ -136,13 +124,15 @@ def tool(
     effect: Effect = "once",
     timeout: float = DEFAULT_TIMEOUT_S,
     approval: bool = False,
+    parallel: bool = True,
 ) -> Any:
-    """Let agents call a plain or an async function. Models see its docstring and its signature.
+    """Let agents call a function, a bound method or a partial, plain or async. Models see its docstring and types.
 
     effect: what happens if a call times out or its worker dies. `pure` and `idempotent` tools run again.
-        A `once` tool never does by itself: its call is in doubt until a late result or a person settles it.
+        A `once` tool never does by itself: its call is in doubt until a late result or a person resolves it.
     timeout: in seconds.
     approval: each call waits for `hortus approve`.
+    parallel: with False, calls are made one at a time, on the thread that loaded the tool.
     """
-    decorate = partial(FunctionTool, terms=Terms(effect, timeout, approval))
+    decorate = partial(FunctionTool, terms=Terms(effect, plain_number(timeout), approval, parallel))
     return decorate if function is None else decorate(function)

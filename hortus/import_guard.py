@@ -1,9 +1,12 @@
 """Making sure that a user's file does not hide `bus`, `contracts` or `workers`, which are common names."""
 
 import sys
+import time
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+
+IMPORTED_AT = time.time()  # A file that changes after this may no longer be what this process imported.
 
 
 def refuse_clashes() -> None:

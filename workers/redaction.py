@@ -5,7 +5,8 @@ import re
 from functools import lru_cache
 
 _SECRET_NAME = re.compile(
-    r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)(_\d+)?$|(^|_)(SECRET|BEARER_TOKEN)_", re.IGNORECASE
+    r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|\w*PASSWORD|PASSWD|PASS)(_\d+)?$|(^|_)(SECRET|BEARER_TOKEN)_",
+    re.IGNORECASE,
 )
 _SECRET_SHAPE = re.compile(
     r"\bsk-[\w-]{16,}|(?<=Bearer )[\w.~+/-]{16,}=*|(?<=://)[^\s/:@]{0,200}:[^\s/@]{1,500}(?=@)"
@@ -15,9 +16,8 @@ _MOST_CHARS = 20_000
 
 
 def redacted(text: str) -> str:
-    for name in _secret_names(tuple(os.environ)):
-        if len(secret := os.environ.get(name, "")) >= _SHORTEST_SECRET:
-            text = text.replace(secret, "[redacted]")
+    for secret in environment_secrets().values():
+        text = text.replace(secret, "[redacted]")
     return _SECRET_SHAPE.sub("[redacted]", text).encode(errors="backslashreplace").decode()
 
 
@@ -27,7 +27,22 @@ def stored_text(text: str) -> str:
     return text if len(text) <= _MOST_CHARS else f"{text[:half]}\n[...]\n{text[-half:]}"
 
 
+def is_secret_name(variable: str) -> bool:
+    return bool(_SECRET_NAME.search(variable))
+
+
 @lru_cache(maxsize=1)
 def _secret_names(variables: tuple[str, ...]) -> list[str]:
     """The longest secrets first, since one may contain another."""
-    return sorted(filter(_SECRET_NAME.search, variables), key=lambda name: -len(os.environ.get(name, "")))
+    return sorted(filter(is_secret_name, variables), key=lambda name: -len(os.environ.get(name, "")))
+
+
+def environment_secrets() -> dict[str, str]:
+    """The values of the variables whose names mark them as secret, by name and longest first."""
+    values = {name: os.environ.get(name, "") for name in _secret_names(tuple(os.environ))}
+    return {name: value for name, value in values.items() if len(value) >= _SHORTEST_SECRET}
+
+
+def holds_secret(data: bytes) -> bool:
+    text = data.decode(errors="replace")
+    return redacted(text) != text

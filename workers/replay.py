@@ -12,11 +12,13 @@ from workers.engine import snapshots
 from workers.engine.projection import Diverged, Projection
 from workers.engine.rules import Rules
 from workers.usercode.loader import Loader, code_hash, world_of
+from workers.usercode.stored_code import imports_of
 
 
 def rules_of(spec: StoredSpec, load: Loader) -> Rules:
     past = [(era.until_tick, load(spec, era.world)) for era in spec.past if era.world]
-    return Rules(world_of(spec, load), past)
+    with imports_of(world := world_of(spec, load)):
+        return Rules(world, past)
 
 
 def fold(

@@ -28,6 +28,8 @@ class Header(msgspec.Struct, frozen=True, kw_only=True):
     generation: counts the times that changed code was accepted.
     asleep_at: how many inputs the log had when the run last fell asleep.
     judged_decisions, judged_passes: the counts when the share of passes was last looked at.
+    state_length, state_fingerprint: what the executor's state was at that length, for readers to check theirs.
+    warnings: what workers want the user to know. Each is a field of its own, from `warning_field`.
     snapshot_due: the length at which the executor takes the next snapshot.
     """
 
@@ -59,6 +61,9 @@ class Header(msgspec.Struct, frozen=True, kw_only=True):
     tokens: int = 0
     judged_decisions: int = 0
     judged_passes: int = 0
+    state_length: int = 0
+    state_fingerprint: str = ""
+    warnings: tuple[str, ...] = ()
 
     @property
     def kind(self) -> str:
@@ -86,7 +91,12 @@ def parse(words: Iterable[str]) -> Header | None:
     if (version := int(fields.get("schema_version", 0))) > SCHEMA_VERSION:
         newer = _placeholder(fields["uid"], fields["name"], "paused")
         return replace(newer, schema_version=version, pause_reason="schema_too_new")
-    return msgspec.convert(fields, Header, strict=False)
+    run = msgspec.convert(fields, Header, strict=False)
+    if "warned" in fields:
+        return replace(
+            run, warnings=tuple(fields[name] for name in sorted(fields) if name.startswith("warning:"))
+        )
+    return run
 
 
 def _placeholder(uid: str, name: str, status: Status, failure: str = "") -> Header:
@@ -103,11 +113,16 @@ def _placeholder(uid: str, name: str, status: Status, failure: str = "") -> Head
     )
 
 
-def first_fields(uid: str, name: str, limits: Limits, *, parent: str) -> dict[str, Any]:
+def first_fields(uid: str, name: str, limits: Limits, *, parent: str, schema_version: int) -> dict[str, Any]:
     """The header of a run that has no events yet."""
-    fields = {"schema_version": SCHEMA_VERSION, "uid": uid, "name": name, "parent": parent}
+    fields = {"schema_version": schema_version, "uid": uid, "name": name, "parent": parent}
     fields |= {"status": "running", "epoch": "", "pool": "", "created_at": time.time()}
     return fields | {"length": START.length, "digest": START.digest} | limit_fields(limits)
+
+
+def warning_fields(topic: str, text: str) -> dict[str, object]:
+    """The fields that add a warning to a header. A later warning on the same topic replaces it."""
+    return {f"warning:{topic}": text, "warned": 1}
 
 
 def flatten(fields: Mapping[str, object]) -> list[str]:

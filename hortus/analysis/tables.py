@@ -16,7 +16,6 @@ from contracts.records import Answered, Attempted, Decided, Observed
 from contracts.stored_spec import CodeRef, StoredSpec
 from hortus.runs.consent import built_in_driver
 from hortus.runs.handle import Handle
-from hortus.spec.validate import user_errors
 from workers.replay import ticks
 
 Name = Literal["events", "decisions", "metrics", "points"]
@@ -85,10 +84,11 @@ def rows(handle: Handle, name: Name) -> Iterator[Row]:
         driver = built_in_driver(handle.spec())
         yield from driver.points(handle) if driver else ()
     else:
-        with user_errors("The metrics cannot be worked out."):
-            projection = handle.beginning()
+        with (reader := handle.reader()).user_errors("The metrics cannot be worked out."):
+            projection = reader.beginning()
             for tick, _ in enumerate(ticks(store, projection, run.length)):
                 yield from ((tick, *metric) for metric in projection.metrics().items())
+            reader.checked(projection)
 
 
 def records(handle: Handle, name: Name) -> Iterator[dict[str, Any]]:

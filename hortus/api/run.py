@@ -107,14 +107,14 @@ class Run:
     def state(self) -> Any:
         """The world's state at the end of the log."""
         if self._state is None or self._state[0] != self._handle.header().position:
-            projection = self._handle.projection()
+            projection = self._handle.reader().latest()
             self._state = projection.position, projection.state
         return self._state[1]
 
     def replay(self, at: int | None = None) -> Replay:
         """Work out the state again from the whole log, checking its digest. `at` stops at that world_revision."""
         require_type("at", at, Integral | None, "a world_revision, as a whole number")
-        return self._handle.replay(at)
+        return Replay.of(self.name, self._handle.reader().replay(at))
 
     def events(self, *, after: str | None = None, follow: bool = False) -> Iterator[WorldEvent]:
         """The log, after the event with the id `after`. `follow` goes on while the run is being served."""

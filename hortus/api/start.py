@@ -9,16 +9,18 @@ from bus.connection.location import Location
 from bus.storage import catalogue
 from contracts.errors import InvalidInput
 from contracts.spec import Limits, RunSpec
+from contracts.status import ENDED
+from contracts.stored_spec import StoredSpec
 from hortus.api.run import Run
 from hortus.console.progress import watching
 from hortus.console.remedies import remedy
 from hortus.runs import lookup
 from hortus.runs.handle import Handle, made_up_name
 from hortus.runs.options import ResumeOptions
-from hortus.runs.resume import resume_run
+from hortus.runs.resume import hold_or_warn, resume_run
 from hortus.runs.server import Server
-from hortus.spec.compare import spec_differences
-from hortus.spec.pin import Pinned, pin
+from hortus.spec.compare import code_differences, spec_differences
+from hortus.spec.pin import as_format_1, pin
 from hortus.spec.validate import check_location, checked_limits, require_type
 from workers.usercode import loader
 
@@ -77,12 +79,23 @@ async def arun(spec: RunSpec, **options: Unpack[RunOptions]) -> Run:
     return finished
 
 
-def open(name: str, *, data_dir: str | os.PathLike[str] | None = None, redis_url: str | None = None) -> Run:
-    """The run of that name. It starts no worker."""
+def open(
+    name: str,
+    *,
+    code: Literal["files", "stored"] = "files",
+    data_dir: str | os.PathLike[str] | None = None,
+    redis_url: str | None = None,
+) -> Run:
+    """The run of that name. It starts no worker.
+
+    code: with "stored", use the code that the run stored, whatever the files are now.
+    """
     loader.stop_if_importing()
     require_type("name", name, str, "a run's name, as text")
     check_location(data_dir, redis_url)
-    return Run(lookup.opened(name, data_dir, redis_url))
+    if code not in ("files", "stored"):
+        raise InvalidInput("invalid_option", f'code must be "files" or "stored", not {code!r:.60}.')
+    return Run(lookup.opened(name, data_dir, redis_url, stored_code=code == "stored"))
 
 
 def _run(
@@ -115,7 +128,7 @@ def _run(
         try:
             if if_exists == "resume" and (uid := catalogue.find(server.store, name)):
                 handle = Handle(server, uid, pinned.load)
-                _continue(handle, pinned, options, accept_code=accept_code)
+                _continue(handle, pinned.spec, options, accept_code=accept_code)
             else:
                 uid = server.start(name, pinned.spec, checked_limits(limits), options)
                 handle = Handle(server, uid, pinned.load)
@@ -129,13 +142,29 @@ def _run(
     return Run(handle)
 
 
-def _continue(handle: Handle, pinned: Pinned, options: ResumeOptions, *, accept_code: bool) -> None:
+def _continue(handle: Handle, given: StoredSpec, options: ResumeOptions, *, accept_code: bool) -> None:
     stored = handle.spec()
-    if differences := spec_differences(stored, pinned.spec):
+    if differences := spec_differences(stored, given):
         raise InvalidInput(
             "spec_differs",
             f"The run {handle.name} has another spec: {'; '.join(differences)}. Restore that, or choose another name.",
         )
-    hashes = [sorted(source.sha256 for source in spec.sources.values()) for spec in (stored, pinned.spec)]
-    has_moved = hashes[0] == hashes[1] and stored.sources != pinned.spec.sources
-    resume_run(handle, options.but(spec=pinned.spec if accept_code or has_moved else None))
+    pinned, others = code_differences(stored, given)
+    hashes = [sorted(source.sha256 for source in spec.sources.values()) for spec in (stored, given)]
+    if not stored.keeps_order and hashes[0] != hashes[1]:  # Its workers find that out for themselves.
+        pinned = loader.changed_files(stored)
+    if handle.header().status in ENDED:
+        if changed := [*pinned, *others]:
+            options.watcher.warn(
+                f"{handle.name} has ended already, and was not played again. Its results are from before "
+                f"{', '.join(changed)} changed. To play with the change, choose another name."
+            )
+        return
+    has_moved = hashes[0] == hashes[1] and stored.sources != given.sources and not (pinned or others)
+    if accept_code or has_moved:
+        options = options.but(spec=given if stored.keeps_order else as_format_1(given))
+    elif stored.bundle and hold_or_warn(
+        handle, pinned, others, options.but(limits=options.limits and checked_limits(options.limits))
+    ):
+        return
+    resume_run(handle, options.but(stored_code=True))

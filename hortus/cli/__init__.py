@@ -2,7 +2,9 @@
 
 import signal
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -11,7 +13,10 @@ import click
 
 from contracts.errors import HortusError, InvalidInput, alternatives
 from hortus.cli import commands, verbs
-from hortus.console.output import print_json, say
+from hortus.console.output import print_json, say, warn
+
+# A user's verb may have had one of these names first, and then keeps it.
+_NEWER_THAN_USERS_VERBS = {"code"}
 
 
 class _Commands(click.Group):
@@ -19,7 +24,8 @@ class _Commands(click.Group):
         return list(dict.fromkeys([*verbs.verb_names(), *self.commands]))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return self.commands.get(cmd_name) or verbs.verb_command(cmd_name)
+        own = verbs.verb_command(cmd_name) if cmd_name in _NEWER_THAN_USERS_VERBS else None
+        return own or self.commands.get(cmd_name) or verbs.verb_command(cmd_name)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and (option := args[0].partition("=")[0]) in ("--data-dir", "--redis-url", "--json"):
@@ -40,7 +46,8 @@ class _Commands(click.Group):
         words = sys.argv[1:] if args is None else list(args)
         options["standalone_mode"], as_json = False, "--json" in words
         try:
-            sys.exit(super().main(words, *rest, **options))
+            with _plain_warnings():
+                sys.exit(super().main(words, *rest, **options))
         except click.Abort:
             if as_json:
                 _print_error("interrupted", "interrupted", "Interrupted.")
@@ -51,6 +58,19 @@ class _Commands(click.Group):
         except HortusError as error:
             say(f"Error: {error}", err=True)
             _fail(error, as_json=as_json)
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Hortus's own warnings are shown without the line of Python that gave them."""
+    usual = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *rest: Any) -> None:
+        warn(str(message)) if category is UserWarning else usual(message, category, *rest)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
 
 
 def _print_error(error_class: str, code: str, message: str) -> None:

@@ -36,17 +36,23 @@ def serving_options(command: Command) -> Command:
     return workers(pool(detach(command)))
 
 
+def stored_code_option(command: Command) -> Command:
+    """Adds `stored_code`."""
+    text = "Use the code that the run stored, whatever the files are now."
+    return click.option("--stored-code", is_flag=True, help=text)(command)
+
+
 def where_of(options: Mapping[str, Any]) -> dict[str, Any]:
     """Picks the values of `location_options` out of a command's options."""
     return {name: options[name] for name in ("data_dir", "redis_url")}
 
 
 def resume_options(options: Mapping[str, Any], kind: str = "play") -> "ResumeOptions":
-    """Builds the ResumeOptions from the values of `serving_options` and of --accept-code."""
+    """Builds the ResumeOptions from the values of `serving_options` and of the two that choose its code."""
     from hortus.runs.options import ResumeOptions
 
-    accept_code = options.get("accept_code", False)
-    return ResumeOptions(options["workers"], options["pool"], options["detach"], kind, accept_code)
+    code = {name: options.get(name, False) for name in ("accept_code", "stored_code")}
+    return ResumeOptions(options["workers"], options["pool"], options["detach"], kind, **code)
 
 
 def not_detachable(command: click.Command) -> click.Command:

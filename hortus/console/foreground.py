@@ -19,6 +19,7 @@ from hortus.runs.handle import Backend, Handle
 from hortus.runs.options import ResumeOptions
 from hortus.runs.resume import resume_run
 from hortus.runs.server import Server
+from hortus.spec.loaders import load_as_played
 from workers.usercode import loader
 
 _EXIT_CODES = {"finished": 0, "running": 0, "interrupted": 0, "paused": 3, "failed": 1, "cancelled": 1}
@@ -31,7 +32,7 @@ def start(
     location: Location,
     options: ResumeOptions,
     *,
-    load: loader.Loader = loader.load,
+    load: loader.Loader = load_as_played,
     as_json: bool,
     report: Callable[[Handle], Report | None] = lambda run: None,
 ) -> int:

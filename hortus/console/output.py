@@ -1,7 +1,6 @@
 """Prints text, tables and JSON. Control characters in text from users and models are escaped."""
 
 import json
-import math
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
@@ -14,22 +13,12 @@ from hortus.text import aligned, printable
 def to_json(value: object, indent: int | None = None) -> str:
     import msgspec
 
-    plain = msgspec.to_builtins(value)
-    try:
-        return json.dumps(plain, indent=indent, allow_nan=False)  # ASCII only, so no control characters.
-    except (TypeError, ValueError):
-        return json.dumps(_within_json(plain), indent=indent)
+    from contracts.encoding import for_showing
 
-
-def _within_json(value: object) -> object:
-    """Replaces what JSON cannot hold: a tuple key becomes text, and inf and nan become null."""
-    if isinstance(value, dict):
-        return {
-            to_json(key) if isinstance(key, tuple) else key: _within_json(item) for key, item in value.items()
-        }
-    if isinstance(value, list | tuple):
-        return list(map(_within_json, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    try:  # It is ASCII only, so it has no control characters.
+        return json.dumps(msgspec.to_builtins(value), indent=indent, allow_nan=False)
+    except (TypeError, ValueError, RecursionError):
+        return json.dumps(for_showing(value), indent=indent)
 
 
 def print_json(value: object) -> None:

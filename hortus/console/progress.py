@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from bus.connection.store import Store
 from bus.storage.headers import Header
-from bus.storage.specs import read_spec
+from bus.storage.specs import read_spec_with_code
 from hortus.runs.options import Watcher
 from hortus.text import counted, printable, spending
 from workers.usercode.loader import Loader
@@ -37,7 +37,7 @@ class Progress(Watcher):
             return
         if self._began is None:
             self._began = time.monotonic()
-            spec = read_spec(store, run.uid, run.generation)
+            spec = read_spec_with_code(store, run)
             self._max_ticks = spec.max_ticks
             if sys.stderr.isatty():
                 from hortus.console.live_view import LiveView

@@ -6,7 +6,10 @@ from typing import Literal
 Change = Literal["nothing", "code", "limits", "max_evals"]
 
 _REMEDIES: dict[str | None, tuple[str, Change]] = {
-    "code_changed": ("Restore the file and resume, or go on with the new code", "code"),
+    "code_changed": (
+        "Restore the file and resume, resume with the stored code, or go on with the new code",
+        "code",
+    ),
     "dead_letter": ("Mend the cause, then go on with", "code"),
     "model": ("When that is mended, go on with", "nothing"),
     "approval": ("Approve or deny each call, then go on with", "nothing"),

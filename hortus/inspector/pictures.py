@@ -2,8 +2,7 @@
 
 from typing import Any
 
-import msgspec
-
+from contracts.encoding import for_showing
 from contracts.world import World
 from hortus.worlds.garden import THIRSTY_AT, Garden
 
@@ -23,4 +22,4 @@ def picture_of(world: World[Any], state: Any) -> Picture:
         return {"kind": "tiles", "rows": list(state.rows), "agents": agents, "sight": world.sight}
     if (text := world.draw(state)) is not None:
         return {"kind": "text", "text": str(text)}
-    return {"kind": "tree", "state": msgspec.json.decode(msgspec.json.encode(state))}
+    return {"kind": "tree", "state": for_showing(state)}

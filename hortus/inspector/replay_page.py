@@ -16,7 +16,6 @@ from hortus.files import write_whole
 from hortus.inspector.pictures import picture_of
 from hortus.runs.driver import Report
 from hortus.runs.handle import Handle
-from hortus.spec.validate import user_errors
 from workers.engine.projection import Projection
 from workers.replay import ticks
 
@@ -35,9 +34,11 @@ def write_page(run: Handle, file: Path) -> Report | None:
 
 
 def page_of(run: Handle) -> str:
-    spec = run.spec()
-    with user_errors("The run cannot be drawn."):
-        frames = _frames(run, run.beginning())
+    reader = run.reader()
+    spec = reader.spec
+    with reader.user_errors("The run cannot be drawn."):
+        frames = _frames(run, projection := reader.beginning())
+        reader.checked(projection)
     facts = {
         "world": spec.world.name if spec.world else "none",
         "agents": f"{len(spec.agents):,}",

@@ -3,10 +3,13 @@
 import threading
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from bus.connection.location import Location
 from bus.connection.store import Store
+from bus.storage import headers
 from bus.storage.headers import Header
-from bus.storage.specs import read_spec
+from bus.storage.specs import read_spec, read_spec_with_code
 from contracts.errors import InvalidInput
 from hortus.inspector.timeline import Timeline
 from hortus.inspector.world_thread import WorldThread
@@ -58,7 +61,8 @@ class RunCache:
         return self._max_ticks(store, run.uid, run.generation)
 
     def _new_timeline(self, store: Store, uid: str, generation: int) -> Timeline:
-        return Timeline(store, uid, read_spec(store, uid, generation), self._load)
+        run = replace(headers.require(store, uid), generation=generation)
+        return Timeline(store, uid, read_spec_with_code(store, run), self._load)
 
     def _read_max_ticks(self, store: Store, uid: str, generation: int) -> int | None:
         return read_spec(store, uid, generation).max_ticks

@@ -8,6 +8,7 @@ from bus.connection.store import Store
 from bus.storage import log
 from bus.storage.headers import Header
 from contracts.stored_spec import StoredSpec
+from contracts.value_types import Unsupported
 from hortus.inspector.pictures import Picture, picture_of
 from workers.engine import snapshots
 from workers.engine.projection import Projection
@@ -87,5 +88,8 @@ class Timeline:
             apart = max(snapshots.events_until_next(len(saved)), run.length // _MOST_OWN_SNAPSHOTS)
             if (at := projection.runtime.length + apart) >= length:
                 break
-            saved = own[at] = snapshots.save(catch_up(store, projection, at), code)
+            try:
+                saved = own[at] = snapshots.save(catch_up(store, projection, at), code)
+            except Unsupported:
+                break
         return catch_up(store, projection, length)

@@ -6,7 +6,7 @@ import msgspec
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, field_validator, model_validator
 
 from contracts.spec import MAX_AGENTS, Agent, RunSpec
-from hortus.spec.validate import check_spec
+from hortus.spec.validate import checked_spec
 from hortus.train.settings import PPOConfig
 from hortus.worlds.arena import Arena
 from hortus.worlds.garden import Garden
@@ -96,8 +96,7 @@ class SimulationConfig(Config):
         """Returns the spec of one episode of this simulation."""
         if not isinstance(self.env, RunSpec):
             return self.env.run_spec()
-        check_spec(self.env)  # Checked now, because callers edit its seed and policies before they pin it.
-        return self.env
+        return checked_spec(self.env)  # Callers edit its seed and policies before they pin it.
 
 
 class EvaluationConfig(Config):

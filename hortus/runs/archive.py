@@ -1,6 +1,7 @@
 """Exporting, importing and replaying a run as one file. `bus/archive_file.py` has the format."""
 
 import tempfile
+import warnings
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import replace as replaced
@@ -9,6 +10,7 @@ from hashlib import sha256
 from math import inf
 from pathlib import Path
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from bus import archive_file, copy
@@ -17,16 +19,21 @@ from bus.connection.location import Location
 from bus.connection.store import Store
 from bus.storage import catalogue
 from bus.storage.headers import Header
+from bus.storage.specs import bundles_of
+from contracts.bundle import NOTEBOOK
 from contracts.errors import InvalidInput
 from contracts.stored_spec import Source, StoredSpec
 from hortus.runs import artifacts
 from hortus.runs.consent import all_specs, map_inner_specs
-from hortus.runs.handle import Handle, require_revision
+from hortus.runs.handle import Handle
+from hortus.runs.state_reader import disagreement, require_revision
+from hortus.runs.stored_files import free_place, place_of, write_files
 from hortus.runs.summary import Replay
+from hortus.spec.loaders import load_as_played
 from hortus.spec.validate import user_errors
 from hortus.text import counted
 from workers.engine.projection import Projection
-from workers.redaction import redacted
+from workers.redaction import holds_secret
 from workers.replay import fold, rules_of
 from workers.usercode import loader
 
@@ -35,9 +42,14 @@ def export(run: Handle, path: Path) -> list[str]:
     """Returns a warning for each thing that was left out."""
     contents = copy.read(run.store, run.uid)
     spec, sources, left_out = contents.specs[-1], {}, []
-    for module, source in _sources(spec).items():
+    stored = [(name, each) for bundle in bundles_of(spec).values() for name, each in bundle.modules.items()]
+    with_source = {name for name, each in stored if each.source is not None}
+    unstored = {name: Source(each.file, each.sha256) for name, each in stored if each.source is None}
+    for module, source in (_sources(spec) | unstored).items():
+        if module in with_source:
+            continue
         content = _content(source)
-        if content is None or redacted(text := content.decode("latin-1")) != text:
+        if content is None or holds_secret(content):
             left_out.append(
                 f"{source.file} is not in the archive: it has changed, or seems to hold a secret."
             )
@@ -65,14 +77,15 @@ def import_(location: Location, path: Path, *, name: str | None, accept_code: bo
         name = contents.header.name if name is None else name
         catalogue.require_run_name(name)
         last = contents.specs[-1]
-        folder = location.data_dir / "code" / loader.code_hash(replace(last, sources=_sources(last)))[:16]
+        all_code = replace(last, sources=_sources(last), code="".join(last.bundles or ()))
+        folder = location.data_dir / "code" / loader.code_hash(all_code)[:16]
         placed, files = _placed(last, sources, folder)
         placed = artifacts.with_own_folder(placed, location.data_dir, name)
         specs = [replace(spec, needs_consent=not accept_code) for spec in (*contents.specs[:-1], placed)]
 
-        def write_files() -> None:
+        def write_code() -> None:
             try:
-                _write(files)
+                write_files(files)
             except OSError as error:
                 raise unwritable(location.data_dir, error) from None
 
@@ -82,7 +95,7 @@ def import_(location: Location, path: Path, *, name: str | None, accept_code: bo
                 f"A run named {name} exists. Import this one under another name, with --run NAME.",
             )
         header = replace(contents.header, parent="")  # Its parent is in another store.
-        copy.write(store, name, replaced(contents, header=header, specs=specs), before_naming=write_files)
+        copy.write(store, name, replaced(contents, header=header, specs=specs), before_naming=write_code)
     return name
 
 
@@ -93,12 +106,15 @@ def replay_archive(path: Path, *, at: int | None, accept_code: bool) -> tuple[Re
         require_revision(run, at)
         spec, files = _placed(contents.specs[-1], sources, Path(folder).resolve())
         spec = replace(spec, needs_consent=not accept_code)
-        _write(files)
+        write_files(files)
         with user_errors("The log cannot be folded."):
-            projection = Projection(run.uid, spec, rules_of(spec, loader.load))
+            projection = Projection(run.uid, spec, rules_of(spec, load_as_played))
             pages = copy.checked(contents.pages)
             fold(projection, pages, world_revision=inf if at is None else at)
             deque(pages, maxlen=0)  # The rest of the log is checked too.
+            played = run.state_fingerprint if projection.runtime.length == run.state_length else ""
+            if played and played != projection.fingerprint():
+                warnings.warn(disagreement(run.name, [], has_stored=False), stacklevel=1)
             return Replay.of(run.name, projection), projection.world.draw(projection.state)
 
 
@@ -129,34 +145,43 @@ def _placed(
 def _place(
     spec: StoredSpec, sources: Mapping[str, bytes], folder: Path, files: dict[Path, bytes]
 ) -> StoredSpec:
-    pinned = dict(spec.sources)
-    for module, source in spec.sources.items():
-        place = _place_of(module, source)
-        beside = replace(source, file=str(Path.cwd() / place))
+    def file_for(module: str, source: Source, content: bytes | None) -> str:
+        """A file here that is the same already, or else a copy of the archive's."""
+        if source.file == NOTEBOOK:
+            return NOTEBOOK
+        beside = replace(source, file=str(Path.cwd() / place_of(module, source.file)))
         if found := next((each for each in (source, beside) if _content(each) is not None), None):
-            pinned[module] = found
-        elif module in sources and sha256(sources[module]).hexdigest() == source.sha256:
-            pinned[module], files[folder / place] = replace(source, file=str(folder / place)), sources[module]
-        else:
-            pinned[module] = beside
-    if pinned == spec.sources:
+            return found.file
+        if content is None or sha256(content).hexdigest() != source.sha256:
+            return beside.file
+        files[file := free_place(files, folder, module, source.file, content)] = content
+        return str(file)
+
+    keys, bundles, moved = {}, {}, {}
+    for key in (each for each in (spec.code, spec.policy_code) if each):
+        bundle, modules = bundles_of(spec)[key], {}
+        for name, each in bundle.modules.items():
+            if each.source is not None and sha256(each.source).hexdigest() != each.sha256:
+                raise InvalidInput(
+                    "archive_damaged", f"The archive was altered: {name!r:.60} does not match its hash."
+                )
+            content = sources.get(name) if each.source is None else each.source
+            moved[name, each.sha256] = file_for(name, Source(each.file, each.sha256), content)
+            modules[name] = replace(each, file=moved[name, each.sha256])
+        keys[key] = (placed := replace(bundle, modules=modules)).key()
+        bundles[keys[key]] = placed
+    pinned = {
+        name: replace(each, file=moved.get((name, each.sha256)) or file_for(name, each, sources.get(name)))
+        for name, each in spec.sources.items()
+    }
+    if pinned == spec.sources and all(old == new for old, new in keys.items()):
         return spec
-    return replace(spec, sources=pinned, import_path=(str(folder), str(Path.cwd())))
-
-
-def _place_of(module: str, source: Source) -> Path:
-    """From the module's name alone, so that an archive cannot choose where its files go."""
-    parts = module.split(".")
-    if not all(part.isprintable() and 0 < len(part.encode()) < 250 and "/" not in part for part in parts):
-        raise InvalidInput(
-            "archive_damaged",
-            f"The archive was altered: no module can be named {module!r:.60}. Export the run again.",
-        )
-    is_package = source.file.endswith("/__init__.py")
-    return Path(*parts, "__init__.py") if is_package else Path(*parts[:-1], f"{parts[-1]}.py")
-
-
-def _write(files: Mapping[Path, bytes]) -> None:
-    for file, content in files.items():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content)
+    others = {key: each for key, each in (spec.bundles or {}).items() if key not in keys}
+    return replace(
+        spec,
+        sources=pinned,
+        import_path=(str(folder), str(Path.cwd())),
+        code=keys.get(spec.code or "", UNSET),
+        policy_code=keys.get(spec.policy_code or "", UNSET),
+        bundles=(others | bundles) or UNSET,
+    )

@@ -3,6 +3,7 @@
 A driven run holds more of it inside its driver: the specs of its episodes, or a solve's evaluators.
 """
 
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pkgutil import resolve_name
@@ -12,14 +13,17 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from bus.storage.specs import bundles_of
 from contracts.errors import DatabaseError, InvalidInput
 from contracts.stored_spec import CodeRef, StoredSpec
 from hortus.runs.driver import Driver
 from hortus.runs.handle import Handle
 from hortus.runs.kinds import KINDS
-from hortus.spec.pin import with_driver
+from hortus.spec.loaders import load_as_played
+from hortus.spec.pin import inner_spec, with_driver
 from workers.executor.evaluate import Evaluate
 from workers.usercode import loader
+from workers.usercode.isolation import is_stored
 
 
 def load_driver(name: str, spec: StoredSpec) -> Driver | None:
@@ -31,7 +35,7 @@ def load_driver(name: str, spec: StoredSpec) -> Driver | None:
             f"{name} came from an archive, and would run {trusted}. "
             f"If you trust it, say so with `hortus resume {quote(name)} --accept-code`.",
         )
-    driver: Driver | None = loader.load(spec, spec.driver) if spec.driver else None
+    driver: Driver | None = load_as_played(spec, spec.driver) if spec.driver else None
     return driver
 
 
@@ -52,7 +56,7 @@ def built_in_driver(spec: StoredSpec) -> Driver | None:
 
 def load_with_consent(spec: StoredSpec, code: CodeRef) -> Any:
     """The loader of a command that was given --accept-code."""
-    return loader.load(replace(spec, needs_consent=False), code)
+    return load_as_played(replace(spec, needs_consent=False), code)
 
 
 def awaits_consent(spec: StoredSpec) -> bool:
@@ -79,21 +83,31 @@ def all_specs(spec: StoredSpec) -> list[StoredSpec]:
 
 
 def map_inner_specs(spec: StoredSpec, change: Callable[[StoredSpec], StoredSpec]) -> StoredSpec:
+    def with_code(inner: StoredSpec) -> StoredSpec:
+        changed = change(whole := inner_spec(inner, spec))
+        return inner if changed == whole else changed
+
     if driver := built_in_driver(spec):
         with _readable():
-            changed = driver.map_specs(change)
+            changed = driver.map_specs(with_code)
         return spec if changed == driver else with_driver(spec, changed)
     return spec
 
 
 def _needing_consent(spec: StoredSpec) -> Iterator[str]:
     yield from (source.file for source in spec.sources.values())
-    tools, prompts = (tool.code for tool in spec.outside.values()), (each.prompt for each in spec.profiles)
-    for code in filter(None, (spec.world, spec.driver, *spec.policies, *tools, *prompts)):
+    for bundle in bundles_of(spec).values():
+        yield from (module.file for module in bundle.modules.values())
+    for code in filter(None, (spec.driver, *spec.codes())):
         if code.refers_to(Evaluate):
-            for source in code.config["sources"].values():
-                yield from (f"its stored copy of {file}" for file in source["files"])
-        elif not (code.module in spec.sources or _is_built_in_driver(code) or loader.is_harmless(spec, code)):
+            for source in msgspec.convert(code.config, Evaluate).sources.values():
+                yield from (f"its stored copy of {file}" for file in source.hashes())
+        elif not (
+            code.module in spec.sources
+            or is_stored(spec, code)
+            or _is_built_in_driver(code)
+            or loader.is_harmless(spec, code)
+        ):
             yield f"{code.name} of {code.module}"
 
 
@@ -106,7 +120,7 @@ def _readable() -> Iterator[None]:
     """A spec from an archive may hold anything where these values belong."""
     try:
         yield
-    except (AttributeError, KeyError, TypeError, DatabaseError, msgspec.MsgspecError):
+    except (AttributeError, KeyError, TypeError, DatabaseError, msgspec.MsgspecError, zlib.error):
         raise InvalidInput(
             "archive_damaged", "The archive was altered: its driver cannot be read. Export the run again."
         ) from None

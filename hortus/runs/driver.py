@@ -7,6 +7,7 @@ until it asks for something new. It owns its run as a member whose name is the r
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -22,8 +23,8 @@ from bus.resume import resume_in_pool
 from bus.storage import catalogue, evidence, headers
 from bus.storage.headers import Header
 from bus.storage.holds import read_holds
-from bus.storage.specs import read_spec
-from contracts.encoding import Strict, storable
+from bus.storage.specs import read_bundle, read_spec
+from contracts.encoding import Strict, in_own_order, storable
 from contracts.errors import InvalidInput
 from contracts.holds import Hold
 from contracts.log import START
@@ -133,7 +134,8 @@ class DriverContext:
     def note(self, key: str, action: str, value: object) -> None:
         """Put one of the driver's own results in the log. Only the first with each key counts."""
         called = self._called(Request(key, action, {}))
-        value = msgspec.json.decode(storable(value, f"The {action}", canonical=True))
+        data = storable(value, f"The {action}", canonical=True)
+        value = in_own_order(value, data) if self.run.schema_version > 1 else msgspec.json.decode(data)
         self._commit(
             Commit([Returned(turn=called.turn, call=called.call, status="ok", value=value, at=called.at)])
         )
@@ -148,6 +150,10 @@ class DriverContext:
             is_new_code = uid and read_spec(self.store, uid, run.generation) != spec
             resume_in_pool(self.store, run, self.run.pool, spec=spec if is_new_code else None, limits=limits)
         return run.uid
+
+    def with_code(self, inner: StoredSpec) -> StoredSpec:
+        """One of the driver's own specs, with the code that the run stored for it."""
+        return inner.with_bundles(partial(read_bundle, self.store, self.run.uid, ""))
 
     def check(self) -> None:
         """Raise `Stopped` or KeyboardInterrupt if the driver should stop. Cheap enough to call very often."""

@@ -13,6 +13,7 @@ from bus.copy import Contents
 from bus.storage import catalogue, headers, log
 from bus.storage.headers import Header
 from contracts import ids
+from contracts.encoding import plain_number
 from contracts.errors import InvalidInput, alternatives
 from contracts.log import Page
 from contracts.records import Answered, Record
@@ -20,25 +21,27 @@ from contracts.spec import Agent, Limits, RunSpec
 from contracts.stored_spec import Era, StoredSpec
 from hortus.runs.handle import Handle, made_up_name
 from hortus.spec.code_refs import code_of, rebuilt
-from hortus.spec.pin import check_models, pin
+from hortus.spec.pin import check_models, pin, with_policy_of
 from hortus.spec.validate import checked_limits, user_errors
 from workers.engine.projection import Projection
 from workers.replay import rules_of
 from workers.usercode.deadline import deadline
 from workers.usercode.loader import Loader, world_of
+from workers.usercode.stored_code import imports_of
 
 
 def create_fork(
     parent: Handle, at_tick: int, *, name: str | None, limits: Limits | None, **changes: Any
 ) -> Handle:
     """Create the fork, for a resume to play. `changes` are the keywords of `_forked_spec`."""
+    at_tick = plain_number(at_tick)
     header, name = parent.header(), made_up_name(parent.name) if name is None else name
     catalogue.require_run_name(name)
     limits = checked_limits(limits or header.limits)
     spec = _forked_spec(header, parent.spec(), parent.load, at_tick=at_tick, **changes)
     check_models(spec, limits)
     fork = _copy(parent.store, header, name, at_tick=at_tick, spec=spec, limits=limits)
-    return Handle(parent.backend, fork.uid, parent.load)
+    return Handle(parent.backend, fork.uid, parent.load, stored_code=parent.stored_code)
 
 
 def _forked_spec(
@@ -74,7 +77,7 @@ def _forked_spec(
         )
     spec = replace(spec, seed=new.seed, max_ticks=new.max_ticks)
     if policy_uri is not None:
-        spec = _with_policy(spec, new)
+        spec = with_policy_of(spec, new)
     if world:
         spec = _with_world(spec, load, world)
     if world and not at_tick:
@@ -83,33 +86,14 @@ def _forked_spec(
     return spec
 
 
-def _with_policy(spec: StoredSpec, new: StoredSpec) -> StoredSpec:
-    """The old policies' files are let go. The others keep their pins, so a changed world still holds the run."""
-    rest = (spec.world, *(tool.code for tool in spec.outside.values()), *(it.prompt for it in spec.profiles))
-    let_go = {policy.module for policy in spec.policies} - {code.module for code in rest if code}
-    kept = {module: source for module, source in spec.sources.items() if module not in let_go}
-    for module in kept.keys() & new.sources.keys():
-        old, given = kept[module], new.sources[module]
-        if old.file != given.file and old.sha256 != given.sha256:
-            raise InvalidInput(
-                "invalid_spec", f"The run has a module {module} already, in {old.file}. Rename {given.file}."
-            )
-    return replace(
-        spec,
-        policies=new.policies,
-        profiles=tuple(replace(profile, policy=0) for profile in spec.profiles),
-        sources=dict(sorted((new.sources | kept).items())),
-        import_path=tuple(dict.fromkeys((*spec.import_path, *new.import_path))),
-    )
-
-
 def _with_world(spec: StoredSpec, load: Loader, fields: Mapping[str, Any]) -> StoredSpec:
     with user_errors("The world cannot be changed."):
         current = world_of(spec, load)
         known = getattr(current, "__struct_fields__", ())
         for field in fields.keys() - set(known):
             raise InvalidInput("unknown_key", f"The world has no field {field}. {alternatives(field, known)}")
-        config = code_of(rebuilt(replace(current, **fields)), portable=False).config
+        with imports_of(current):
+            config = code_of(rebuilt(replace(current, **fields))).config
     assert spec.world is not None
     return replace(spec, world=replace(spec.world, config=config))
 
@@ -122,7 +106,12 @@ def _copy(
     length = log.length_after(store, whole.header, ticks=at_tick)
     kept = _Kept(parent.uid)
     beginning = Contents(
-        header=msgspec.convert(headers.first_fields(parent.uid, name, limits, parent=parent.uid), Header),
+        header=msgspec.convert(
+            headers.first_fields(
+                parent.uid, name, limits, parent=parent.uid, schema_version=parent.schema_version
+            ),
+            Header,
+        ),
         specs=[*whole.specs, replace(spec, past=_past(whole.specs[-1], at_tick))],
         holds=[],
         pages=kept.pages(whole.pages, length),

@@ -11,18 +11,16 @@ from bus.queue import members
 from bus.queue.consumer import leaseholders
 from bus.storage import headers, log
 from bus.storage.headers import Header
-from bus.storage.specs import read_spec
+from bus.storage.specs import read_spec_with_code
 from contracts import ids
 from contracts.errors import InvalidInput
 from contracts.messages import WorldEvent
 from contracts.stored_spec import StoredSpec
 from hortus.runs.holds import Answer, answer_hold
 from hortus.runs.options import ResumeOptions
-from hortus.runs.summary import Replay, Summary, summarize
-from hortus.spec.validate import user_errors
-from workers.engine.projection import Projection
-from workers.engine.rules import Rules
-from workers.replay import catch_up, project, reach, rules_of
+from hortus.runs.state_reader import StateReader
+from hortus.runs.summary import Summary, summarize
+from hortus.spec.loaders import load_as_played
 from workers.usercode import loader
 
 _POLL_S = 0.05
@@ -30,13 +28,6 @@ _POLL_S = 0.05
 
 def made_up_name(label: str) -> str:
     return f"{label[:40]}-{secrets.token_hex(3)}"
-
-
-def require_revision(run: Header, at: int | None) -> None:
-    if at is not None and not 0 <= at <= run.world_revision:
-        raise InvalidInput(
-            "unknown_revision", f"{run.name} has the revisions 0 to {run.world_revision}, not {at}."
-        )
 
 
 class Backend(Protocol):
@@ -49,43 +40,25 @@ class Backend(Protocol):
 
 
 class Handle:
-    def __init__(self, backend: Backend, uid: str, load: loader.Loader = loader.load) -> None:
+    """`load` gives the code as it was played. Unless `stored_code` is set, today's files win if they were edited."""
+
+    def __init__(
+        self, backend: Backend, uid: str, load: loader.Loader = load_as_played, *, stored_code: bool = False
+    ) -> None:
         self.backend, self.store, self.uid, self.load = backend, backend.store, uid, load
-        self.name = self.header().name
+        self.name, self.stored_code = self.header().name, stored_code
 
     def header(self) -> Header:
         return headers.require(self.store, self.uid)
 
     def spec(self) -> StoredSpec:
-        return read_spec(self.store, self.uid, self.header().generation)
-
-    def rules(self, spec: StoredSpec) -> Rules:
-        return rules_of(spec, self.load)
+        return read_spec_with_code(self.store, self.header())
 
     def summary(self) -> Summary:
         return summarize(self.store, self.header())
 
-    def beginning(self) -> Projection:
-        """A projection of none of the log."""
-        spec = self.spec()
-        return Projection(self.uid, spec, self.rules(spec))
-
-    def projection(self) -> Projection:
-        spec = self.spec()
-        with user_errors("The log cannot be folded."):
-            if loader.changed_files(spec):  # The snapshots were made by the old code.
-                return reach(self.store, self.beginning().forget_agents(), self.header().position)
-            return project(self.store, self.uid, spec, self.rules(spec))
-
-    def replay(self, at: int | None = None) -> Replay:
-        """Fold the log with no snapshot, so that every event is checked against the digest."""
-        run = self.header()
-        require_revision(run, at)
-        with user_errors("The log cannot be folded."):
-            projection = self.beginning().forget_agents()
-            if at is None or at == run.world_revision:
-                return Replay.of(self.name, reach(self.store, projection, run.position))
-            return Replay.of(self.name, catch_up(self.store, projection, run.length, world_revision=at))
+    def reader(self) -> StateReader:
+        return StateReader(self.store, self.header(), self.load, stored_code=self.stored_code)
 
     def events(self, *, after: str | None = None, follow: bool = False) -> Iterator[WorldEvent]:
         length = 0 if after is None else ids.length_at(after)

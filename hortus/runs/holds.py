@@ -7,15 +7,13 @@ recorded, and an answer that gives a result loses to a late result that is alrea
 import time
 from typing import Any, Literal, cast
 
-import msgspec
-
 from bus.commit import commit
 from bus.commit_plan import Commit
 from bus.connection.store import Store
 from bus.storage import evidence, headers
 from bus.storage.holds import read_holds, release_hold
 from contracts import ids
-from contracts.encoding import storable
+from contracts.encoding import in_own_order, storable
 from contracts.errors import InvalidInput
 from contracts.holds import Hold, call_of
 from contracts.records import APPROVED, RETRY, Attempted, Called, Returned, record_key
@@ -35,7 +33,7 @@ def answer_hold(store: Store, uid: str, hold_id: str, answer: Answer, result: An
     """`result` is a done call's result, or a note with an approval. The same answer again changes nothing."""
     if not isinstance(hold_id, str) or ids.uid_of(hold_id) != uid:
         raise unknown_hold(f"{hold_id!s:.80}")
-    value = msgspec.json.decode(storable(result, "The result", canonical=True))
+    value = in_own_order(result, storable(result, "The result", canonical=True))
     hold = next((hold for hold in read_holds(store, uid) if hold.id == hold_id), None)
     if hold:
         _require_fitting(hold, answer, value)

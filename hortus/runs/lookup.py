@@ -6,6 +6,7 @@ from bus.connection.location import Location
 from bus.storage import catalogue, headers
 from contracts import ids
 from contracts.errors import InvalidInput
+from hortus.runs.consent import all_specs
 from hortus.runs.handle import Handle
 from hortus.runs.server import Server
 
@@ -15,9 +16,15 @@ def existing_server(data_dir: str | os.PathLike[str] | None, redis_url: str | No
     return None if location.is_unused else Server(location)
 
 
-def opened(name: str, data_dir: str | os.PathLike[str] | None, redis_url: str | None) -> Handle:
+def opened(
+    name: str, data_dir: str | os.PathLike[str] | None, redis_url: str | None, *, stored_code: bool = False
+) -> Handle:
     if server := existing_server(data_dir, redis_url):
-        return named(server, name)
+        run = named(server, name)
+        if stored_code:
+            require_stored_code(run)
+            run.stored_code = True
+        return run
     folder = Location(data_dir, redis_url).data_dir
     raise InvalidInput("unknown_run", f"There is no run named {name}: {folder} has no runs.")
 
@@ -34,3 +41,11 @@ def owning(server: Server | None, any_id: str, missing: InvalidInput) -> Handle:
     if server and uid.isalnum() and uid.isascii() and headers.read(server.store, uid):
         return Handle(server, uid)
     raise missing
+
+
+def require_stored_code(run: Handle) -> None:
+    if not (spec := run.spec()).keeps_order and any(each.sources for each in all_specs(spec)):
+        raise InvalidInput(
+            "no_stored_code",
+            f"{run.name} was made by Hortus 0.1.0, which stored no code. Restore its files instead.",
+        )

@@ -4,6 +4,7 @@ import threading
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any
 
 from bus.connection.store import Store
@@ -37,6 +38,7 @@ class ResumeOptions:
     workers, pool, detach: start that many workers of each role, or hand the run to a pool and perhaps return.
     kind: the run's kind, given so that an option which does not suit it is refused at once.
     accept_code: go on with the code as it is now, even if it has changed or came from an archive.
+    stored_code: go on with the code that the run stored, whatever the files are now.
     limits, spec: new ones, in place of the run's.
     settings: KEY=VALUE changes for the run's driver.
     stop: setting it acts like Ctrl-C, from another thread.
@@ -47,6 +49,7 @@ class ResumeOptions:
     detach: bool = False
     kind: str = "play"
     accept_code: bool = False
+    stored_code: bool = False
     limits: Limits | None = None
     spec: StoredSpec | None = None
     settings: Mapping[str, str] = field(default_factory=dict)
@@ -60,6 +63,10 @@ class ResumeOptions:
                 f"A {self.kind} run is driven by its command, so it cannot be detached, even with a pool. "
                 "Leave out --detach, and keep the command running.",
             )
+        if self.accept_code and self.stored_code:
+            raise InvalidInput(
+                "usage", "--accept-code takes today's code, and --stored-code the run's. Give one."
+            )
         if self.pool is not None:
             catalogue.require_valid_name(self.pool)
         if self.detach and self.pool is None:
@@ -71,7 +78,7 @@ class ResumeOptions:
             raise InvalidInput(
                 "invalid_workers", "A pool has its own workers. Give either workers or a pool."
             )
-        if not (isinstance(self.workers, int) and 1 <= self.workers <= 64):
+        if not (isinstance(self.workers, Integral) and 1 <= self.workers <= 64):
             raise InvalidInput("invalid_workers", f"workers must be from 1 to 64, not {self.workers!r}.")
 
     def but(self, **changes: Any) -> "ResumeOptions":

@@ -3,16 +3,26 @@
 `bus/resume.py` explains how a run then finds its place.
 """
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
+from bus.commit import commit
+from bus.queue import members
+from bus.resume import can_resume, resume_in_pool
 from bus.storage.specs import replace_spec
 from contracts.status import ENDED
-from hortus.runs.consent import load_driver
+from contracts.stored_spec import StoredSpec
+from hortus.runs.consent import all_specs, load_driver
 from hortus.runs.driver import only_limits
 from hortus.runs.handle import Handle
 from hortus.runs.options import ResumeOptions
-from hortus.spec.pin import check_models, repin, with_driver
+from hortus.spec.loaders import edited_files
+from hortus.spec.pin import check_models, inner_spec, repin, with_driver
 from hortus.spec.validate import checked_limits
+from workers.loop.failures import failed
+from workers.supervisor import is_served
+from workers.usercode.isolation import code_changed
 
 
 def resume_run(handle: Handle, options: ResumeOptions) -> None:
@@ -24,7 +34,7 @@ def resume_run(handle: Handle, options: ResumeOptions) -> None:
         if options.settings or options.accept_code:
             driver = driver.with_settings(options.settings, handle)
             if options.accept_code:
-                driver = driver.map_specs(lambda inner: repin(inner, run.limits))
+                driver = driver.map_specs(lambda inner: repin(inner_spec(inner, trusted), run.limits))
             spec = with_driver(trusted, driver)
     elif options.settings:
         raise only_limits(run.name, options.settings)
@@ -40,4 +50,33 @@ def resume_run(handle: Handle, options: ResumeOptions) -> None:
     changes = options.but(
         spec=spec if spec != stored else None, limits=limits if limits != run.limits else None
     )
-    handle.backend.resume(run.uid, changes)
+    has_chosen = options.accept_code or options.stored_code or handle.stored_code
+    if has_chosen or not (can_resume(run, changes.spec) and hold_or_warn(handle, *_edited(stored), changes)):
+        handle.backend.resume(run.uid, changes)
+
+
+def _edited(spec: StoredSpec) -> tuple[list[str], list[str]]:
+    """The edited files that define a part of the spec, and the edited helpers."""
+    pinned, helpers = set[str](), set[str]()
+    for each in all_specs(spec):
+        for name, file in edited_files(each).items():
+            (pinned if name in each.sources else helpers).add(file)
+    return sorted(pinned), sorted(helpers - pinned)
+
+
+def hold_or_warn(
+    handle: Handle, pinned: Sequence[str], others: Sequence[str], options: ResumeOptions
+) -> bool:
+    """Hold the run if what defines its spec has changed, and warn of other changes. Returns whether it is held."""
+    run, store = handle.header(), handle.store
+    if pinned and not (run.status == "running" and is_served(run, members.alive(store))):
+        # No pool serves it meanwhile. This stores the new limits, and releases the holds of the last stop.
+        if resume_in_pool(store, run, "", spec=options.spec, limits=options.limits):
+            commit(store, run.uid, failed(run, code_changed(pinned)))
+        return True
+    if changed := [*pinned, *others]:
+        options.watcher.warn(
+            f"{', '.join(changed)} has changed since {run.name} began. The run keeps what it stored. To go on with "
+            "the change, resume it with --accept-code, or accept_code=True."
+        )
+    return False

@@ -62,7 +62,7 @@ class Server:
                 options = options.but(spec=None, limits=None)
                 options.watcher.note(f"Other workers are serving {run.name}.")
                 with interruptible():
-                    if self._follow(uid, options, take_over=True):
+                    if self._follow(run, options, take_over=True):
                         return
                 continue
             driver = load_driver(run.name, options.spec or read_spec(self.store, uid, run.generation))
@@ -104,7 +104,7 @@ class Server:
     ) -> bool:
         """Returns False if another resume came first."""
         if driver is None:
-            return self._hand_over(run, pool, options) and self._follow(run.uid, options, tend)
+            return self._hand_over(run, pool, options) and self._follow(run, options, tend)
         with driver_lease(self.store, pool, tend) as owner, suppress(Stopped):
             if not self._hand_over(run, pool, options, epoch=owner):
                 return False
@@ -123,15 +123,19 @@ class Server:
             options.watcher.warn(obstacle)
 
     def _follow(
-        self, uid: str, options: ResumeOptions, tend: Tend = lambda: None, *, take_over: bool = False
+        self, run: Header, options: ResumeOptions, tend: Tend = lambda: None, *, take_over: bool = False
     ) -> bool:
         """Watch until the run stops or sleeps. With `take_over`, give up with False if its pool is gone."""
+        uid, warned = run.uid, set(run.warnings)
         last_served = next_check = time.monotonic()
         while not options.detach:
             try:
                 tend()
                 run = headers.require(self.store, uid)
                 options.watcher.update(self.store, run)
+                for warning in sorted(set(run.warnings) - warned):
+                    options.watcher.warn(warning)
+                warned.update(run.warnings)
                 if run.status != "running" or run.is_asleep:
                     break
                 if take_over and (now := time.monotonic()) >= next_check:

@@ -60,6 +60,7 @@ class Summary(Struct, frozen=True):
     waiting: list[Waiting]
     kind: str = "play"
     size_bytes: int | None = None
+    warnings: tuple[str, ...] = ()
 
 
 class Replay(Struct, frozen=True):
@@ -100,6 +101,7 @@ def summarize(store: Store, run: Header, alive: list[Member] | None = None) -> S
         pause_reason=run.pause_reason or None,
         seconds=_seconds(run),
         kind=run.kind,
+        warnings=run.warnings,
         asleep=run.is_asleep,
         failure=run.failure or None,
         waiting=[Waiting.of(hold, run) for hold in read_holds(store, run.uid)],

@@ -1,43 +1,66 @@
-"""Naming users' code so that another process can load it, and pinning the files that define it."""
+"""Referring to users' code so that another process can load it, and pinning the files that define it."""
 
-import ast
 import dataclasses
 import inspect
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from types import MethodType
 from typing import Any, TypeVar
 
 import msgspec
 
 from contracts.aliases import stored_module
+from contracts.bundle import Bundle
 from contracts.encoding import storable
 from contracts.errors import InvalidInput
-from contracts.stored_spec import CodeRef, Source
-from workers.redaction import redacted
+from contracts.signatures import underlying_function
+from contracts.stored_spec import BY_VALUE, CodeRef, Source
+from contracts.tools import FunctionTool
+from contracts.world import World
+from hortus.spec.bundle.bundler import Bundler
+from hortus.spec.bundle.main_module import script_name
+from workers.redaction import holds_secret, redacted
+from workers.usercode.fingerprints import is_importable
 from workers.usercode.loader import file_hash
 from workers.usercode.origins import is_runtime, is_users
 
 T = TypeVar("T")
 
 
-def code_of(thing: Any, *, portable: bool) -> CodeRef:
-    """The name of a function, a class or an instance. Only a `portable` one is known to load elsewhere."""
-    cls = _definition(thing)
-    file = _file_of(cls)
-    built_in = file is not None and is_runtime(str(file))
-    rules_version = getattr(cls, "rules_version", None) if built_in else None
-    if portable:
-        _require_loadable(cls, file)
+def code_of(thing: Any, bundler: Bundler | None = None) -> CodeRef:
+    """A reference to a function, a class or an instance, whose code is added to the `bundler`'s bundle.
+
+    Without a bundler, users' code may be known to this process only.
+    """
+    thing = thing.function if isinstance(thing, FunctionTool) and not is_importable(thing) else thing
+    definition = _definition(thing)
+    is_built_in = is_runtime(str(_file_of(definition)))
     try:
-        config = None if thing is cls else _config_of(thing)
-        if not built_in:
-            _refuse_secrets(cls.__name__, config)
-    except InvalidInput:
-        if portable:
+        config = None if thing is definition else _config_of(thing)
+    except InvalidInput as error:
+        if bundler and not isinstance(thing, World) and error.code != "invalid_spec":
+            return _by_value(thing, bundler)
+        if bundler:
             raise
         config = f"only in this process, at {id(thing)}"
-    return CodeRef(stored_module(_module_name(cls, file)), cls.__qualname__, config, rules_version)
+    if is_built_in:
+        module = stored_module(definition.__module__)
+        return CodeRef(module, definition.__qualname__, config, getattr(definition, "rules_version", None))
+    if bundler is None:
+        return CodeRef(
+            _module_name(definition), definition.__qualname__, config if _has_no_secret(config) else id(thing)
+        )
+    _refuse_secrets(definition.__name__, config)
+    if not (isinstance(definition, type) or is_importable(definition)):
+        return _by_value(thing, bundler)
+    return CodeRef(*bundler.add_definition(definition), config)
+
+
+def _by_value(thing: Any, bundler: Bundler) -> CodeRef:
+    return CodeRef(BY_VALUE, _definition(thing).__qualname__, bundler.add_object(thing))
 
 
 def rebuilt(thing: T) -> T:
@@ -51,15 +74,17 @@ def rebuilt(thing: T) -> T:
         raise InvalidInput("unstorable", f"{name}'s fields cannot be stored: {error}.") from None
 
 
-def sources_of(things: Iterable[Any]) -> dict[str, Source]:
+def sources_of(things: Iterable[Any], bundle: Bundle | None) -> dict[str, Source]:
     """The users' files that define these things, or their bases."""
-    files = {}
-    for cls in dict.fromkeys(map(_definition, things)):
-        for base in getattr(cls, "__mro__", [cls]):
-            file = _file_of(base)
-            if file and not is_runtime(str(file)) and (base is cls or is_users(str(file))):
-                files[_module_name(base, file)] = file
-    return {module: Source(str(files[module]), file_hash(files[module])) for module in sorted(files)}
+    sources = {}
+    for definition in dict.fromkeys(map(_definition, things)):
+        for base in getattr(definition, "__mro__", [definition]):
+            name, file = _module_name(base), _file_of(base)
+            if stored := bundle and bundle.modules.get(name):
+                sources[name] = Source(stored.file, stored.sha256)
+            elif file and not is_runtime(str(file)) and (base is definition or is_users(str(file))):
+                sources[name] = Source(str(file), file_hash(file))
+    return dict(sorted(sources.items()))
 
 
 def import_path() -> tuple[str, ...]:
@@ -71,39 +96,24 @@ def import_path() -> tuple[str, ...]:
 
 
 def _definition(thing: Any) -> Any:
-    """What has the name: a class or a function itself, and for anything else its class."""
+    """What has the name: a class or a function itself, the function behind a method, and else the class."""
+    if isinstance(thing, partial | MethodType):
+        return underlying_function(thing) or type(thing)
     return thing if isinstance(thing, type) or inspect.isfunction(inspect.unwrap(thing)) else type(thing)
+
+
+def _module_name(definition: Any) -> str:
+    is_script = definition.__module__ == "__main__" and _file_of(definition)
+    return script_name(sys.modules["__main__"]) if is_script else str(definition.__module__)
+
+
+def _has_no_secret(config: Any) -> bool:
+    return not holds_secret(msgspec.json.encode(config))
 
 
 def _file_of(cls: Any) -> Path | None:
     file = getattr(sys.modules.get(cls.__module__), "__file__", None)
     return Path(file).resolve() if file and Path(file).is_file() else None
-
-
-def _module_name(cls: Any, file: Path | None) -> str:
-    if cls.__module__ != "__main__" or file is None:
-        return str(cls.__module__)
-    started_as = getattr(sys.modules["__main__"].__spec__, "name", "__main__")  # With `python -m`.
-    return started_as if started_as != "__main__" else file.stem.replace(".", "_").strip("_")
-
-
-def _require_loadable(cls: Any, file: Path | None) -> None:
-    if file is None:
-        where = "a notebook cell or at a prompt"
-    elif "<locals>" in cls.__qualname__:
-        where = "a function"
-    elif "<lambda>" in cls.__qualname__:
-        where = "an expression, with no name"
-    elif cls.__module__ == "__main__" and _is_guarded(cls.__qualname__.partition(".")[0], file):
-        where = "the block `if __name__ == '__main__':`"
-    else:
-        return
-    raise InvalidInput(
-        "unloadable",
-        f"Workers cannot load {cls.__name__}, because it is defined in {where}. Move it to the top level of a "
-        ".py file and import it from there. In a notebook, `%%writefile my_world.py` does that. "
-        "`hortus.testing.run` takes it as it is.",
-    )
 
 
 def _refuse_secrets(name: str, config: Any) -> None:
@@ -116,23 +126,15 @@ def _refuse_secrets(name: str, config: Any) -> None:
             )
 
 
-def _is_guarded(name: str, script: Path) -> bool:
-    body = ast.parse(script.read_bytes()).body
-    guards = (node for node in body if isinstance(node, ast.If) and "__main__" in ast.unparse(node.test))
-    return any(getattr(node, "name", None) == name for guard in guards for node in guard.body)
-
-
 def _config_of(thing: Any) -> Any:
     name = type(thing).__name__
     if isinstance(thing, msgspec.Struct) or dataclasses.is_dataclass(thing):
         return msgspec.json.decode(msgspec.json.encode(rebuilt(thing)))
-    try:
-        if getattr(thing, "__dict__", None) == getattr(type(thing)(), "__dict__", None):
+    with suppress(TypeError, ValueError):
+        if not isinstance(thing, partial | MethodType) and _attributes(thing) == _attributes(type(thing)()):
             return None
-    except TypeError:
-        pass
-    raise InvalidInput(
-        "unloadable",
-        f"Workers cannot rebuild this {name} with its attributes. Make it a dataclass or a msgspec Struct, whose "
-        f"fields are stored, or pass the class {name} itself, which is built with no arguments.",
-    )
+    raise InvalidInput("unloadable", f"This {name} has attributes that its class does not give it.")
+
+
+def _attributes(thing: Any) -> Any:
+    return object.__getstate__(thing)

@@ -12,6 +12,31 @@ def spec_differences(stored: StoredSpec, given: StoredSpec) -> list[str]:
     return list(islice(_differences(stored, given), 10))
 
 
+def code_differences(stored: StoredSpec, given: StoredSpec) -> tuple[list[str], list[str]]:
+    """What has changed among the files and cells that define the spec, and what else has: helpers and values."""
+    was, now = stored.bundle, given.bundle
+    if was is None or now is None:
+        return [], []
+    pinned, others, edited = list[str](), list[str](), set[str]()
+    for name, module in now.modules.items():
+        if module.has_file and name in was.modules and module.sha256 != was.modules[name].sha256:
+            (pinned if name in stored.sources else others).append(module.file)
+            edited.add(name)
+    before = {(each.module, each.name): each for each in was.variables}
+    for each in now.variables:
+        old = before.get((each.module, each.name))
+        if each.module and each.module not in edited and old and old.fingerprint != each.fingerprint:
+            if not each.is_definition:
+                others.append(f"the value of {each.name}")
+            elif was.python == now.python:
+                (others if now.modules[each.module].has_file else pinned).append(
+                    f"the definition of {each.name}"
+                )
+    if was.objects != now.objects:
+        others.append("a value in a policy, a tool or a prompt")
+    return pinned, others
+
+
 def _differences(stored: StoredSpec, given: StoredSpec) -> Iterator[str]:
     for field in ("seed", "mode", "max_ticks"):
         if getattr(stored, field) != getattr(given, field):
@@ -48,14 +73,16 @@ def _traits(spec: StoredSpec, profile: Profile, other: StoredSpec) -> dict[str, 
 def _is_same(stored: CodeRef | None, given: CodeRef | None) -> bool:
     if stored is None or given is None:
         return stored is given
-    # So was a field that only one of them has.
-    was, now = stored.config or {}, given.config or {}
+    # A field that only one of them has was added or removed in the code.
+    was, now = _fields(stored), _fields(given)
     return stored.name == given.name and all(was[field] == now[field] for field in was.keys() & now.keys())
+
+
+def _fields(code: CodeRef) -> dict[str, Any]:
+    return code.config if isinstance(code.config, dict) else {}
 
 
 def _described(name: CodeRef | None) -> str:
     if name is None:
         return "None"
-    return (
-        f"{name.name}({', '.join(f'{field}={value!r:.60}' for field, value in (name.config or {}).items())})"
-    )
+    return f"{name.name}({', '.join(f'{field}={value!r:.60}' for field, value in _fields(name).items())})"

@@ -9,8 +9,9 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
-from contracts.encoding import encode
+from contracts.encoding import encode, plain_number
 from contracts.errors import HortusError, InvalidInput
 from contracts.ids import RESERVED_ACTORS
 from contracts.spec import MAX_AGENTS, Agent, Limits, Mode, RunSpec, Waking
@@ -51,7 +52,8 @@ def check_location(data_dir: object, redis_url: object) -> None:
         raise InvalidInput("invalid_option", f"redis_url must be text, not {type(redis_url).__name__}.")
 
 
-def check_spec(spec: RunSpec) -> None:
+def checked_spec(spec: RunSpec) -> RunSpec:
+    """The spec, with Python's own numbers and text in place of NumPy's."""
     if not isinstance(spec, RunSpec):
         raise mistake(f"A run needs a hortus.RunSpec, not {spec!r:.60}.")
     if spec.world is not None and not isinstance(spec.world, World):
@@ -59,13 +61,12 @@ def check_spec(spec: RunSpec) -> None:
         raise mistake(f"world must be an instance of a hortus.World, such as {name}().")
     if not isinstance(spec.agents, Sequence) or not 1 <= len(spec.agents) <= MAX_AGENTS:
         raise mistake(f"agents must be a list of 1 to {MAX_AGENTS:,} agents.")
-    for field, annotation in _SPEC_FIELDS.items():
-        _converted(getattr(spec, field), annotation, field)
-    for agent in spec.agents:
-        _check_agent(agent)
+    fields = {field: _converted(getattr(spec, field), kind, field) for field, kind in _SPEC_FIELDS.items()}
+    spec = replace(spec, agents=list(map(_checked_agent, spec.agents)), **fields)
     ((commonest, count),) = Counter(agent.id for agent in spec.agents).most_common(1)
     if count > 1:
         raise mistake(f"{count} agents have the id {commonest!r}. Give each its own.")
+    return spec
 
 
 def checked_limits(limits: Limits | None) -> Limits:
@@ -92,11 +93,14 @@ def user_errors(context: str) -> Iterator[None]:
         raise InvalidInput("code_failed", f"{context} {where(error)}") from error
 
 
-def _check_agent(agent: Agent) -> None:
+def _checked_agent(agent: Agent) -> Agent:
     if not isinstance(agent, Agent):
         raise mistake(f"agents must hold hortus.Agent values, not {agent!r:.60}.")
-    for field, annotation in _AGENT_FIELDS.items():
-        _converted(getattr(agent, field), annotation, f"The {field} of agent {agent.id!r:.60}")
+    who = f"of agent {agent.id!r:.60}"
+    fields = {
+        name: _converted(getattr(agent, name), kind, f"The {name} {who}")
+        for name, kind in _AGENT_FIELDS.items()
+    }
     if agent.id in RESERVED_ACTORS:
         raise mistake(f"No agent may have the id {agent.id!r}: Hortus uses {', '.join(RESERVED_ACTORS)}.")
     if not isinstance(agent.tools, list | tuple):
@@ -105,9 +109,11 @@ def _check_agent(agent: Agent) -> None:
         raise mistake(
             f"The prompt of agent {agent.id} must be a function of an Observation. Text goes in instructions."
         )
+    return replace(agent, **fields)
 
 
 def _converted(value: object, annotation: Any, what: str) -> Any:
+    value = plain_number(value)
     try:
         encode(value)  # Text with a lone surrogate has the right type, and cannot be stored.
         return msgspec.convert(value, annotation)

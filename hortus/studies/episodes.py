@@ -20,16 +20,16 @@ from bus.connection.store import Store
 from bus.storage import headers
 from bus.storage.headers import Header
 from bus.storage.holds import read_holds, release_hold
-from bus.storage.specs import read_spec
+from bus.storage.specs import read_spec_with_code
 from contracts.holds import budget_hold
 from contracts.spec import Limits
 from hortus.runs.artifacts import episode_prefix
 from hortus.runs.driver import DriverContext, Stopped, notes
+from hortus.spec.loaders import load_as_played
 from hortus.spec.validate import user_errors
 from hortus.studies.schedule import Schedule, ScheduledEpisode
 from hortus.text import spending
 from workers.replay import project, rules_of
-from workers.usercode import loader
 
 _POLL_S = 0.05
 # These keep the workers busy. With more, each episode would only be slower and nearer to its max_time_s.
@@ -87,6 +87,7 @@ class _Study:
         self._waiting = deque(episode for episode in schedule.episodes() if episode.key not in done)
         self._playing: dict[str, tuple[ScheduledEpisode, float]] = {}  # By uid, each with its deadline.
         self._held: list[Header] = []
+        self._warned = False
         self._done, self._total = len(done), len(done) + len(self._waiting)
         self._spent = _Spent().plus(done.values())
         self._at_once = max(1, min(at_once, len(self._waiting), self._limits.concurrency or at_once))
@@ -128,6 +129,7 @@ class _Study:
                 continue
             del self._playing[uid]
             self._spent = self._spent.plus([run])
+            self._warn_once(run)
             if run.status == "paused":
                 self._held.append(run)
             else:
@@ -145,6 +147,12 @@ class _Study:
                     if own.kind == "budget":
                         release_hold(self._store, own)
             self._context.hold(hold)
+
+    def _warn_once(self, run: Header) -> None:
+        """Episodes are alike, so only the first one that has warnings shows them."""
+        for warning in () if self._warned else run.warnings:
+            self._context.watcher.warn(f"{run.name}: {warning}")
+        self._warned |= bool(run.warnings)
 
     def _record(self, episode: ScheduledEpisode, run: Header) -> None:
         result = Result(
@@ -176,7 +184,7 @@ class _Study:
 
 
 def _mean_reward(store: Store, run: Header) -> float:
-    spec = read_spec(store, run.uid, run.generation)
+    spec = read_spec_with_code(store, run)
     with user_errors(f"The reward of {run.name} cannot be worked out."):
-        end = project(store, run.uid, spec, rules_of(spec, loader.load))
+        end = project(store, run.uid, spec, rules_of(spec, load_as_played))
         return fmean(end.rewards())

@@ -16,7 +16,7 @@ from workers.engine.rules import Rules
 
 
 def audit(recording: Recording, rules: Rules) -> bytes:
-    """Raises NotDeterministic, or returns a snapshot from which later events can be audited."""
+    """Raises NotDeterministic, or returns a snapshot, if the state has one, to audit later events from."""
     __tracebackhide__ = True
     with _silence():
         folded = reference.build(recording, rules, range(0))
@@ -39,7 +39,7 @@ def _examine(recording: Recording, rules: Rules, folded: reference.Reference, fo
 
     finding = replayed(restoring=True)
     if finding is None:
-        return set_order.first_finding(recording, folded.fingerprints, focus)
+        return set_order.first_finding(recording, rules.world, folded.fingerprints, focus)
     if finding.cause != "memory":
         return finding
     unrestored = replayed(restoring=False)

@@ -34,8 +34,11 @@ class AuditedBackend:
 
     def resume(self, uid: str, options: ResumeOptions) -> None:
         __tracebackhide__ = True
+        known = headers.require(self.store, uid).warnings
         self._backend.resume(uid, options)
         run = headers.require(self.store, uid)
+        for warning in (each for each in run.warnings if each not in known):
+            warnings.warn(warning, stacklevel=3)
         for hold in read_holds(self.store, uid):
             if hold.stops_run:
                 warnings.warn(f"The run is paused. {hold.message}\n{hold.traceback}".rstrip(), stacklevel=3)
@@ -43,7 +46,7 @@ class AuditedBackend:
         # After changed code is accepted, the log comes from two versions of the world and cannot be audited.
         if self._auditing and spec.world and not run.generation and run.length > self._audited:
             self._snapshot = audit(self._recording(run, spec), rules_of(spec, self._load))
-            self._audited = run.length
+            self._audited = run.length if self._snapshot else 0
 
     def _recording(self, run: Header, spec: StoredSpec) -> Recording:
         events = dict(log.events(self.store, run.uid, after=self._audited, until=run.length))

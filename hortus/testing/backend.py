@@ -14,6 +14,7 @@ from hortus.runs.options import ResumeOptions
 from workers.loop.threads import RunThreads
 from workers.loop.worker import Worker
 from workers.roles import handlers
+from workers.usercode import serial
 from workers.usercode.loader import Loader
 
 POOL = "test"
@@ -38,6 +39,8 @@ class InProcess:
         all_handlers = {queue: handler for role in WORLD_ROLES for queue, handler in handlers(role).items()}
         consumer = Consumer(self.store, "kit", POOL, _FOR_EVER_MS)
         worker = Worker(consumer, all_handlers, load=self._load, runner=threads)
+        # The caller has loaded the tools, so those with parallel=False are called on its thread.
+        own_thread = serial.THREADS[uid] = serial.SerialThread()
         try:
             while pools.is_needed(run := headers.read(self.store, uid), POOL) or (run and worker.tasks):
                 for queue in all_handlers:
@@ -47,9 +50,11 @@ class InProcess:
                         threads.let_jobs_begin(timeout_s=1)  # This makes instant policies repeatable.
                     for stream, fields in copies:
                         self.store.client.xadd(stream, fields)
+                own_thread.work(forever=False)
                 if worker.tasks and not self._has_work(uid):
                     worker.wait(0.1)
         finally:
+            del serial.THREADS[uid]
             worker.leave()
 
     def _has_work(self, uid: str) -> bool:

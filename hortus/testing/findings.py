@@ -28,9 +28,9 @@ _ADVICE: dict[Cause, tuple[str, str]] = {
         "Work on a copy. To change the state, return an event and apply it in evolve.",
     ),
     "snapshot": (
-        "The state does not survive a snapshot, which keeps only declared fields, as their declared types, "
-        "and makes two objects of one that is in two places.",
-        "Make each value match its field's type, and copy what two fields share.",
+        "The state behaves differently after a snapshot, which may put a set in another order, and copies "
+        "whatever the state shares with a module or with the world.",
+        "Go through sorted(the_set), and copy such an object before you put it in the state.",
     ),
 }
 
@@ -44,6 +44,7 @@ class Finding(Struct, frozen=True):
 
     sound_until: the last length at which the state was checked and correct. The fault may lie anywhere after.
     clue: the call that reveals the cause, and its line.
+    fingerprint: that of the wrong state, so that two replays which go wrong in different ways differ.
     """
 
     cause: Cause
@@ -52,6 +53,7 @@ class Finding(Struct, frozen=True):
     length: int
     sound_until: int
     clue: str = ""
+    fingerprint: str = ""
 
     def message(self, recording: Recording, rules: Rules) -> str:
         cause, remedy = _ADVICE[self.cause]

@@ -1,12 +1,13 @@
 """Computes the expected states for an audit, by folding the log and calling no other method of the world."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
-from hashlib import blake2b
 from typing import Any
 
 import msgspec
 
-from contracts.errors import InvalidInput
+from contracts.value_types import Unsupported
+from contracts.values import Canonical
 from hortus.testing.findings import Finding
 from hortus.testing.recording import Recording
 from workers.engine import snapshots
@@ -35,9 +36,9 @@ class Allowance:
 
 @dataclass
 class Reference:
-    """State fingerprints by log length, and either the `fault` that ended the fold or a `snapshot` of its end."""
+    """State fingerprints by log length, the `fault` that ended the fold, and a `snapshot` if the end has one."""
 
-    fingerprints: dict[int, bytes] = field(default_factory=dict)
+    fingerprints: dict[int, str] = field(default_factory=dict)
     fault: Finding | None = None
     snapshot: bytes = b""
 
@@ -45,7 +46,7 @@ class Reference:
 def build(recording: Recording, rules: Rules, focus: range) -> Reference:
     """Folds the recording. The lengths in `focus` are checked closely, even beyond the allowance."""
     projection, allowance = recording.projection(rules), Allowance()
-    reference = Reference({recording.start: fingerprint(projection.state, rules)})
+    reference = Reference({recording.start: projection.fingerprint()})
     closely = {*focus[:: len(focus) // CHECKS_IN_FOCUS + 1], *focus[-1:], recording.end}
     sound_until = recording.start
     for length, event in enumerate(recording.events, recording.start + 1):
@@ -56,29 +57,18 @@ def build(recording: Recording, rules: Rules, focus: range) -> Reference:
             reference.fault = Finding("memory", "evolve", symptom, length, sound_until)
             return reference
         if allowance.permits() or length in closely:
-            try:
-                allowance.spend(len(rules.dump_state(projection.state, "evolve")))
-            except InvalidInput as error:
-                symptom = error.message.removeprefix(f"{rules.place('evolve')} ")
-                reference.fault = Finding("snapshot", "evolve", symptom, length, sound_until)
-                return reference
-            reference.fingerprints[length] = fingerprint(projection.state, rules)
+            allowance.spend(len(packed(projection.state)))
+            reference.fingerprints[length] = projection.fingerprint()
             sound_until = length
-    reference.snapshot = snapshots.save(projection, "")
+    with suppress(Unsupported):
+        reference.snapshot = snapshots.save(projection, "")
     return reference
 
 
 def packed(state: Any) -> bytes:
-    """Encodes any state as bytes, even one that could not be decoded again."""
-    return msgspec.msgpack.encode(state, enc_hook=repr)
-
-
-def fingerprint(state: Any, rules: Rules) -> bytes:
-    """Hashes a state so that equal states match, ignoring dict order and 1 versus 1.0 in a float field."""
-    data = packed(state)
-    try:
-        data = packed(thawed := rules.load_state(data))
-        data = msgspec.msgpack.encode(thawed, order="deterministic")
-    except (TypeError, msgspec.DecodeError):  # msgspec sorts only keys that are text.
-        pass
-    return blake2b(data, digest_size=16).digest()
+    """Encodes any state quickly, to show whether it changes within one process."""
+    with suppress(TypeError, ValueError, OverflowError, RecursionError):
+        return msgspec.msgpack.encode(state, enc_hook=Canonical().encode)
+    with suppress(Unsupported):
+        return Canonical().encode(state)
+    return b""

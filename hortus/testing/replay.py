@@ -7,6 +7,7 @@ a call is also watched: made twice, spied on, and checked for a change to the st
 import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Any, NoReturn
 
@@ -15,9 +16,10 @@ import msgspec
 from contracts import ids, log
 from contracts.errors import Rejected
 from contracts.log import LoggedEvent
+from contracts.value_types import Unsupported
 from hortus.testing.findings import Cause, Finding, Found
 from hortus.testing.recording import Recording
-from hortus.testing.reference import CHECKS_IN_FOCUS, Allowance, Reference, fingerprint, packed
+from hortus.testing.reference import CHECKS_IN_FOCUS, Allowance, Reference, packed
 from hortus.testing.spies import spying
 from workers.engine.observe import view_of
 from workers.engine.projection import key_names
@@ -104,7 +106,7 @@ class Replay:
             context = projection.context(opening.actor_id, "act")
             try:
                 given = world.act(projection.state, rules.action(name, arguments), context)
-                return _shown(rules.encode_events(given, "act"))
+                return _shown(rules.encode_events(given, "act", keeps_order=projection.spec.keeps_order))
             except Rejected as rejection:
                 return _refusal(rejection.code, rejection.message)
 
@@ -121,7 +123,7 @@ class Replay:
 
         def end_tick() -> object:
             given = world.end_tick(projection.state, projection.context(ids.WORLD, "end_tick"))
-            return _shown(rules.encode_events(given, "end_tick"))
+            return _shown(rules.encode_events(given, "end_tick", keeps_order=projection.spec.keeps_order))
 
         if rules.overrides("end_tick"):
             self._ask("end_tick", end_tick, _own(events))
@@ -177,12 +179,13 @@ class Replay:
             self._fail("evolve", f"gave {failure} when the log was folded again.")
 
     def _check_state(self, method: str) -> None:
-        projection, rules = self._projection, self._rules
-        if fingerprint(projection.state, rules) != self._reference.fingerprints[self._length]:
-            self._fail(method, "left another state when it was given the same again.")
+        projection, states = self._projection, self._rules.states
+        if (left := projection.fingerprint()) != self._reference.fingerprints[self._length]:
+            self._fail(method, "left another state when it was given the same again.", fingerprint=left)
         self._sound_until = self._length
-        if self._restoring:
-            projection.state = rules.load_state(packed(projection.state))
+        with suppress(Unsupported):  # Such a state gets no snapshots.
+            if self._restoring:
+                projection.state = states.load(states.dump(projection.state))
 
     def _ask(
         self, method: str, question: Callable[[], Any], recorded: object = _UNRECORDED, *, at: int = 0
@@ -221,10 +224,12 @@ class Replay:
         if "chance" in self._clues:
             self._fail(method, "drew a random number that did not come from context.rng.", at=at)
 
-    def _fail(self, method: str, symptom: str, *, cause: Cause | None = None, at: int = 0) -> NoReturn:
+    def _fail(
+        self, method: str, symptom: str, *, cause: Cause | None = None, at: int = 0, fingerprint: str = ""
+    ) -> NoReturn:
         cause = cause or min(self._clues, default="memory")
         clue = self._clues.get(cause, "")
-        raise Found(Finding(cause, method, symptom, at or self._length, self._sound_until, clue))
+        raise Found(Finding(cause, method, symptom, at or self._length, self._sound_until, clue, fingerprint))
 
 
 class _Json:

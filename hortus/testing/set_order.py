@@ -5,37 +5,44 @@ import os
 import subprocess
 import sys
 import warnings
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from importlib.util import resolve_name
 from pathlib import Path
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
+from contracts.bundle import Bundle, StoredModule, Variable
+from contracts.errors import InvalidInput
+from contracts.stored_spec import StoredSpec
+from contracts.world import World
+from hortus.spec.bundle.bundler import Bundler
+from hortus.spec.code_refs import code_of
+from hortus.spec.pin import with_bundle
 from hortus.testing.findings import Finding
 from hortus.testing.recording import Recording
-from workers.usercode.origins import is_users
+from workers.usercode.statements import Definition, bound_names, is_guard
 
 _TELLTALE_NAMES = {"set", "frozenset", "hash", "Set", "FrozenSet"}
 _SET_OPERATORS = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Sub)
 
 
-def first_finding(recording: Recording, fingerprints: dict[int, bytes], focus: range) -> Finding | None:
+def first_finding(
+    recording: Recording, world: World[Any], fingerprints: dict[int, str], focus: range
+) -> Finding | None:
     """Replays in two child processes at once, which iterate over each set in opposite orders."""
-    spec, world = recording.spec, recording.spec.world
-    if world is None or world.module not in spec.sources or "<locals>" in world.name:
+    spec = _with_code(recording.spec, world)
+    if spec is None:
         return None
-    if not _mentions_sets(Path(spec.sources[world.module].file), world.module, set()):
-        return None
-    task = msgspec.json.encode((recording, fingerprints, (focus.start, focus.stop)))
+    task = msgspec.json.encode((replace(recording, spec=spec), fingerprints, (focus.start, focus.stop)))
     with ThreadPoolExecutor() as threads:
         one, other = threads.map(partial(_replayed, task, 60 + len(recording.events) / 100), "01")
     if one == other:  # If both fail alike, the test has patched something that the children lack.
         return None
     finding = min(filter(None, (one, other)), key=lambda finding: finding.length)
-    return msgspec.structs.replace(finding, cause="set_order", clue="")
+    return replace(finding, cause="set_order", clue="")
 
 
 def _replayed(task: bytes, timeout_s: float, hash_seed: str) -> Finding | None:
@@ -56,21 +63,40 @@ def _replayed(task: bytes, timeout_s: float, hash_seed: str) -> Finding | None:
     return finding
 
 
-def _mentions_sets(file: Path, module: str, seen: set[Path]) -> bool:
-    """Whether this file, or one of the user's that it imports, can make a set. Most worlds need no child."""
-    seen.add(file)
-    try:
-        nodes = list(ast.walk(ast.parse(file.read_bytes())))
-    except (OSError, SyntaxError):
-        return False
-    if any(map(_makes_a_set, nodes)):
-        return True
-    package = module if file.name == "__init__.py" else module.rpartition(".")[0]
-    for name in (name for node in nodes for name in _imported(node, package)):
-        path = getattr(sys.modules.get(name), "__file__", None)
-        if path and is_users(path) and Path(path) not in seen and _mentions_sets(Path(path), name, seen):
-            return True
-    return False
+def _with_code(spec: StoredSpec, world: World[Any]) -> StoredSpec | None:
+    """The spec with its world's code, as workers would get it. None if it has no sets, or cannot be carried."""
+    with suppress(InvalidInput), warnings.catch_warnings(action="ignore"):
+        named = code_of(world, bundler := Bundler())
+        if (bundle := bundler.build()) and _mentions_sets(bundle):
+            # The children rewrite all functions, so the fingerprints of those must not be compared.
+            return with_bundle(
+                replace(spec, world=named), replace(bundle, python="", variables=_but_for_sets(bundle))
+            )
+    return None
+
+
+def _but_for_sets(bundle: Bundle) -> tuple[Variable, ...]:
+    """What an import makes from a set would be in another order the next time, so the children make their own."""
+    from_sets = set[tuple[str, str]]()
+    for module, stored in bundle.modules.items():
+        for statement in _tree(stored).body[: stored.set_up]:
+            nodes = (
+                [] if is_guard(statement) or isinstance(statement, Definition) else list(ast.walk(statement))
+            )
+            if any(_makes_a_set(node) or (module, getattr(node, "id", "")) in from_sets for node in nodes):
+                from_sets.update((module, name) for name in bound_names(statement))
+    return tuple(each for each in bundle.variables if (each.module, each.name) not in from_sets)
+
+
+def _tree(module: StoredModule) -> ast.Module:
+    with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
+        return ast.parse(module.source or Path(module.file).read_bytes())
+    return ast.Module([], [])
+
+
+def _mentions_sets(bundle: Bundle) -> bool:
+    """Whether the user's code can make a set. Most worlds need no child."""
+    return any(_makes_a_set(node) for each in bundle.modules.values() for node in ast.walk(_tree(each)))
 
 
 def _makes_a_set(node: ast.AST) -> bool:
@@ -83,12 +109,3 @@ def _makes_a_set(node: ast.AST) -> bool:
             sides = map(ast.unparse, (node.left, node.right))
             return any(side.endswith((".keys()", ".items()")) for side in sides)
     return False
-
-
-def _imported(node: ast.AST, package: str) -> Iterator[str]:
-    if isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        with suppress(ImportError):
-            base = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (base, *(f"{base}.{alias.name}" for alias in node.names))

@@ -6,14 +6,12 @@ compiled to sort their sets: ascending under seed 0, and descending otherwise. O
 
 import ast
 import builtins
+import copy
 import dataclasses
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from enum import Enum
-from importlib.machinery import SourceFileLoader
-from pathlib import Path
-from types import CodeType
 from typing import Any
 
 import msgspec
@@ -23,10 +21,10 @@ from hortus.testing.recording import Recording
 from hortus.testing.reference import Reference
 from hortus.testing.replay import Replay
 from workers.replay import rules_of
-from workers.usercode import loader
-from workers.usercode.origins import is_users
+from workers.usercode import stored_code
+from workers.usercode.isolation import PinnedLoader
 
-_Task = tuple[Recording, dict[int, bytes], tuple[int, int]]
+_Task = tuple[Recording, dict[int, str], tuple[int, int]]
 _HOOK = "_hortus_reordered"
 _MAKERS = {"set", "frozenset", "union", "intersection", "difference", "symmetric_difference", "copy"}
 _READERS = {"list", "tuple", "iter", "enumerate", "zip", "sorted", "min", "max", "join", "fromkeys", "extend"}
@@ -70,6 +68,11 @@ class _FrozenSet(frozenset[Any]):
         return _in_order(super().__iter__())
 
 
+# Fingerprints and snapshots know a type by its name.
+for _own, _name in ((_Set, "set"), (_FrozenSet, "frozenset")):
+    _own.__module__, _own.__qualname__ = "builtins", _name
+
+
 def _reordered(value: Any) -> Any:
     if type(value) is set:
         return _Set(value)
@@ -102,30 +105,22 @@ def _hooked(node: ast.expr) -> ast.expr:
     return ast.copy_location(ast.Call(ast.Name(_HOOK, ast.Load()), [node], []), node)
 
 
-def _compiled(source: bytes, file: str | Path, *_: object, **__: object) -> CodeType:
-    tree = ast.fix_missing_locations(_Reorder().visit(ast.parse(source, file)))
-    compiled: CodeType = compile(tree, file, "exec", dont_inherit=True)
-    return compiled
+def _compiled(source: ast.Module, file: str, *options: Any, **keywords: Any) -> Any:
+    tree = ast.fix_missing_locations(_Reorder().visit(copy.deepcopy(source)))
+    return compile(tree, file, *options, **keywords)
 
 
 def _reorder_users_sets() -> None:
-    as_it_is = SourceFileLoader.get_code
-
-    def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
-        if is_users(loader.path):
-            return _compiled(Path(loader.path).read_bytes(), loader.path)
-        return as_it_is(loader, fullname)
-
     vars(builtins)[_HOOK] = _reordered
-    vars(loader)["compile"] = _compiled  # `import_file` calls `compile` directly.
-    SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
+    vars(stored_code)["compile"] = _compiled
+    vars(stored_code)["_cached_code"] = lambda *_: None
 
 
 def _first_finding(task: bytes) -> Finding | None:
     recording, fingerprints, focus = msgspec.json.decode(task, type=_Task)
     _reorder_users_sets()
     try:
-        rules = rules_of(recording.spec, loader.load)
+        rules = rules_of(recording.spec, PinnedLoader())
     except Exception:  # The kit accepts worlds that another process cannot load.
         return None
     return Replay(recording, rules, Reference(fingerprints), range(*focus)).first_finding()

@@ -13,6 +13,7 @@ from hortus.policies.trained import wandb_client
 from hortus.policies.trained.checkpoints import Checkpoint
 from hortus.policies.trained.spaces import spaces_of
 from hortus.runs.driver import DriverContext
+from hortus.spec.loaders import load_as_played
 from hortus.spec.validate import user_errors
 from hortus.train.learner import Learner
 from hortus.train.stored import Stage, TrainingSettings
@@ -39,7 +40,7 @@ def follow(training: TrainingSettings, context: DriverContext) -> int:
             end = total * number / len(training.curriculum)
             if timesteps >= end:
                 continue
-            learner, save_at = _learner(training, stage, saved), 0.0
+            learner, save_at = _learner(training, stage, saved, context), 0.0
             while timesteps < end:
                 context.check()
                 with user_errors(f"Training in {stage.name} failed."):
@@ -56,15 +57,17 @@ def follow(training: TrainingSettings, context: DriverContext) -> int:
     return timesteps
 
 
-def _learner(training: TrainingSettings, stage: Stage, saved: Checkpoint | None) -> Learner:
-    spec = stage.spec.unpacked()
+def _learner(
+    training: TrainingSettings, stage: Stage, saved: Checkpoint | None, context: DriverContext
+) -> Learner:
+    spec = context.with_code(stage.spec.unpacked())
     if changed := loader.changed_files(spec):
         raise InvalidInput(
             "code_changed",
             f"{', '.join(changed)} has changed since the training began. Restore it, or resume with --accept-code.",
         )
     with user_errors(f"{stage.name} cannot begin."):
-        beginning = Projection("", spec, rules_of(spec, loader.load))
+        beginning = Projection("", spec, rules_of(spec, load_as_played))
         if saved:
             saved.description.spaces.require_fit(beginning, f"The checkpoint {training.file}")
         spaces = spaces_of(beginning)

@@ -109,7 +109,7 @@ class Training(TrainingSettings, frozen=True):
         )
 
     def _schedule(self, trained: Trained) -> Schedule:
-        policies = (code_of(trained.policy, portable=True),)
+        policies = (code_of(trained.policy),)
         matchups = [
             replace(each, spec=PackedSpec.of(replace(each.spec.unpacked(), policies=policies)))
             for each in self.evaluation

@@ -11,7 +11,7 @@ from contracts.spec import Limits, RunSpec, with_policy
 from hortus.policies import RandomModel
 from hortus.policies.trained.spaces import spaces_of
 from hortus.spec.pin import pin
-from hortus.spec.validate import check_spec
+from hortus.spec.validate import checked_spec
 from hortus.train.episode import Episode
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
@@ -41,7 +41,7 @@ class WorldEnv(ParallelEnv[str, NDArray[np.float32], int], EzPickle):
     metadata = {"name": "hortus_v0", "render_modes": ["ansi"]}  # noqa: RUF012 (as PettingZoo declares it)
 
     def __init__(self, spec: RunSpec, render_mode: str | None = None) -> None:
-        check_spec(spec)
+        spec = checked_spec(spec)
         if render_mode not in (None, "ansi"):
             raise InvalidInput("bad_value", f"render_mode cannot be {render_mode!r}. Give 'ansi' or None.")
         EzPickle.__init__(self, spec, render_mode)

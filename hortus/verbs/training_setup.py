@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from shlex import quote
 
+from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
 from bus.connection.location import Location
@@ -20,7 +21,8 @@ from hortus.runs.handle import Handle, made_up_name
 from hortus.runs.options import ResumeOptions
 from hortus.runs.resume import resume_run
 from hortus.runs.server import Server
-from hortus.spec.pin import pin, pin_driven
+from hortus.spec.loaders import load_as_played
+from hortus.spec.pin import pin, pin_driven, with_driver
 from hortus.spec.validate import user_errors
 from hortus.studies.schedule import Matchup, PackedSpec
 from hortus.train.driver import Training
@@ -29,7 +31,6 @@ from hortus.verbs.episodic import series_of
 from hortus.verbs.matchups import Policy, matchups
 from workers.engine.projection import Projection
 from workers.replay import rules_of
-from workers.usercode import loader
 
 _EPISODES_IF_NO_EVALUATION = 10
 
@@ -46,12 +47,13 @@ def train(config: TrainerConfig, system: SystemConfig, *, name: str | None, seed
     def start_or_resume(options: ResumeOptions) -> None:
         if uid := catalogue.find(server.store, name):
             run = Handle(server, uid)
-            _require_same(run, training)
-            resume_run(run, options.but(spec=spec))
+            stored = _require_same(run, training)
+            same = replace(training, curriculum=stored.curriculum, evaluation=stored.evaluation)
+            resume_run(run, options.but(spec=with_driver(run.spec(), same)))
         else:
             server.start(name, spec, Limits(), options)
 
-    return serve(server, name, options, loader.load, start_or_resume, as_json=system.as_json)
+    return serve(server, name, options, load_as_played, start_or_resume, as_json=system.as_json)
 
 
 def planned(config: TrainerConfig, name: str, data_dir: Path, *, seed: int, wandb: bool) -> Training:
@@ -87,7 +89,7 @@ def _require_one_policy_fits(stages: list[Stage]) -> None:
     for stage in stages:
         spec = stage.spec.unpacked()
         with user_errors(f"{stage.name} cannot be learned."):
-            beginning = Projection("", spec, rules_of(spec, loader.load))
+            beginning = Projection("", spec, rules_of(spec, load_as_played))
             spaces = spaces or spaces_of(beginning)
             subject = f"{stage.name} needs another policy than {stages[0].name}, whose policy"
             spaces.require_fit(beginning, subject)
@@ -95,7 +97,7 @@ def _require_one_policy_fits(stages: list[Stage]) -> None:
             raise InvalidInput("untrainable", f"An episode of {stage.name} never ends. Give it max_ticks.")
 
 
-def _require_same(run: Handle, wanted: Training) -> None:
+def _require_same(run: Handle, wanted: Training) -> Training:
     stored = trusted_driver(run)
     if not isinstance(stored, Training):
         raise catalogue.name_in_use(run.name)
@@ -107,13 +109,15 @@ def _require_same(run: Handle, wanted: Training) -> None:
             f"`hortus resume {quote(run.name)}` (and --accept-code if its world's file has changed), "
             "or choose another name.",
         )
+    return stored
 
 
 def _essentials(training: Training) -> dict[str, object]:
-    """Returns what must not change on a resume. The import path may, as it depends on how the command started."""
+    """Returns what must not change on a resume. The training goes on with the code that it stored."""
+    any_code = {"import_path": (), "schema_version": 1, "code": UNSET, "bundles": UNSET}
 
     def opened(parts: Sequence[Stage | Matchup]) -> list[dict[str, object]]:
-        return [asdict(each) | {"spec": replace(each.spec.unpacked(), import_path=())} for each in parts]
+        return [asdict(each) | {"spec": replace(each.spec.unpacked(), **any_code)} for each in parts]
 
     curriculum, evaluation = opened(training.curriculum), opened(training.evaluation)
     return {"curriculum": curriculum, "evaluation": evaluation, "ppo": training.ppo, "seed": training.seed}

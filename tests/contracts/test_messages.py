@@ -93,7 +93,7 @@ def test_an_unknown_field_is_refused_by_name(sample):
 
 @each_contract
 def test_a_newer_version_is_not_mistaken_for_damage(sample):
-    error = refusal(sample, schema_version=2, colour="green")
+    error = refusal(sample, schema_version=3, colour="green")
     assert error.code == "schema_too_new"
     assert "Upgrade" in error.message
 

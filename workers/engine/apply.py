@@ -27,6 +27,7 @@ class Draft:
     def __init__(self, projection: Projection) -> None:
         self.projection = projection
         self.start = self._page_start = projection.position
+        self._keeps_order = projection.spec.keeps_order
         self._pages: list[Page] = []
         self._events: list[LoggedEvent] = []
 
@@ -39,7 +40,7 @@ class Draft:
         turn, name, arguments = called.turn, called.call.action, called.call.arguments
         try:
             if isinstance(called, Returned):
-                effects = [_outside_result(called)]
+                effects = [_outside_result(called, self._keeps_order)]
             elif called.route == "pass":
                 effects = [(log.PASSED, b"{}", 0)]
             else:
@@ -75,7 +76,7 @@ class Draft:
         projection, world = self.projection, self.projection.world
         request_id = ids.tick_id(projection.uid, projection.runtime.tick)
         events = world.end_tick(projection.state, projection.context(ids.WORLD, "end_tick"))
-        if effects := projection.rules.encode_events(events, "end_tick"):
+        if effects := projection.rules.encode_events(events, "end_tick", keeps_order=self._keeps_order):
             self._write(request_id, ids.WORLD, effects)
         payload = b'{"done":true}' if world.done(projection.state) else b"{}"
         self._write(request_id, ids.WORLD, [(log.TICK_ENDED, payload, 0)])
@@ -113,7 +114,9 @@ class Draft:
             case Wait():
                 return [(log.WAITED, b"{}", 0)]
         events = projection.world.act(projection.state, action, projection.context(actor_id, "act"))
-        return projection.rules.encode_events(events, "act") or [(log.NO_EFFECT, b"{}", 0)]
+        return projection.rules.encode_events(events, "act", keeps_order=self._keeps_order) or [
+            (log.NO_EFFECT, b"{}", 0)
+        ]
 
     def _rejection(self, rejection: Rejected, name: str, arguments: dict[str, Any]) -> Encoded:
         # A model can name any action, and its text must not become a kind.
@@ -124,7 +127,7 @@ class Draft:
             "code": str(rejection.code),
             "detail": str(rejection.message),
         }
-        return kind, msgspec.json.encode(why, order="sorted"), 0
+        return kind, _payload(why, self._keeps_order), 0
 
     def _write(
         self, request_id: str, actor_id: str, effects: Sequence[Encoded], observed: int | None = None
@@ -150,7 +153,7 @@ class Draft:
             self._page_start, self._events = end, []
 
 
-def _outside_result(returned: Returned) -> Encoded:
+def _outside_result(returned: Returned, keeps_order: bool) -> Encoded:
     if returned.status == "rejected":
         raise Rejected(str(returned.code), returned.detail)
     call = {"action": returned.call.action, "arguments": returned.call.arguments}
@@ -160,4 +163,10 @@ def _outside_result(returned: Returned) -> Encoded:
         "detail": returned.detail,
         "value": returned.value,
     }
-    return log.TOOL_RESULT, msgspec.json.encode(call | result, order="sorted"), 0
+    return log.TOOL_RESULT, _payload(call | result, keeps_order), 0
+
+
+def _payload(fields: dict[str, Any], keeps_order: bool) -> bytes:
+    return (
+        encode(dict(sorted(fields.items()))) if keeps_order else msgspec.json.encode(fields, order="sorted")
+    )

@@ -6,7 +6,7 @@ from typing import Any, cast
 import msgspec
 
 from contracts import log
-from contracts.encoding import storable
+from contracts.encoding import encode, in_own_order, storable
 from contracts.errors import InvalidInput
 from contracts.log import LoggedEvent
 from contracts.messages import Observation, Omitted, RecentEvent, ToolResult
@@ -50,7 +50,9 @@ def observe(projection: Projection, actor_id: str) -> Observation:
 def view_of(projection: Projection, actor_id: str) -> bytes:
     view = projection.world.observe(projection.state, actor_id)
     try:
-        return storable(view, "a view that")
+        data = storable(view, "a view that")
+        # A set in the state may come back from a snapshot in another order, which no agent should notice.
+        return data if projection.rules.states.is_plain else encode(in_own_order(view))
     except InvalidInput as error:
         raise InvalidInput("invalid_world", f"{projection.rules.place('observe')} gave {error}") from None
 

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from contracts import ids, log
+from contracts.encoding import plain_number
 from contracts.errors import DatabaseError, InvalidInput, damaged
 from contracts.log import LoggedEvent, Page, Position, chain
 from contracts.messages import AgentMessage, MemoryItem
@@ -19,6 +20,15 @@ from workers.engine.builtin_actions import Remember, SendMessage
 from workers.engine.memory import MemoryIndex
 from workers.engine.rules import Rules
 
+
+class _ToolResult(msgspec.Struct):
+    action: str
+    status: str
+    code: str | None
+    detail: str
+
+
+_TOOL_RESULTS = msgspec.json.Decoder(_ToolResult)
 _MESSAGES = msgspec.json.Decoder(SendMessage)
 _MEMORIES = msgspec.json.Decoder(Remember)
 
@@ -45,6 +55,9 @@ class RuntimeState(msgspec.Struct):
     decisions: int = 0
     decisions_before_tick: int = 0
     passes: int = 0
+    tool_calls: int = 0
+    tool_failures: int = 0
+    last_tool_failure: str = ""
     inputs: int = 0
     done: bool = False
     broadcasts: Mailbox = msgspec.field(default_factory=Mailbox)
@@ -75,7 +88,7 @@ class Projection:
             if saved
             else RuntimeState({id: AgentState(spec.profile(id).history) for id in self.agents})
         )
-        self.state = saved[1] if saved else self._initial_state()
+        self.state = saved[1] if saved else rules.states.isolated(self.initial_state())
 
     def forget_agents(self) -> "Projection":
         """Skip the agents' state, for a fold that needs only the world and the digest. It can then not observe."""
@@ -150,6 +163,10 @@ class Projection:
                 return earned
         raise InvalidInput("bad_reward", f"{self.rules.place('reward')} must give a finite number.")
 
+    def fingerprint(self) -> str:
+        """That of the world's state."""
+        return self.rules.states.fingerprint(self.state)
+
     def metrics(self) -> dict[str, float]:
         return {str(name): float(value) for name, value in self.world.metrics(self.state).items()}
 
@@ -203,6 +220,11 @@ class Projection:
             runtime.done = msgspec.json.decode(event.payload).get("done", False)
         elif event.kind == log.PASSED:
             runtime.passes += 1
+        elif event.kind == log.TOOL_RESULT:
+            runtime.tool_calls += 1
+            if (result := _TOOL_RESULTS.decode(event.payload)).status == "failed":
+                runtime.tool_failures += 1
+                runtime.last_tool_failure = f"{result.action}: {result.detail[:500] or result.code}"
         elif event.kind == log.MESSAGE and runtime.minds:
             self._deliver(event, agent)
         elif event.kind == log.MEMORY and agent is not None:
@@ -235,14 +257,19 @@ class Projection:
         # The result of an outside tool wakes its agent, as a message does.
         return agent.last_turn is not None and agent.last_turn.kind in self._outside_kinds
 
-    def _initial_state(self) -> Any:
-        # By way of a snapshot, so that the state shares nothing with the world's config or with itself.
+    def initial_state(self) -> Any:
         seed = self.spec.past[0].seed if self.spec.past else self.spec.seed
-        state = self.world.initial(Context(self.agents, ids.WORLD, 0, f"{seed}:initial:0"))
-        return self.rules.load_state(self.rules.dump_state(state, "initial"))
+        return self.world.initial(Context(self.agents, ids.WORLD, 0, f"{seed}:initial:0"))
 
 
 def key_names(keys: Any) -> list[str]:
     """A world's keys as text, which a snapshot keeps exactly. One string is one key, not its letters."""
     many: Sequence[Hashable] = [keys] if isinstance(keys, str) else keys
-    return list(map(str, many))
+    return [key if type(key) is str else str(_without_numpy(key)) for key in many]
+
+
+def _without_numpy(key: Any) -> Any:
+    """A tuple's text shows its items' types, and (np.int64(1),) must be the same key as (1,)."""
+    if type(key) is tuple:
+        return tuple(map(_without_numpy, key))
+    return plain_number(key)

@@ -1,25 +1,18 @@
-"""A user's world, checked, with the decoders for its actions, events and state."""
+"""A user's world, checked, with the means to encode and decode its actions, events and state."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar, get_args, get_origin
 
 import msgspec
-from msgspec import inspect as shapes
 
-from contracts.encoding import encode, storable
+from contracts.encoding import encode, in_own_order, is_nested, storable
 from contracts.errors import InvalidInput, Rejected, alternatives, place_of
 from contracts.log import LoggedEvent
 from contracts.messages import ToolSchema
 from contracts.schemas import checked_arguments, schema_of
 from contracts.world import Action, Event, World, action_name, event_kind
 from workers.engine.builtin_actions import BUILT_IN_ACTIONS, EmptyWorld
-
-_UNSTORABLE_SHAPES: dict[object, str] = {
-    shapes.AnyType: "Any (or a bare dict, list or tuple), which comes back as other types",
-    shapes.SetType: "a set, which comes back in another order",
-    shapes.FrozenSetType: "a frozenset, which comes back in another order",
-    shapes.CustomType: "a class that is no Struct or dataclass",
-}
+from workers.engine.state_codec import StateCodec
 
 
 class Rules:
@@ -42,19 +35,14 @@ class Rules:
                 )
         self._kinds = {cls: kind for kind, cls in self.events.items()}
         self.state_type = _state_type(type(self.world))
+        self.states = StateCodec(self.state_type, type(self.world))
         try:
             self._decoders = {
                 cls: msgspec.json.Decoder(cls) for cls in (*self.actions.values(), *self.events.values())
             }
-            self._state_decoder = msgspec.msgpack.Decoder(self.state_type)
         except (TypeError, NameError) as error:
             raise _mistake(f"A type in {self.name} cannot be stored: {error}") from None
         self._readers = {kind: (cls.version, self._decoders[cls].decode) for kind, cls in self.events.items()}
-        for path, reason in _unstorable_parts(shapes.type_info(self.state_type), "state", set()):
-            raise _mistake(
-                f"{self.name}'s {path} is {reason}. A state must survive a snapshot: give it an exact type, "
-                "made of numbers, text, lists, tuples, dicts and Structs."
-            )
 
     def world_at(self, tick: int) -> World[Any]:
         return next((world for until_tick, world in self._past if tick < until_tick), self.world)
@@ -76,8 +64,10 @@ class Rules:
         action: Action = checked_arguments(arguments, self._decoders[self.actions[name]])
         return action
 
-    def encode_events(self, events: Iterable[Event] | None, method: str) -> list[tuple[str, bytes, int]]:
-        """The kind, canonical payload and version of each event that `method` gave."""
+    def encode_events(
+        self, events: Iterable[Event] | None, method: str, *, keeps_order: bool = True
+    ) -> list[tuple[str, bytes, int]]:
+        """The kind, payload and version of each event that `method` gave."""
         if not isinstance(events, Iterable):
             raise _mistake(
                 f"{self.place(method)} returned {events!r:.80}. Return a list of events, even if empty."
@@ -93,9 +83,10 @@ class Rules:
             try:
                 # Through the decoder, which checks the types and turns the 1 in a float field into 1.0.
                 checked = self._decoders[cls].decode(storable(event, cls.__name__))
-                encoded.append(
-                    (self._kinds[cls], storable(checked, cls.__name__, canonical=True), cls.version)
-                )
+                payload = storable(checked, cls.__name__, canonical=True)
+                if keeps_order and is_nested(payload):
+                    payload = encode(dict(sorted(in_own_order(checked, payload).items())))
+                encoded.append((self._kinds[cls], payload, cls.version))
             except (InvalidInput, msgspec.ValidationError) as error:
                 raise _mistake(f"{self.place(method)} gave a faulty {cls.__name__}. {error}") from None
         return encoded
@@ -117,24 +108,6 @@ class Rules:
                 "When an event's fields change, raise its `version` and convert old payloads in `upgrade`."
             ) from None
         return event
-
-    def dump_state(self, state: Any, method: str) -> bytes:
-        """The state as bytes that are known to load as an equal state. `method` made it."""
-        try:
-            data = msgspec.msgpack.encode(state, enc_hook=_refuse)
-            if self.load_state(data) != state:
-                raise ValueError(
-                    "it comes back changed, as a tuple does from a field that is typed as a list"
-                )
-        except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
-            raise _mistake(
-                f"{self.place(method)} left a state that does not survive a snapshot: {error}. "
-                "Make its values match their declared types."
-            ) from None
-        return data
-
-    def load_state(self, data: bytes) -> Any:
-        return self._state_decoder.decode(data)
 
     def _require_methods(self) -> None:
         world = self.world
@@ -173,10 +146,6 @@ def _schema(name: str, action: type[Action]) -> ToolSchema:
         ) from None
 
 
-def _refuse(value: object) -> None:
-    raise TypeError(f"it holds a {type(value).__module__}.{type(value).__name__}")
-
-
 def _upgraded(cls: type[Event], logged: LoggedEvent) -> bytes:
     if logged.version > cls.version:
         raise _mistake(f"The log has {logged.kind} at version {logged.version}, newer than {cls.__name__}.")
@@ -196,19 +165,4 @@ def _state_type(world: type) -> Any:
                 and not isinstance(arguments[0], TypeVar)
             ):
                 return arguments[0]
-    raise _mistake(
-        f"Name the type of {world.__name__}'s state: `class {world.__name__}(hortus.World[State])`."
-    )
-
-
-def _unstorable_parts(shape: Any, path: str, seen: set[int]) -> Iterator[tuple[str, str]]:
-    if id(shape) in seen:
-        return
-    seen.add(id(shape))
-    if reason := _UNSTORABLE_SHAPES.get(type(shape)):
-        yield path, reason
-    for field in getattr(shape, "fields", ()):
-        yield from _unstorable_parts(field.type, f"{path}.{field.name}", seen)
-    inner = [getattr(shape, part, None) for part in ("type", "item_type", "key_type", "value_type")]
-    for part in (*filter(None, inner), *getattr(shape, "types", ()), *getattr(shape, "item_types", ())):
-        yield from _unstorable_parts(part, path, seen)
+    return Any

@@ -1,4 +1,4 @@
-"""Snapshots: a cache that lets a worker start near the end of a long log."""
+"""Snapshots: a cache that lets a reader start near the end of a long log. Only the code that made one uses it."""
 
 import msgspec
 
@@ -7,7 +7,7 @@ from contracts.stored_spec import StoredSpec
 from workers.engine.projection import Projection, RuntimeState
 from workers.engine.rules import Rules
 
-_FORMAT = 1
+_FORMAT = 2
 _LEAST_EVENTS_APART = 2_000
 _BYTES_PER_EVENT = 40
 
@@ -20,7 +20,8 @@ class _Snapshot(msgspec.Struct, array_like=True):
 
 
 def save(projection: Projection, code_hash: str) -> bytes:
-    state = projection.rules.dump_state(projection.state, "evolve")
+    """Raises `Unsupported` if the state would not come back exactly."""
+    state = projection.rules.states.dump(projection.state)
     return msgspec.msgpack.encode(_Snapshot(_FORMAT, code_hash, encode(projection.runtime), state))
 
 
@@ -30,8 +31,8 @@ def restore(data: bytes, uid: str, spec: StoredSpec, rules: Rules, code_hash: st
         snapshot = msgspec.msgpack.decode(data, type=_Snapshot)
         if (snapshot.format, snapshot.code_hash) != (_FORMAT, code_hash):
             return None
-        saved = msgspec.json.decode(snapshot.runtime, type=RuntimeState), rules.load_state(snapshot.state)
-    except msgspec.DecodeError:
+        saved = msgspec.json.decode(snapshot.runtime, type=RuntimeState), rules.states.load(snapshot.state)
+    except Exception:  # A library may have changed since, and the log can always be folded instead.
         return None
     return Projection(uid, spec, rules, saved)
 

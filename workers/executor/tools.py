@@ -9,13 +9,14 @@ import inspect
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any, Literal
 
 import msgspec
 
 from bus.commit_plan import Commit
-from contracts.encoding import storable
+from contracts.encoding import in_own_order, storable
 from contracts.errors import (
     CutOff,
     HortusError,
@@ -27,11 +28,14 @@ from contracts.errors import (
 )
 from contracts.holds import Hold, HoldKind, call_hold_id
 from contracts.records import APPROVED, RETRY, STARTED, Attempted, Called, Returned
-from contracts.tools import Terms, ToolContext, as_tool
+from contracts.tools import FunctionTool, Terms, ToolContext, as_tool
 from workers.loop.task import Task
 from workers.redaction import redacted, stored_text
+from workers.usercode.serial import complete, serial_thread
+from workers.usercode.stored_code import imports_of
 
 MOST_TRIES = 3
+_MARGIN_S = 5
 
 _TIMED_OUT, _CUT_OFF, _UNREACHABLE = "tool_timeout", "tool_cut_off", "tool_unreachable"
 _CAUSES: dict[str | None, tuple[type[HortusError], str]] = {
@@ -47,14 +51,19 @@ async def call_tool(task: Task[Called]) -> Commit:
             raise Rejected("not_permitted", "You have no such action.")
         pinned = run.spec.outside[call.action]
         context = ToolContext(call.request_id, run.header.name, call.actor_id)
-        function = as_tool(run.loaded(pinned.code), pinned.terms).prepare(call.arguments, context)
+        tool = as_tool(loaded := run.loaded(pinned.code), pinned.terms)
+        if isinstance(tool, FunctionTool) and not tool.has_signature:
+            with imports_of(loaded):
+                tool.read_signature()
+        function = tool.prepare(call.arguments, context)
     except Rejected as rejection:
         return Commit([_returned(task, "rejected", rejection.code, rejection.message)])
     if (first := _what_comes_first(task, pinned.terms)) is not None:
         return first
     try:
+        started = None if pinned.terms.parallel else await _wait_for_turn(task, function, pinned.terms)
         async with asyncio.timeout(pinned.terms.timeout):
-            return Commit([await _result(task, function)])
+            return Commit([await _result(task, function, started)])
     except TimeoutError:
         detail = f"{call.action} gave no result in {pinned.terms.timeout:g} s."
         return Commit([task.attempt(ModelTimeout.error_class, _TIMED_OUT, detail)])
@@ -67,7 +76,7 @@ async def call_tool(task: Task[Called]) -> Commit:
 def timeout_s(task: Task[Called]) -> float:
     """A little more than the tool's own timeout, which `call_tool` enforces. This one catches blocking code."""
     pinned = task.run.spec.outside.get(task.message.call.action)
-    return 5 + (pinned.terms.timeout if pinned else 0)
+    return _MARGIN_S + (pinned.terms.timeout if pinned else 0)
 
 
 def _what_comes_first(task: Task[Called], terms: Terms) -> Commit | None:
@@ -113,9 +122,39 @@ def _held(task: Task[Called], kind: HoldKind, error: HortusError) -> Commit:
     return Commit(holds=[hold])
 
 
-async def _result(task: Task[Called], function: Callable[[], Any]) -> Returned:
+async def _wait_for_turn(task: Task[Called], function: Callable[[], Any], terms: Terms) -> Future[Any]:
+    """Queue the call on the run's serial thread. Its own time begins only when the calls before it have ended."""
+    thread = serial_thread(task.run.spec, task.run.uid)
+    loop, began = asyncio.get_running_loop(), asyncio.Event()
+    patience_s = max(each.terms.timeout for each in task.run.spec.outside.values() if not each.terms.parallel)
+
+    def job() -> Any:
+        loop.call_soon_threadsafe(began.set)
+        return function()
+
+    outcome = thread.submit(job)
     try:
-        value = function() if inspect.iscoroutinefunction(function) else await _in_a_thread(task, function)
+        while not began.is_set():
+            jobs_done = thread.jobs_done
+            task.allow(patience_s + _MARGIN_S)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(began.wait(), patience_s + 1)
+            if not began.is_set() and thread.jobs_done == jobs_done and outcome.cancel():
+                raise Unreachable(
+                    _UNREACHABLE, "An earlier call of a tool with parallel=False has not returned."
+                )
+    finally:
+        outcome.cancel()  # This does nothing to a call that has begun.
+    task.allow(terms.timeout + _MARGIN_S)
+    return outcome
+
+
+async def _result(task: Task[Called], function: Callable[[], Any], started: Future[Any] | None) -> Returned:
+    try:
+        if started is None and inspect.iscoroutinefunction(function):
+            value = function()
+        else:
+            value = await _outcome(task, started or _in_a_thread(function))
         return _succeeded(task, await value if inspect.isawaitable(value) else value)
     except (CutOff, Unreachable):
         raise
@@ -123,23 +162,22 @@ async def _result(task: Task[Called], function: Callable[[], Any]) -> Returned:
         return _raised(task, error)
 
 
-async def _in_a_thread(task: Task[Called], function: Callable[[], Any]) -> Any:
-    """Each call gets a thread, so slow tools run side by side. A thread cannot be stopped, so a late result counts."""
+def _in_a_thread(function: Callable[[], Any]) -> Future[Any]:
+    """Each call gets a thread, so that slow tools run side by side."""
     outcome = Future[Any]()
+    outcome.set_running_or_notify_cancel()
+    threading.Thread(target=complete, args=(outcome, function), daemon=True).start()
+    return outcome
 
-    def run() -> None:
-        try:
-            outcome.set_result(function())
-        except BaseException as error:
-            outcome.set_exception(error if _can_be_awaited(error) else RuntimeError(repr(error)))
+
+async def _outcome(task: Task[Called], outcome: Future[Any]) -> Any:
+    """A thread cannot be stopped, so a result that comes after the timeout still counts."""
 
     def deliver(_: object) -> None:
         error = outcome.exception()
         if not isinstance(error, CutOff | Unreachable):
             task.deliver_late(_raised(task, error) if error else _succeeded(task, outcome.result()))
 
-    outcome.set_running_or_notify_cancel()
-    threading.Thread(target=run, daemon=True).start()
     try:
         return await asyncio.wrap_future(outcome)
     except asyncio.CancelledError:
@@ -147,16 +185,13 @@ async def _in_a_thread(task: Task[Called], function: Callable[[], Any]) -> Any:
         raise
 
 
-def _can_be_awaited(error: BaseException) -> bool:
-    return isinstance(error, Exception) and not isinstance(error, StopIteration)
-
-
 def _succeeded(task: Task[Called], value: object) -> Returned:
     try:
         stored = storable(value, f"The result of {task.message.call.action}", canonical=True)
     except InvalidInput as error:
-        return _returned(task, "failed", "unstorable_result", str(error))
-    return _returned(task, "ok", value=_without_secrets(msgspec.json.decode(stored)))
+        return _returned(task, "failed", "unstorable_result", f"The call was made. {error}")
+    plain = in_own_order(value, stored) if task.run.spec.keeps_order else msgspec.json.decode(stored)
+    return _returned(task, "ok", value=_without_secrets(plain))
 
 
 def _raised(task: Task[Called], error: BaseException) -> Returned:

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from bus.commit_plan import Append, Commit
+from bus.storage import headers
 from contracts.encoding import encode
 from contracts.errors import InvalidInput
 from contracts.holds import Hold, hold_id
 from contracts.log import Page
 from contracts.records import Called, Envelope, Returned, Wake
+from contracts.value_types import Unsupported
 from workers.engine import snapshots
 from workers.engine.projection import Projection
 from workers.engine.tick import advance, log_results
@@ -33,9 +35,7 @@ def handle(run: ServedRun, messages: Sequence[Envelope]) -> Commit:
     if append.pages:
         work.fields |= {"length": runtime.length, "digest": runtime.digest.hex(), "ticks": runtime.tick}
         work.fields |= {"decisions": runtime.decisions, "world_revision": runtime.world_revision}
-    if runtime.length >= (run.header.snapshot_due or snapshots.events_until_next(0)):
-        append.snapshot = snapshots.save(projection, code_hash(run.spec))
-        work.fields["snapshot_due"] = runtime.length + snapshots.events_until_next(len(append.snapshot))
+    _save_state(run, projection, work, append)
 
     if run.spec.driver:
         return work
@@ -46,6 +46,7 @@ def handle(run: ServedRun, messages: Sequence[Envelope]) -> Commit:
             work.holds.append(hold)
     elif projection.is_over:
         work.ends_as = "finished"
+        work.fields |= _failed_tools(projection)
         append.inputs = runtime.inputs  # Input that was acknowledged meanwhile must not be left out.
     elif projection.is_asleep:
         work.fields["asleep_at"] = runtime.inputs
@@ -53,6 +54,33 @@ def handle(run: ServedRun, messages: Sequence[Envelope]) -> Commit:
         page = append.pages[0] if _is_small(append.pages) else None
         work.messages.append(Wake(position=projection.position, actors=step.woken, page=page))
     return work
+
+
+def _save_state(run: ServedRun, projection: Projection, work: Commit, append: Append) -> None:
+    """Now and then, take a snapshot, and a fingerprint of the state for readers to check theirs against."""
+    length = projection.runtime.length
+    if is_due := length >= (run.header.snapshot_due or snapshots.events_until_next(0)):
+        try:
+            append.snapshot = snapshots.save(projection, code_hash(run.spec))
+            work.fields["snapshot_due"] = length + snapshots.events_until_next(len(append.snapshot))
+        except Unsupported as error:
+            work.fields["snapshot_due"] = 2 * length  # The state may yet lose that part.
+            work.fields |= headers.warning_fields(
+                "snapshots",
+                f"The run takes no snapshots, because its state holds {error}. Nothing is lost, but a resume "
+                "must fold the whole log.",
+            )
+    is_early = length < snapshots.events_until_next(0) and length >= 4 * run.header.state_length
+    if run.spec.world and (is_due or is_early or projection.is_over):
+        work.fields |= {"state_length": length, "state_fingerprint": projection.fingerprint()}
+
+
+def _failed_tools(projection: Projection) -> dict[str, object]:
+    runtime = projection.runtime
+    if 2 * runtime.tool_failures <= runtime.tool_calls:
+        return {}
+    counts = f"{runtime.tool_failures:,} of the run's {runtime.tool_calls:,} tool calls failed"
+    return headers.warning_fields("tools", f"{counts}. The last was {runtime.last_tool_failure}")
 
 
 def _is_small(pages: Sequence[Page]) -> bool:

@@ -8,12 +8,13 @@ from msgspec.structs import replace
 from bus.commit import Receipt, commit_each
 from bus.commit_plan import Commit
 from bus.connection.store import Store
-from bus.storage import evidence
+from bus.storage import evidence, headers
 from bus.storage.headers import Header
 from contracts.holds import Hold
 from contracts.records import Record
 from workers.loop.failures import failed
 from workers.loop.served_run import ServedRun
+from workers.redaction import stored_text
 
 Report = Callable[[Header, Receipt, Sequence[Hold]], None]
 
@@ -39,6 +40,9 @@ class Committer:
         self.each([(run, work)])
 
     def each(self, commits: Sequence[tuple[ServedRun, Commit]]) -> list[Receipt]:
+        for run, work in commits:
+            for topic, text in run.new_warnings().items():
+                work.fields |= headers.warning_fields(topic, stored_text(text))
         receipts = commit_each(self._store, [(run.uid, work) for run, work in commits])
         for (run, work), receipt in zip(commits, receipts, strict=True):
             if receipt.outcome == "ok":

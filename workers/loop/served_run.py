@@ -9,13 +9,14 @@ from bus import inputs
 from bus.connection.store import Store
 from bus.storage import evidence
 from bus.storage.headers import Header
-from bus.storage.specs import read_spec
+from bus.storage.specs import read_spec_with_code
 from contracts.log import Page
 from contracts.records import Answered, Input, Observed, Record, record_key
 from contracts.stored_spec import CodeRef, StoredSpec
 from workers.engine.projection import Diverged, Projection
 from workers.engine.rules import Rules
 from workers.replay import fold, project, reach, rules_of
+from workers.usercode.isolation import load_warnings
 from workers.usercode.loader import Loader
 
 Asked = TypeVar("Asked", bound=Record)
@@ -31,15 +32,18 @@ class ServedRun:
         self.store = store
         self._load = load
         self._projection: Projection | None = None
+        self._has_loaded = False
         self._loaded: dict[int, Any] = {}
 
     @cached_property
     def spec(self) -> StoredSpec:
-        return read_spec(self.store, self.uid, self.header.generation)
+        return read_spec_with_code(self.store, self.header)
 
     @cached_property
     def rules(self) -> Rules:
-        return rules_of(self.spec, self._load)
+        rules = rules_of(self.spec, self._load)
+        self._has_loaded = True
+        return rules
 
     def projection(self, at_hand: Iterable[Page] = ()) -> Projection:
         """The projection at the header's position. The pages `at_hand` need not be read from the store."""
@@ -73,4 +77,10 @@ class ServedRun:
         """The object that `code`, a part of this run's spec, refers to. It is built only once."""
         if id(code) not in self._loaded:
             self._loaded[id(code)] = self._load(self.spec, code)
+            self._has_loaded = True
         return self._loaded[id(code)]
+
+    def new_warnings(self) -> dict[str, str]:
+        """What was found while loading code since the last commit, by topic."""
+        has_loaded, self._has_loaded = self._has_loaded, False
+        return load_warnings(self.spec) if has_loaded else {}

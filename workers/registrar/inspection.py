@@ -17,9 +17,9 @@ from workers.usercode.subprocesses.parent import Child, Signature
 
 
 def inspect(asked: Inspect, registered: Sequence[Evaluator]) -> Inspection:
-    source = sources.gather(Path(asked.path), asked.working_dir)
+    source = asked.source or sources.gather(Path(asked.path), asked.working_dir)
     tree = sources.tree_of(source)
-    functions = static_analysis.definitions(tree)
+    functions = dict.fromkeys(asked.only if asked.source else ()) | static_analysis.definitions(tree)
     usages = {name: static_analysis.usage(function) for name, function in functions.items()}
     with closing(Child(source, import_timeout_s=asked.timeout_s, quiet=True)) as child:
         survey = child.survey(list(usages))
@@ -34,7 +34,8 @@ def inspect(asked: Inspect, registered: Sequence[Evaluator]) -> Inspection:
             file_hashes=source.hashes(),
         )
         decorators, earlier = static_analysis.decorators(tree), {each.origin: each for each in registered}
-        candidates, skipped, warnings = [], [], []
+        candidates, skipped = [], []
+        warnings = [Remark(asked.only[0], text) for text in survey.warnings]
         with closing(Prober(source, child, survey.lengths, asked.timeout_s)) as prober:
             for name, signature in survey.callables.items():
                 usage = usages[name]

@@ -30,6 +30,9 @@ def gather(path: Path, working_dir: str, also: Iterable[str] = ()) -> StoredSour
 
 
 def tree_of(source: StoredSource) -> ast.Module:
+    if carried := source.carried():
+        own = (each.source for each in carried.bundle.modules.values() if each.file == source.path)
+        return _parse(source.path, next(own, None) or b"")
     return _parse(source.path, zlib.decompress(source.files[source.path]))
 
 

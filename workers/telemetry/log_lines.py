@@ -1,11 +1,13 @@
 """Writes one structlog JSON line per operation to the run's log file. It logs no prompts, reasoning or secrets."""
 
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
+from importlib import import_module
 from pathlib import Path
-
-import structlog
+from types import ModuleType
+from typing import cast
 
 from bus.commit import Receipt
 from bus.storage.headers import Header
@@ -21,12 +23,23 @@ class _Lines(list[bytes]):
     info = list.append
 
 
+def _structlog() -> ModuleType:
+    """It imports rich if it can, for colours that we never use. That is a fifth of a worker's time to start."""
+    if "rich" in sys.modules:
+        return import_module("structlog")
+    sys.modules["rich"] = cast(ModuleType, None)
+    try:
+        return import_module("structlog")
+    finally:
+        del sys.modules["rich"]
+
+
 class LogWriter:
     def __init__(self, data_dir: Path, component: str) -> None:
         self._data_dir = data_dir
         self._component = component
         self._lines = _Lines()
-        self._log = structlog.BoundLogger(self._lines, [lambda _logger, _level, entry: encode(entry)], {})
+        self._log = _structlog().BoundLogger(self._lines, [lambda _logger, _level, entry: encode(entry)], {})
 
     def write(self, run: Header, receipt: Receipt, holds: Iterable[Hold]) -> None:
         timestamp = datetime.now(UTC).isoformat(timespec="milliseconds")

@@ -1,22 +1,37 @@
-"""A standing worker serves many runs, which may have different versions of one module."""
+"""The loader of workers. A standing worker serves many runs, which may have different versions of one module."""
 
 import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import invalidate_caches
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from contracts.errors import InvalidInput
-from contracts.stored_spec import CodeRef, StoredSpec
-from workers.usercode.loader import changed_files, code_hash, load, require_consent
+from contracts.stored_spec import BY_VALUE, CodeRef, StoredSpec
+from workers.usercode.loader import (
+    changed_files,
+    code_hash,
+    load,
+    loading,
+    outside_event_loop,
+    require_consent,
+)
 from workers.usercode.origins import is_users
+from workers.usercode.serial import has_serial_tools, serial_thread
+from workers.usercode.stored_code import StoredCode, withdraw_all
+
+_MOST_BUNDLES = 64
+
+_recent: dict[tuple[str, bool], StoredCode] = {}
+_opening = threading.Lock()
 
 
 class PinnedLoader:
-    """A worker's loader: it runs only the pinned code, and keeps each version's modules to themselves."""
+    """It runs only the code that a run began with: the stored code, or else files that have not changed."""
 
     def __init__(self) -> None:
         self._modules: dict[str, dict[str, ModuleType]] = {}
@@ -26,13 +41,21 @@ class PinnedLoader:
 
     def __call__(self, spec: StoredSpec, code: CodeRef) -> Any:
         require_consent(spec, code)
-        loaded = self._load_apart(spec, code) if code.module in spec.sources else load(spec, code)
+        if is_stored(spec := spec.for_code(code), code):
+            loaded = load_stored(spec, code, stored_code(spec, stays=True))
+        elif any(tool.code == code and not tool.terms.parallel for tool in spec.outside.values()):
+            loaded = serial_thread(spec).submit(partial(self._from_files, spec, code)).result()
+        else:
+            loaded = self._from_files(spec, code)
         if code.rules_version not in (None, getattr(loaded, "rules_version", None)):
             raise InvalidInput("code_changed", f"The rules of {code.name} have changed since the run began.")
         return loaded
 
-    def _load_apart(self, spec: StoredSpec, code: CodeRef) -> Any:
+    def _from_files(self, spec: StoredSpec, code: CodeRef) -> Any:
+        if code.module not in spec.sources:
+            return load(spec, code)
         with self._turns:
+            withdraw_all()
             key = code_hash(spec)
             helpers = self._helpers.setdefault(key, {})
             if any(_written_at(file) != then for file, then in helpers.items()):
@@ -55,6 +78,39 @@ class PinnedLoader:
                         own[name] = sys.modules[name]
                         if name not in spec.sources:
                             helpers[file] = _written_at(file)
+
+
+def is_stored(spec: StoredSpec, code: CodeRef) -> bool:
+    return spec.bundle is not None and (code.module == BY_VALUE or code.module in spec.bundle.modules)
+
+
+def stored_code(spec: StoredSpec, *, stays: bool = False) -> StoredCode:
+    """Runs with the same code share its modules, as the episodes of a sim do."""
+    assert spec.bundle is not None
+    with _opening:
+        key = str(spec.code), has_serial_tools(spec)
+        _recent[key] = (
+            _recent.pop(key) if key in _recent else StoredCode(spec.bundle, spec.import_path, stays=stays)
+        )
+        if len(_recent) > _MOST_BUNDLES:
+            del _recent[next(iter(_recent))]
+        return _recent[key]
+
+
+def load_stored(spec: StoredSpec, code: CodeRef, stored: StoredCode) -> Any:
+    require_consent(spec, code)
+    with loading(spec):
+        if stored.has_loaded(code):
+            return stored.load(code)
+        if has_serial_tools(spec):  # A tool's module may be the world's too, and the first to come loads it.
+            return serial_thread(spec).submit(partial(stored.load, code)).result()
+        return outside_event_loop(partial(stored.load, code))
+
+
+def load_warnings(spec: StoredSpec) -> dict[str, str]:
+    """What loading the run's stored code has found so far that the user should know, by topic."""
+    found = (_recent.get((key, has_serial_tools(spec))) for key in spec.bundles or ())
+    return {topic: text for each in found if each for topic, text in dict(each.variables.warnings).items()}
 
 
 def _written_at(file: str) -> int | None:

@@ -1,13 +1,13 @@
-"""Loading the code that a spec names. Built-in code loads exactly as a user's does."""
+"""Loading code by its import path, from the files as they are now. `stored_code.py` loads what a run stored."""
 
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar, copy_context
-from functools import reduce
+from functools import cache, reduce
 from hashlib import sha256
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
@@ -40,9 +40,38 @@ def stop_if_importing() -> None:
     """Called on the way into any run, so that a script which is loaded for its classes ends there."""
     if _importing.get():
         raise _ScriptStarts
+    first_start_line()
     for finder in sys.meta_path:  # An evaluator's stored copy has a loader that cannot import this module.
         if stop := getattr(finder, "stop_script", None):
             stop()
+
+
+@cache
+def first_start_line() -> float:
+    """The line of the script on which it first started or opened a run."""
+    return running_line()
+
+
+def running_line() -> float:
+    """The line of the script's or the cell's top level that is running. It is infinite if none is."""
+    script, frame = (
+        vars(sys.modules["__main__"]),
+        sys._current_frames().get(threading.main_thread().ident or 0),
+    )
+    while frame and not (frame.f_globals is script and frame.f_code.co_name == "<module>"):
+        frame = frame.f_back
+    return frame.f_lineno if frame else float("inf")
+
+
+def until_a_run_starts() -> AbstractContextManager[None]:
+    return suppress(_ScriptStarts)
+
+
+def has_hash(file: str, expected: str) -> bool:
+    try:
+        return Path(file).is_file() and file_hash(file) == expected
+    except (OSError, ValueError):
+        return False
 
 
 def file_hash(file: str | Path) -> str:
@@ -50,14 +79,17 @@ def file_hash(file: str | Path) -> str:
 
 
 def code_hash(spec: StoredSpec) -> str:
-    return sha256(encode((spec.sources, spec.world and spec.world.rules_version))).hexdigest()
+    return sha256(encode((spec.code or spec.sources, spec.world and spec.world.rules_version))).hexdigest()
 
 
 def changed_files(spec: StoredSpec) -> list[str]:
+    """Of the files that define a part of the spec and that the run did not store, those that changed or went."""
     if spec.needs_consent:  # Even looking for a module runs the packages around it.
         return [source.file for source in spec.sources.values()]
     changed = []
     for module, source in spec.sources.items():
+        if any(module in each for each in _stored_modules(spec)):
+            continue
         file = _locate(module, source.file)
         if file is None or file_hash(file) != source.sha256:
             changed.append(source.file)
@@ -72,10 +104,10 @@ def import_file(path: Path, name: str | None = None) -> ModuleType:
     packages = list(takewhile(lambda folder: (folder / "__init__.py").exists(), path.parents))
     if packages and _RELATIVE_IMPORT.search(path.read_bytes()):  # It works only as a part of its package.
         root = packages[-1].parent
-        with _first_on_path([str(root)]):
+        with importing([str(root)]):
             return import_module(".".join(path.relative_to(root).with_suffix("").parts))
     name = name or path.stem.replace(".", "_")
-    with _first_on_path([str(path.parent)]):
+    with importing([str(path.parent)]):
         if name in sys.modules or name in sys.stdlib_module_names:
             name = f"{name}_{sha256(bytes(path)).hexdigest()[:8]}"
         spec = spec_from_loader(name, SourceFileLoader(name, str(path)))
@@ -83,7 +115,7 @@ def import_file(path: Path, name: str | None = None) -> ModuleType:
         module = sys.modules[name] = module_from_spec(spec)
         try:
             # From the source: cached bytecode misses an edit of the same size within a second.
-            with suppress(_ScriptStarts):
+            with until_a_run_starts():
                 exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
         except BaseException:
             del sys.modules[name]
@@ -95,7 +127,7 @@ def load(spec: StoredSpec, code: CodeRef) -> Any:
     """Build what `code` names from the files as they are now."""
     require_consent(spec, code)
     source = spec.sources.get(code.module)
-    with _first_on_path(spec.import_path if source else ()), _loading(spec):
+    with importing(spec.import_path if source else ()), loading(spec):
         try:
             module = _import(current_module(code.module), source.file if source else None)
         except SystemExit as error:
@@ -105,16 +137,22 @@ def load(spec: StoredSpec, code: CodeRef) -> Any:
                 "`if __name__ == '__main__':`, and hand its values to the world or the policy as fields.",
             ) from None
         try:
-            cls = reduce(getattr, code.name.split("."), module)
+            return built(code, reduce(getattr, code.name.split("."), module))
         except AttributeError:
+            if hasattr(module, code.name.partition(".")[0]):
+                raise
             raise InvalidInput(
                 "unloadable",
                 f"Importing {module.__file__} does not define {code.name}. Define it at the top level of the "
                 "file, outside `if __name__ == '__main__'` and before the line that starts the run.",
             ) from None
-        if not isinstance(cls, type):
-            return cls
-        return cls() if code.config is None else msgspec.json.decode(encode(code.config), type=cls)
+
+
+def built(code: CodeRef, definition: Any) -> Any:
+    """A function as it is, or an instance of a class with the stored fields."""
+    if not isinstance(definition, type):
+        return definition
+    return definition() if code.config is None else msgspec.json.decode(encode(code.config), type=definition)
 
 
 def world_of(spec: StoredSpec, load: Loader = load) -> Any:
@@ -122,7 +160,9 @@ def world_of(spec: StoredSpec, load: Loader = load) -> Any:
 
 
 def is_harmless(spec: StoredSpec, code: CodeRef) -> bool:
-    return code.path in HARMLESS and code.module not in spec.sources
+    return code.path in HARMLESS and not any(
+        code.module in each for each in (spec.sources, *_stored_modules(spec))
+    )
 
 
 def require_consent(spec: StoredSpec, code: CodeRef) -> None:
@@ -136,13 +176,18 @@ def require_consent(spec: StoredSpec, code: CodeRef) -> None:
         )
 
 
+def outside_event_loop(job: Callable[[], Any]) -> Any:
+    """A run's thread has an event loop running, under which a script's own `asyncio.run` would fail."""
+    if threading.current_thread() is threading.main_thread():
+        return job()
+    with ThreadPoolExecutor(1) as apart:
+        return apart.submit(copy_context().run, job).result()
+
+
 def _import(module: str, file: str | None) -> ModuleType:
     if file and Path(file).exists() and not Path(file).with_name("__init__.py").exists():
-        if threading.current_thread() is threading.main_thread():
-            return import_file(Path(file), module)
-        # A run's thread has an event loop running, under which a script's own `asyncio.run` would fail.
-        with ThreadPoolExecutor(1) as apart:
-            return apart.submit(copy_context().run, import_file, Path(file), module).result()
+        module_type: ModuleType = outside_event_loop(lambda: import_file(Path(file), module))
+        return module_type
     try:
         return (file and _already_imported(Path(file))) or import_module(module)
     except _ScriptStarts:
@@ -159,6 +204,10 @@ def _already_imported(path: Path) -> ModuleType | None:
     return None
 
 
+def _stored_modules(spec: StoredSpec) -> list[Mapping[str, object]]:
+    return [bundle.modules for bundle in (spec.bundles or {}).values() if bundle]
+
+
 def _locate(module: str, file: str) -> str | None:
     if Path(file).exists():
         return file
@@ -170,7 +219,7 @@ def _locate(module: str, file: str) -> str | None:
 
 
 @contextmanager
-def _loading(spec: StoredSpec) -> Iterator[None]:
+def loading(spec: StoredSpec) -> Iterator[None]:
     token = spec_being_loaded.set(spec)
     try:
         yield
@@ -179,8 +228,8 @@ def _loading(spec: StoredSpec) -> Iterator[None]:
 
 
 @contextmanager
-def _first_on_path(folders: Sequence[str]) -> Iterator[None]:
-    """Afterwards the folders go last: late imports still find them, and they hide nothing of ours."""
+def importing(folders: Sequence[str]) -> Iterator[None]:
+    """The folders come first on the path. Afterwards they go last, so late imports work and nothing is hidden."""
     token = _importing.set(True)
     sys.path[:0] = folders
     try:

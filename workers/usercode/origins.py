@@ -1,6 +1,7 @@
 """Whether a file is Hortus's, a library's or the user's, and so which line of an error is worth showing."""
 
 import re
+import sys
 import sysconfig
 import traceback
 from pathlib import Path
@@ -31,3 +32,9 @@ def where(error: BaseException) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
     place = f"{frames[-1].filename}, line {frames[-1].lineno}: " if frames else ""
     return f"{place}{type(error).__name__}: {error}"
+
+
+def is_users_module(name: str | None) -> bool:
+    """Whether a module that has been imported is the user's own. A notebook is, although it has no file."""
+    file = getattr(sys.modules.get(name or ""), "__dict__", {}).get("__file__")
+    return is_users(file) if isinstance(file, str) else name == "__main__"

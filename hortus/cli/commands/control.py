@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from contracts.errors import InvalidInput
-from hortus.cli.options import resume_options, serving_options, store_options, where_of
+from hortus.cli.options import resume_options, serving_options, store_options, stored_code_option, where_of
 from hortus.console.output import command_line, print_result
 from hortus.text import counted
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @click.option(
     "--accept-code", is_flag=True, help="Go on although the world's or a policy's file has changed."
 )
+@stored_code_option
 @store_options
 @serving_options
 def resume(run: str, settings: tuple[str, ...], retry_failed: bool, jobs: str | None, **options: Any) -> int:
@@ -30,7 +31,7 @@ def resume(run: str, settings: tuple[str, ...], retry_failed: bool, jobs: str | 
     from hortus.console import foreground
     from hortus.runs import lookup
 
-    handle = lookup.opened(run, **where_of(options))
+    handle = lookup.opened(run, stored_code=options["stored_code"], **where_of(options))
     resuming = resume_options(options, handle.header().kind)
     flags = {"retry_failed": "true" if retry_failed else None, "jobs": jobs}
     given = read_settings(settings) | {key: text for key, text in flags.items() if text is not None}

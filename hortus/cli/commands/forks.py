@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from contracts.errors import InvalidInput, alternatives
-from hortus.cli.options import resume_options, serving_options, store_options, where_of
+from hortus.cli.options import resume_options, serving_options, store_options, stored_code_option, where_of
 from hortus.console.output import print_result
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ _FORK_KEYS = ("run", "policy_uri", "seed", "max_ticks", "world", "limits")
 @click.option(
     "--accept-code", is_flag=True, help="Play on with code that has changed, or came from an archive."
 )
+@stored_code_option
 @store_options
 @serving_options
 def fork(parent: str, settings: tuple[str, ...], at_tick: int, name: str | None, **options: Any) -> int:
@@ -39,7 +40,7 @@ def fork(parent: str, settings: tuple[str, ...], at_tick: int, name: str | None,
     for key in given:
         if key.partition(".")[0] not in _FORK_KEYS:
             raise InvalidInput("unknown_key", f"A fork cannot change {key}. {alternatives(key, _FORK_KEYS)}")
-    source = lookup.opened(parent, **where_of(options))
+    source = lookup.opened(parent, stored_code=resuming.stored_code, **where_of(options))
     if resuming.accept_code:
         source.load = load_with_consent
     branch = create_fork(source, at_tick, name=given.pop("run", None), **_changes(source, given))

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from hortus.cli.options import store_options
+from hortus.cli.options import store_options, stored_code_option
 from hortus.console.output import print_json, print_result, print_stream, print_table, say
 
 
@@ -62,15 +62,16 @@ def trace(request_id: str, as_json: bool, **where: Any) -> None:
 @click.argument("run")
 @click.argument("name", metavar="events|decisions|metrics|points")
 @click.option("--format", "form", type=click.Choice(["csv", "jsonl"]), default="csv", help="[csv]")
+@stored_code_option
 @store_options
-def table(run: str, name: Any, form: str, as_json: bool, **where: Any) -> None:
+def table(run: str, name: Any, form: str, stored_code: bool, as_json: bool, **where: Any) -> None:
     """Print flat rows with fixed columns, also in mid-run."""
     from hortus.analysis import tables
-    from hortus.api import start
     from hortus.console.spreadsheet import write_csv
+    from hortus.runs import lookup
 
     columns = tables.columns(name)
-    rows = start.open(run, **where).table(name)
+    rows = tables.records(lookup.opened(run, stored_code=stored_code, **where), name)
     if as_json or form == "jsonl":
         print_stream(rows, as_list=as_json)
     else:

@@ -7,7 +7,7 @@ import click
 
 from contracts.errors import InvalidInput
 from hortus.cli import verbs
-from hortus.cli.options import not_detachable, where_of
+from hortus.cli.options import not_detachable, stored_code_option, where_of
 from hortus.console.output import print_json, say, to_json
 
 if TYPE_CHECKING:
@@ -19,8 +19,11 @@ if TYPE_CHECKING:
 @click.option("--at", type=int, metavar="REVISION", help="With no recipe: stop at this world_revision.")
 @click.option("--archive", type=click.Path(path_type=Path), metavar="FILE", help="Fold an exported run.")
 @click.option("--accept-code", is_flag=True, help="With --archive: run the world's code that it names.")
+@stored_code_option
 @verbs.verb_options
-def replay(at: int | None, archive: Path | None, accept_code: bool, **options: Any) -> None:
+def replay(
+    at: int | None, archive: Path | None, accept_code: bool, stored_code: bool, **options: Any
+) -> None:
     """Animate an episode of a recipe, or fold a run's log.
 
     With a recipe, it plays one episode and writes a page that animates it. With only --run, it folds that
@@ -42,16 +45,20 @@ def replay(at: int | None, archive: Path | None, accept_code: bool, **options: A
             "usage", "--accept-code goes with --archive. For a stored run: hortus resume RUN --accept-code"
         )
     elif recipe is not None or options["listing"]:
-        if at is not None:
-            raise InvalidInput("usage", "--at is for a stored log. Leave out the recipe, and give --run RUN.")
+        if at is not None or stored_code:
+            flag = "--stored-code" if stored_code else "--at"
+            raise InvalidInput(
+                "usage", f"{flag} is for a stored log. Leave out the recipe, and give --run RUN."
+            )
         verbs.run_verb("replay", None, **options)
     elif list(settings) == ["run"]:
         from hortus.runs import lookup
+        from hortus.runs.summary import Replay
 
-        handle = lookup.opened(settings["run"], **where_of(options))
-        folded = handle.replay(at)
-        drawing = None if options["as_json"] else handle.rules(handle.spec()).world.draw(folded.state)
-        _show(folded, drawing, as_json=options["as_json"])
+        handle = lookup.opened(settings["run"], stored_code=stored_code, **where_of(options))
+        folded = handle.reader().replay(at)
+        drawing = None if options["as_json"] else folded.world.draw(folded.state)
+        _show(Replay.of(handle.name, folded), drawing, as_json=options["as_json"])
     else:
         raise InvalidInput(
             "usage", "Give a recipe, as in `hortus replay navigation`, or only a stored run, with --run RUN."

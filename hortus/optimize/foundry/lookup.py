@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bus import foundry
 from bus.connection.store import Store
+from contracts.bundle import NOTEBOOK
 from contracts.errors import InvalidInput, alternatives
 from contracts.evaluators import Evaluator
 from workers.usercode.loader import file_hash
@@ -42,6 +43,8 @@ def no_such_evaluator(name: str, known: Sequence[Evaluator] = ()) -> InvalidInpu
 def changed_notice(evaluator: Evaluator) -> str | None:
     """Returns a warning if one of the evaluator's files has changed or gone since it was registered."""
     for path, stored_hash in evaluator.file_hashes.items():
+        if path == NOTEBOOK:
+            continue
         if not Path(path).is_file():
             return f"{path} is gone. {evaluator.evaluator_id} uses the copy stored when it was registered."
         with suppress(OSError):  # A file that cannot be read counts as changed.

@@ -7,9 +7,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import UNSET
 
 from contracts.errors import InvalidInput
-from contracts.evaluators import MAX_SOURCE_BYTES, Evaluator, Inspect, Inspection, Register, Remark, too_large
+from contracts.evaluators import (
+    MAX_SOURCE_BYTES,
+    Evaluator,
+    Inspect,
+    Inspection,
+    Register,
+    Remark,
+    StoredSource,
+    too_large,
+)
 from hortus.optimize.foundry.temporary_runs import checked_timeout, temporary_spec
 from hortus.optimize.foundry.wrappers import project
 from hortus.runs.driver import DriverContext, Request
@@ -32,11 +42,17 @@ class Registrar:
         self._context, self._numbers = context, count()
 
     def inspect(
-        self, file: str | Path, only: Sequence[str] = (), probe: bool = True, timeout_s: float | None = None
+        self,
+        file: str | Path,
+        only: Sequence[str] = (),
+        probe: bool = True,
+        timeout_s: float | None = None,
+        source: StoredSource | None = None,
     ) -> Inspection:
-        """Imports the file and suggests at least one evaluator. Nothing is stored."""
+        """Imports the file, or else `source`, and suggests at least one evaluator. Nothing is stored."""
         asked = Inspect(
-            path=str(checked_file(file)),
+            path=source.path if source else str(checked_file(file)),
+            source=source or UNSET,
             working_dir=str(Path.cwd()),
             only=tuple(only),
             probe=probe,

@@ -10,6 +10,7 @@ from bus.connection.location import Location
 from bus.storage import catalogue
 from contracts.errors import InvalidInput
 from contracts.spec import Limits
+from contracts.stored_spec import StoredSpec
 from hortus.console.progress import watching
 from hortus.optimize.solve.prepare import PreparedSolve, prepare_solve, solve_of
 from hortus.optimize.solve.problem import read_problem
@@ -19,6 +20,8 @@ from hortus.runs.handle import Handle
 from hortus.runs.options import ResumeOptions
 from hortus.runs.resume import resume_run
 from hortus.runs.server import Server
+from hortus.runs.stored_files import evaluator_sources
+from hortus.spec.loaders import load_as_played
 from hortus.spec.validate import check_location
 from workers.usercode import loader
 
@@ -56,7 +59,7 @@ def solve(
     """Optimise, as a run that survives a crash. It returns when the solve ends or pauses.
 
     problem: a problem file, whose keys the other keywords replace; or the objective, if that is a function.
-    objective: an evaluator's name, or a function at the top level of a file, which is then registered.
+    objective: an evaluator's name, or a function, which is registered with the values that it has now.
     constraints: each is text, as in "stress <= 250", or a triple, as in (stress, "<=", 250).
     jobs: how many evaluations to make at once. It does not change the result.
     from_run: an earlier solve, whose points are reused.
@@ -71,10 +74,11 @@ def solve(
     given = {"objective": problem, **keys} if callable(problem) else dict(keys)
     check_location(data_dir, redis_url)
     location = Location(data_dir, redis_url)
-    with watching(loader.load, shown=progress) as watcher:
+    with watching(load_as_played, shown=progress) as watcher:
         server, options = Server(location), ResumeOptions(pool=pool, watcher=watcher)
-        written = read_problem(file, as_problem_keys(given, server, options))
-        prepared = prepare_solve(written, location, name=name, jobs=jobs, from_run=from_run)
+        as_text, evaluators = as_problem_keys(given, server, options)
+        written = read_problem(file, as_text)
+        prepared = prepare_solve(written, location, name=name, jobs=jobs, from_run=from_run, given=evaluators)
         for notice in prepared.notices:
             watcher.warn(notice)
         try:
@@ -92,12 +96,21 @@ def _resume(run: Handle, prepared: PreparedSolve, options: ResumeOptions, *, ret
     stored, wanted = solve_of(run.store, run.uid), prepared.solve
     fields = stored.problem.__struct_fields__
     differences = [name for name in fields if getattr(stored.problem, name) != getattr(wanted.problem, name)]
-    if differences or stored.fingerprints != wanted.fingerprints:
+    spec = run.spec()
+    # A solve of format 1 carried no values, so only its files can be compared.
+    is_same = stored.fingerprints == wanted.fingerprints or (
+        not spec.keeps_order and _files(prepared.spec) <= _files(spec)
+    )
+    if differences or not is_same:
         raise InvalidInput(
             "spec_differs",
-            f"The solve {run.name} differs in its {', '.join(differences) or 'code'}. Choose another name, or go on "
-            f"with it as it began: hortus resume {quote(run.name)}",
+            f"The solve {run.name} differs in its {', '.join(differences) or 'code or values'}. Choose another "
+            f"name, or go on with it as it began: hortus resume {quote(run.name)}",
         )
     settings = {"jobs": wanted.jobs, "max_evals": wanted.max_evals, "retry_failed": retry_failed}
     changes = {key: str(value) for key, value in settings.items() if value != getattr(stored, key, False)}
     resume_run(run, options.but(settings=changes))
+
+
+def _files(spec: StoredSpec) -> set[str]:
+    return {each for source in evaluator_sources(spec) for each in source.hashes().values()}

@@ -1,15 +1,17 @@
 """Builds the spec of a solve. Mistakes in the problem are refused here, before a run exists."""
 
+from collections.abc import Sequence
 from contextlib import closing
-from functools import partial
 from importlib.metadata import version
 from typing import NamedTuple
 
 from bus.connection.location import Location
 from bus.connection.store import Store
+from bus.foundry import source as stored_source
 from bus.storage import catalogue, headers
 from bus.storage.specs import read_spec
 from contracts.errors import InvalidInput
+from contracts.evaluators import Evaluator
 from contracts.stored_spec import StoredSpec
 from hortus.optimize import foundry
 from hortus.optimize.foundry.lookup import no_such_evaluator
@@ -32,16 +34,27 @@ class PreparedSolve(NamedTuple):
 
 
 def prepare_solve(
-    problem: Problem, location: Location, *, name: str | None, jobs: int | str, from_run: str | None
+    problem: Problem,
+    location: Location,
+    *,
+    name: str | None,
+    jobs: int | str,
+    from_run: str | None,
+    given: Sequence[Evaluator] = (),
 ) -> PreparedSolve:
+    """`given` are the evaluators of the functions that the caller passed. Others are looked up."""
     if name is not None:
         catalogue.require_valid_name(name)
     if location.is_unused:
         raise no_such_evaluator(problem.objective)
     with closing(location.open()) as store:
-        formulation, evaluators = formulate(problem, partial(foundry.find, store))
-        notices = {each.path: notice for each in evaluators if (notice := foundry.changed_notice(each))}
-        fingerprints = {each.evaluator_id: f"{each.source_hash}:{each.function}" for each in evaluators}
+        by_id = {each.evaluator_id: each for each in given}
+        formulation, evaluators = formulate(
+            problem, lambda name: by_id.get(name) or foundry.find(store, name)
+        )
+        found = (each for each in evaluators if each not in given)
+        notices = {each.path: notice for each in found if (notice := foundry.changed_notice(each))}
+        fingerprints = {each.evaluator_id: _fingerprint(store, each) for each in evaluators}
         for each in formulation.constraints:
             if 0 < abs(each.value) < 100 * FEASIBLE:
                 notices[str(each)] = (
@@ -68,6 +81,11 @@ def prepare_solve(
         spec = pin_driven(Solve.kind, solve, [foundry.tool_for(store, evaluators, problem.timeout)])
     name = name or made_up_name(formulation.objective.evaluator)
     return PreparedSolve(name, solve, spec, list(notices.values()))
+
+
+def _fingerprint(store: Store, evaluator: Evaluator) -> str:
+    carried = stored_source(store, evaluator.source_hash).carried()
+    return f"{carried.digests[evaluator.function] if carried else evaluator.source_hash}:{evaluator.function}"
 
 
 def solve_of(store: Store, uid: str) -> Solve:

@@ -7,65 +7,95 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from bus.foundry import source as stored_source
+from bus.foundry import source_hash
+from contracts.bundle import NOTEBOOK
+from contracts.evaluators import Evaluator
+from contracts.signatures import underlying_function
 from hortus.optimize import foundry
+from hortus.optimize.solve.carried_source import carried_source
 from hortus.optimize.solve.problem import mistake
 from hortus.runs.options import ResumeOptions
 from hortus.runs.server import Server
+from workers.usercode.fingerprints import is_importable
+from workers.usercode.origins import is_users_module
 
 Function = str | Callable[..., Any]
 
 
-def as_problem_keys(keys: Mapping[str, Any], server: Server, options: ResumeOptions) -> dict[str, Any]:
-    """Replaces arrays with lists, and functions and triples with text. Other values are left for `Problem` to check."""
+def as_problem_keys(
+    keys: Mapping[str, Any], server: Server, options: ResumeOptions
+) -> tuple[dict[str, Any], list[Evaluator]]:
+    """Replaces arrays with lists, and functions and triples with text. Other values are left for `Problem` to check.
+
+    Also returns the functions' evaluators, since another process may register newer versions of them meanwhile.
+    """
     keys = {key: value.tolist() if hasattr(value, "tolist") else value for key, value in keys.items()}
     constraints = keys.get("constraints")
     listed = constraints if isinstance(constraints, list | tuple) else ()
-    named = [keys.get("objective"), *(each[0] for each in listed if _is_triple(each))]
-    ids = _registered(filter(callable, named), server, options)
+    given = [keys.get("objective"), *(each[0] if _is_triple(each) else None for each in listed)]
+    evaluators: dict[int, Evaluator] = {}
+    for file, functions in _by_file(given).items():
+        registered = _registered(file, functions, server, options)
+        evaluators |= {id(function): registered[name] for name, function in functions.items()}
 
     def name(function: Any) -> Any:
-        return ids[_origin(function)] if callable(function) else function
+        return evaluators[id(function)].evaluator_id if callable(function) else function
 
     keys["objective"] = name(keys.get("objective"))
     if listed:
         keys["constraints"] = [f"{name(c[0])} {c[1]} {c[2]}" if _is_triple(c) else c for c in listed]
-    return keys
+    return keys, list(evaluators.values())
 
 
 def _is_triple(constraint: object) -> bool:
     return isinstance(constraint, tuple | list) and len(constraint) == 3
 
 
+def _by_file(given: Iterable[Any]) -> dict[str, dict[str, Any]]:
+    """Each function under a name of its own. Those of one file share a process, and so any cache that it keeps."""
+    found, seen = defaultdict[str, dict[str, Any]](dict), set[int]()
+    for place, function in enumerate(given):
+        if callable(function) and id(function) not in seen:
+            seen.add(id(function))
+            inner = inspect.unwrap(underlying_function(function) or function)
+            home = getattr(inner, "__module__", "")
+            module = sys.modules[home if is_users_module(home) or is_importable(function) else "__main__"]
+            file = str(Path(file).resolve()) if (file := getattr(module, "__file__", None)) else NOTEBOOK
+            own = getattr(inner, "__name__", "")
+            names = [name for name, value in vars(module).items() if value is function and name[0] != "_"]
+            name = names[0] if names and own not in names else own
+            if not name.isidentifier() or name in found[file]:
+                name = f"constraint_{place}" if place else "objective"
+            found[file][name] = function
+    return found
+
+
 def _registered(
-    functions: Iterable[Callable[..., Any]], server: Server, options: ResumeOptions
-) -> dict[tuple[str, str], str]:
-    """Returns each function's evaluator id by file and name. Only new or changed functions are registered."""
-    origins = dict.fromkeys(map(_origin, functions))
-    current = (each for each in foundry.evaluators(server.store) if each.origin in origins)
-    ids = {each.origin: each.evaluator_id for each in current if not foundry.changed_notice(each)}
-    missing = defaultdict(list)
-    for file, name in origins:
-        if (file, name) not in ids:
-            missing[file].append(name)
-    for file, names in missing.items():
+    file: str, functions: Mapping[str, Any], server: Server, options: ResumeOptions
+) -> dict[str, Evaluator]:
+    """The functions' evaluators by name. They are registered only if they are new or have changed."""
+    source = carried_source(file, functions)
+
+    def is_current(evaluator: Evaluator) -> bool:
+        if source:
+            return evaluator.source_hash == source_hash(source)
+        is_carried = stored_source(server.store, evaluator.source_hash).packed
+        return not (is_carried or foundry.changed_notice(evaluator))
+
+    own = (
+        each for each in foundry.evaluators(server.store) if each.path == file and each.function in functions
+    )
+    found = {each.function: each for each in own if is_current(each)}
+    if missing := [name for name in functions if name not in found]:
         # Probing is off, because it would call a slow function at points that nobody asked for.
         with foundry.registrar(server, options) as registrar:
-            registration = registrar.confirm(registrar.inspect(file, only=names, probe=False))
-        ids |= {each.origin: each.evaluator_id for each in registration.registered}
-        if refused := [each for each in registration.skipped if each.function in names]:
+            registration = registrar.confirm(
+                registrar.inspect(file, only=missing, probe=False, source=source)
+            )
+        if refused := [each for each in registration.skipped if each.function in missing]:
             raise mistake(f"{refused[0].function} cannot be an evaluator. {refused[0].reason}")
-    return ids
-
-
-def _origin(function: Callable[..., Any]) -> tuple[str, str]:
-    """Returns the file that defines the function, and the function's name in it."""
-    module = sys.modules.get(getattr(inspect.unwrap(function), "__module__", ""))
-    file = getattr(module, "__file__", None)
-    names = [name for name, value in vars(module).items() if value is function] if module else []
-    if not (file and names and Path(file).is_file()):
-        raise mistake(
-            f"Workers cannot load {getattr(function, '__name__', repr(function)):.60}, because it is not defined at "
-            "the top level of a .py file. Move it there and import it. In a notebook, `%%writefile model.py` does that."
-        )
-    own = getattr(function, "__name__", None)
-    return str(Path(file).resolve()), own if own in names else names[0]
+        for remark in registration.warnings:
+            options.watcher.warn(remark.reason)
+        found |= {each.function: each for each in registration.registered}
+    return found

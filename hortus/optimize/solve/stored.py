@@ -12,7 +12,7 @@ from hortus.runs.driver import Driver
 class SolveSettings(Driver, frozen=True, kw_only=True):
     """The problem, and how it is searched.
 
-    fingerprints: each evaluator's source hash and function, by its id.
+    fingerprints: a hash of each evaluator's code and values, and its function, by its id.
     generation: how many times the user has asked for failed points to be retried.
     earlier: the uid of a solve whose points are reused.
     """

@@ -31,7 +31,7 @@ def test_an_entry_with_no_body_becomes_a_dead_letter(run):
 
 
 def test_a_message_from_a_newer_hortus_holds_the_run_and_is_not_skipped(run):
-    run.enqueue(run.bring_to(Decided), {"body": b'{"stage":"dream","schema_version":2}'})
+    run.enqueue(run.bring_to(Decided), {"body": b'{"stage":"dream","schema_version":3}'})
     (hold,) = run.play().holds
     assert (run.header.status, hold.code) == ("paused", "schema_too_new")
     assert "Upgrade Hortus" in hold.message

@@ -94,7 +94,7 @@ def test_a_broken_world_holds_only_its_own_run_and_the_others_play_as_if_alone(s
 
 def test_a_run_of_a_newer_hortus_is_paused_and_listed_and_the_others_go_on(store):
     newer, *others = benches = [Bench(store, name=str(seed), seed=seed) for seed in range(3)]
-    store.client.hset(newer.keys.run, mapping={"schema_version": 2, "ticks": "no longer a number"})
+    store.client.hset(newer.keys.run, mapping={"schema_version": 3, "ticks": "no longer a number"})
 
     play_together(benches)
 

@@ -1,14 +1,13 @@
 """A mistake fails before the run where it can, and otherwise holds it. An agent's is only rejected."""
 
 import math
-from typing import Any
 
 import pytest
 from msgspec import Struct
 
 import hortus
 from tests.hortus.api.scripts import do, observations, scripted
-from tests.hortus.api.shop import Bought, Market, State, market
+from tests.hortus.api.shop import Bought, Market, market
 
 
 class Undeclared(hortus.Event): ...
@@ -35,25 +34,6 @@ class Turning(Market):
     actions = (Turn,)
 
 
-class Loose(Struct):
-    anything: Any = None
-
-
-class Unordered(Struct):
-    names: set[str]
-
-
-def world_of(state_type):
-    class Still(hortus.World[state_type]):
-        def initial(self, context):
-            return State({"a": "plenty"})
-
-        def observe(self, state, actor_id):
-            return {}
-
-    return Still()
-
-
 class Plain:
     def decide(self, observation):
         return do("wait")
@@ -73,9 +53,6 @@ def with_agents(*agents):
 @pytest.mark.parametrize(
     ("spec", "words"),
     [
-        (lambda: market(world=world_of(Loose)), "state.anything is Any"),
-        (lambda: market(world=world_of(Unordered)), "state.names is a set"),
-        (lambda: market(world=world_of(State)), r"test_bad_input.py, line \d+: Still.initial .* snapshot"),
         (lambda: market(world=Market), r"such as Market\(\)"),
         (lambda: market(world=Market(starting_cash="lots")), "starting_cash"),
         (lambda: market(world=Renewing()), "without an annotation"),
@@ -101,7 +78,7 @@ def test_a_mistake_that_can_be_known_fails_before_the_run(spec, words):
 def test_a_class_in_a_function_is_refused_before_anything_is_stored(tmp_path):
     class Local(Market): ...
 
-    with pytest.raises(hortus.InvalidInput, match="Workers cannot load Local"):
+    with pytest.raises(hortus.InvalidInput, match="Workers cannot be given Local"):
         hortus.run(market(world=Local()), data_dir=tmp_path / "data")
     assert not (tmp_path / "data").exists()
 

@@ -49,13 +49,6 @@ def test_changed_code_holds_the_run_until_accepted_and_its_old_events_are_upgrad
     assert project.json("replay --run m1")["state"] == {"cash": {"t0": 799}, "price": 102}
 
 
-def test_a_script_that_reads_its_command_line_with_no_guard_is_told_where_to_read_it(project):
-    parsing = "import argparse\nargparse.ArgumentParser().parse_args()\n"
-    project.write("script.py", f"{parsing}{SHOP}\nhortus.run(market())\n")
-    said = project.python("script.py").stderr
-    assert "script.py, line 2: SystemExit: 2. Workers import this file without your command line" in said
-
-
 def test_a_bug_holds_the_run_at_its_line_and_the_mended_script_goes_on(project):
     line = "        cost = action.shares * state.price"
     source = SHOP + "\nprint(hortus.run(market(), name='m1', if_exists='resume', accept_code=True).status)\n"
@@ -68,7 +61,7 @@ def test_a_bug_holds_the_run_at_its_line_and_the_mended_script_goes_on(project):
     assert project.python("script.py").stdout == "finished\n"
 
 
-def test_standing_workers_see_an_edit_to_a_module_that_is_not_pinned(project, pool):
+def test_standing_workers_see_an_edit_to_a_helper_that_is_accepted(project, pool):
     """Otherwise a mended helper stays broken, and a new run is played by rules that no file has."""
     project.write("fees.py", "def fee(): return 1 // 0")
     project.write("shop.py", "import fees\n" + SHOP.replace("cost=cost", "cost=cost + fees.fee()"))
@@ -76,7 +69,8 @@ def test_standing_workers_see_an_edit_to_a_module_that_is_not_pinned(project, po
         "script.py",
         """
         import sys, hortus, shop
-        run = hortus.run(shop.market(traders=1, max_ticks=1), name=sys.argv[1], if_exists="resume", pool="standing")
+        spec = shop.market(traders=1, max_ticks=1)
+        run = hortus.run(spec, name=sys.argv[1], if_exists="resume", accept_code=True, pool="standing")
         print(run.status, run.state.cash["t0"])
         """,
     )

@@ -113,14 +113,9 @@ if __name__ == "__main__":
     assert script.wait(0).stdout.split() == ["True", "interrupted", digest, "finished"]
 
 
-def test_a_class_from_a_notebook_cell_runs_in_the_kit_and_is_told_how_to_reach_workers(project, digest):
-    cell = project.python(
-        "-c", with_shop("print(hortus.testing.run(market()).digest)\nhortus.run(market())"), code=1
-    )
-    assert cell.stdout.strip() == digest
-    assert "Workers cannot load Market" in cell.stderr
-    assert "%%writefile" in cell.stderr
-    assert not (project.root / ".hortus").exists()
+def test_a_class_with_no_file_gives_the_same_digest_in_the_kit_and_on_workers(project, digest):
+    cell = with_shop("print(hortus.testing.run(market()).digest, hortus.run(market()).digest)")
+    assert project.python("-c", cell).stdout.split() == [digest, digest]
 
 
 def test_a_name_in_use_is_refused_and_a_differing_spec_is_named(project):

@@ -50,7 +50,7 @@ class TestALongRun:
         assert ui.get("events", run="long", kind="NONE", after=first["next"])["next"] is None
 
 
-def test_each_run_gets_its_own_version_of_a_file_or_a_note(project):
+def test_each_run_gets_its_own_version_of_a_file(project):
     def till(run):
         return ui.get("frame", run=run, tick=3)["picture"]["state"]["till"]
 
@@ -64,8 +64,7 @@ def test_each_run_gets_its_own_version_of_a_file_or_a_note(project):
     assert [till(run) for run in ("dear", "cheap", "dear")] == [30, 6, 30]
 
     ui = Inspector(project)  # This one has never seen the old file.
-    assert till("dear") == 30
-    assert_shows_all_but_the_world(ui, "cheap", "has changed or gone")
+    assert [till("dear"), till("cheap")] == [30, 6]
 
 
 def test_an_archives_code_does_not_run_without_consent(gallery, project):

@@ -74,7 +74,7 @@ def swap(old, new):
 def test_the_format_is_as_documented(shelf, run):
     with zipfile.ZipFile(shelf.file) as package:
         manifest = json.loads(package.read("manifest.json"))
-    assert (manifest["hortus_archive"], manifest["run"]["digest"]) == (1, run.digest)
+    assert (manifest["hortus_archive"], manifest["run"]["digest"]) == (2, run.digest)
     shelf.rewrite("log.jsonl", lambda content: content)
     assert shelf.import_() == "test"
 
@@ -102,9 +102,9 @@ def test_it_is_refused_with_a_byte_added(shelf, around):
 @pytest.mark.parametrize(
     ("member", "edit", "code"),
     [
-        ("manifest.json", swap(b'"hortus_archive":1', b'"hortus_archive":2'), "archive_too_new"),
-        ("manifest.json", swap(b'"schema_version":1', b'"schema_version":2'), "archive_too_new"),
-        ("evidence.jsonl", swap(b'"schema_version":1', b'"schema_version":2'), "archive_too_new"),
+        ("manifest.json", swap(b'"hortus_archive":2', b'"hortus_archive":3'), "archive_too_new"),
+        ("manifest.json", swap(b'"schema_version":2', b'"schema_version":3'), "archive_too_new"),
+        ("evidence.jsonl", swap(b'"schema_version":1', b'"schema_version":3'), "archive_too_new"),
         ("manifest.json", swap(b'"uid":"', b'"uid":"}'), "archive_damaged"),
         ("specs.jsonl", swap(b'"policy":0', b'"policy":5'), "archive_damaged"),
         ("specs.jsonl", lambda content: b"", "archive_damaged"),

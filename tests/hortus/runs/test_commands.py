@@ -143,7 +143,7 @@ def test_a_killed_import_is_invisible_and_expires(project, server):
         from hortus import cli
         from hortus.runs import archive
 
-        archive._write = lambda files: os.kill(os.getpid(), 9)  # All but the header is stored by then.
+        archive.write_files = lambda files: os.kill(os.getpid(), 9)  # All but the header is stored by then.
         cli.main(["import", "run.hortus"])
         """,
     )

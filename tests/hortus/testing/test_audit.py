@@ -110,18 +110,16 @@ def test_a_method_that_changes_the_state_is_named(method):
     assert f"Meddling.{method} changed the state" in complaint(world, mode=mode)
 
 
-def test_a_value_of_the_wrong_type_does_not_survive_a_snapshot():
+def test_a_value_of_another_type_than_declared_survives_a_snapshot():
     class Halving(Tally):
         def evolve(self, state, event, actor_id):
             state.total = 0.5 if state.total == 2 else state.total + 1
             return state
 
-    said = complaint(Halving())
-    assert "event 5 " in said
-    assert "does not survive a snapshot" in said
+    assert hortus.testing.run(spec(Halving())).state.total % 1 == 0.5
 
 
-def test_a_list_in_two_fields_does_not_survive_a_snapshot():
+def test_a_list_in_two_fields_survives_a_snapshot():
     class Sharing(Tally):
         def evolve(self, state, event, actor_id):
             if not state.notes:
@@ -129,7 +127,20 @@ def test_a_list_in_two_fields_does_not_survive_a_snapshot():
             state.notes.append("x")
             return state
 
-    assert "does not survive a snapshot" in complaint(Sharing())
+    state = hortus.testing.run(spec(Sharing())).state
+    assert state.spare is state.notes
+
+
+def test_a_state_that_shares_a_list_with_its_module_does_not_survive_a_snapshot():
+    empty = []
+
+    class Comparing(Tally):
+        def evolve(self, state, event, actor_id):
+            state.total += 1 + (state.spare is empty)
+            state.spare = empty
+            return state
+
+    assert "behaves differently after a snapshot" in complaint(Comparing())
 
 
 @pytest.mark.slow

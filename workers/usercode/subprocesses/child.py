@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workers.usercode.subprocesses.scratch import copy_files
-from workers.usercode.subprocesses.standalone import BadResult, Copy, call
+from workers.usercode.subprocesses.standalone import BadResult, CarriedCopy, Copy, call, copy_of
 
 
 def serve(channel: socket.socket) -> None:
@@ -42,13 +42,13 @@ class _Anchor(NamedTuple):
 
 
 class _Host:
-    copy: Copy
+    copy: Copy | CarriedCopy
     module: ModuleType
 
     def prepare(self, source: dict[str, Any]) -> None:
         """Sets up the process. This is separate from `load`, so that it does not count against the import's timeout."""
-        self.copy, self._path_before = Copy(source), list(sys.path)
-        copy_files(Path.cwd(), [Path(source["working_dir"]), self.copy.path.parent])
+        self.copy, self._path_before = copy_of(source), list(sys.path)
+        copy_files(Path.cwd(), [home := Path(source["working_dir"]), home / self.copy.path.parent])
         sys.meta_path.insert(0, _Anchor(Path.cwd(), source["working_dir"]))
         sys.argv = [source["path"]]
         sys.dont_write_bytecode = True
@@ -57,13 +57,24 @@ class _Host:
 
     def load(self) -> None:
         self.module = self.copy.load()
+        self._folder, self._environment = Path.cwd(), dict(os.environ)
 
     def call(self, function: str, arguments: str, x: list[float]) -> dict[str, Any]:
-        return call(getattr(self.module, function), arguments, x)
+        try:
+            return call(getattr(self.module, function), arguments, x)
+        finally:  # The next evaluation starts where the import left off, wherever this one went.
+            os.chdir(self._folder)
+            if os.environ != self._environment:
+                os.environ.clear()
+                os.environ.update(self._environment)
 
     def survey(self, names: list[str]) -> dict[str, Any]:
         """Returns the fields of `parent.Survey`."""
         things = vars(self.module)
+        if isinstance(self.copy, CarriedCopy):
+            given = {name: _signature(things[name]) for name in names if name in things}
+            found = self.copy.code.variables.warnings
+            return {"callables": given, "modules": [], "lengths": [], "warnings": list(found.values())}
         added = [_plain(folder) for folder in sys.path if folder not in self._path_before]
         files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
         modules = [_plain(file) for file in files if isinstance(file, str) and file.endswith(".py")]
@@ -74,6 +85,7 @@ class _Host:
             "callables": {name: _signature(things[name]) for name in names if self._is_own(things.get(name))},
             "modules": [str(file) for file in modules if _nearest(file, [*known, *added]) in added],
             "lengths": sorted(lengths),
+            "warnings": [],
         }
 
     def explain(self, error: BaseException) -> dict[str, str]:

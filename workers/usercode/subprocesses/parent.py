@@ -44,6 +44,7 @@ class Survey(msgspec.Struct):
     callables: dict[str, Signature]
     modules: list[str]
     lengths: list[int]
+    warnings: list[str]
 
 
 class _Failure(msgspec.Struct):
@@ -142,7 +143,7 @@ class Child:
         self._stacks.seek(0)
         frames = _FRAME.findall(self._stacks.read().decode(errors="replace"))
         self.close()
-        paths = {path.encode("ascii", "backslashreplace").decode(): path for path in self._source.files}
+        paths = {path.encode("ascii", "backslashreplace").decode(): path for path in self._source.hashes()}
         failure.place = next((f"{paths[file]}, line {line}" for file, line in frames if file in paths), "")
         return _Reply(failure=failure)
 

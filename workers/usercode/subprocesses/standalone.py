@@ -1,6 +1,6 @@
 """Imports a stored copy of a user's file, and calls its functions.
 
-This needs only NumPy: a copy of it in `.paola_data/` lets the wrappers there work without Hortus.
+For a registered file this needs only NumPy: a copy of it in `.paola_data/` lets the wrappers there work without Hortus.
 """
 
 import base64
@@ -135,6 +135,34 @@ class Copy(SourceLoader):
         return {file.parts[0].removesuffix(".py").replace(".", "_") for file in inside}
 
 
+class CarriedCopy:
+    """Loads functions with the values that they had when `hortus.solve` was called. This alone needs Hortus."""
+
+    def __init__(self, source: Mapping[str, Any]) -> None:
+        import msgspec
+
+        from contracts.evaluators import StoredSource
+        from workers.usercode.stored_code import StoredCode
+
+        carried = msgspec.convert(source, StoredSource).carried()
+        assert carried is not None
+        self.code, self._functions = StoredCode(carried.bundle, carried.import_path), carried.functions
+        self.active = self.code.active
+        self.path, self.files = (
+            Path(source["path"]),
+            [Path(it.file) for it in carried.bundle.modules.values()],
+        )
+
+    def load(self) -> ModuleType:
+        module = ModuleType("functions")
+        vars(module).update({name: self.code.load(code) for name, code in self._functions.items()})
+        return module
+
+
+def copy_of(source: Mapping[str, Any]) -> Copy | CarriedCopy:
+    return CarriedCopy(source) if "packed" in source else Copy(source)
+
+
 def _is_importable(name: str) -> bool:
     return name in sys.modules or find_spec(name) is not None
 
@@ -185,7 +213,7 @@ def _floats(result: Any, where: str) -> list[float]:
 
 def wrap(source_file: Path, metadata: Mapping[str, Any]) -> Callable[[Any], Any]:
     """Returns the function that `metadata` names, with a dimension check, to be called in the caller's process."""
-    copy = Copy(json.loads(source_file.read_bytes()))
+    copy = copy_of(json.loads(source_file.read_bytes()))
     with copy.active():
         function = getattr(copy.load(), metadata["source_function"])
     dimension, is_minimum = metadata["dimension"], metadata["dimension_is_minimum"]

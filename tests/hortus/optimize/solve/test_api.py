@@ -49,8 +49,8 @@ def test_a_file_and_names_serve_too_and_another_problem_is_not_resumed(project, 
 
 
 def test_a_function_that_workers_cannot_load_is_refused_with_a_remedy(project):
-    refused = project.python("-c", "import hortus; hortus.solve(lambda x: x[0], x0=[1])", code=1)
-    assert "top level of a .py file" in refused.stderr
+    refused = project.python("-c", "import hortus; hortus.solve(eval('lambda x: x[0]'), x0=[1])", code=1)
+    assert "Define it in a .py file" in refused.stderr
 
 
 def test_an_output_that_turns_out_to_be_missing_ends_the_run_as_a_mistake(project):

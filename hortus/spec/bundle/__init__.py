@@ -1,0 +1,1 @@
+"""Making the bundle of code and values that a run stores. Start at `bundler.py`."""

@@ -1,0 +1,191 @@
+"""Following the user's functions and classes to the globals that they read."""
+
+import ast
+import dis
+import inspect
+import re
+import sys
+from collections.abc import Callable, Container
+from contextlib import suppress
+from enum import Enum
+from types import CellType, CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from contracts.bundle import NOTEBOOK
+from contracts.value_types import Unsupported
+from contracts.values import Canonical
+from hortus.spec.bundle.main_module import names_read, no_source
+from hortus.spec.bundle.module_source import ModuleSource
+from hortus.spec.bundle.modules import Modules
+from workers.usercode.fingerprints import functions_of, is_users_function, look_up, size_of
+from workers.usercode.origins import is_users_module
+from workers.usercode.statements import changed_names, nested
+
+_READ_ANY_GLOBAL = {"eval", "exec", "globals"}
+_READ_ANY_ATTRIBUTE = {"getattr", "vars", *_READ_ANY_GLOBAL}
+_MADE_BY_LIBRARIES = ("__", "_abc_", "_is_protocol", "_is_runtime")
+
+
+class Reach:
+    """It calls `need` with each module and variable that it reaches, and `define` with each class.
+
+    assigned, filled: the globals that the functions assign, and those that they may put items in.
+    held_modules: those that a variable holds, and that any of the functions may be handed.
+    """
+
+    def __init__(
+        self, modules: Modules, need: Callable[[str, str], None], define: Callable[[type], object]
+    ) -> None:
+        self._modules, self._need, self._define = modules, need, define
+        self._visited: dict[int, FunctionType] = {}
+        self._attribute_names: set[str] = set()
+        self.held_modules: list[Any] = []
+        self.assigned, self.filled = set[tuple[str, str]](), set[tuple[str, str]]()
+
+    def function(self, function: FunctionType) -> None:
+        """Reach the globals that it reads."""
+        if id(function) in self._visited or not is_users_function(function):
+            return
+        self._visited[id(function)] = function
+        home, codes = function.__globals__, list(nested(function.__code__))
+        if not (source := self._modules.include(home["__name__"])) or not _has_source(function, source):
+            return
+        steps = [each for code in codes for each in dis.get_instructions(code)]
+        read = [each.argval for each in steps if each.opname in ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL")]
+        attributes = {word for code in codes for word in code.co_names}
+        self.assigned |= {(home["__name__"], each.argval) for each in steps if each.opname == "STORE_GLOBAL"}
+        if "setdefault" in attributes or any(each.opname == "STORE_SUBSCR" for each in steps):
+            self.filled |= {(home["__name__"], name) for name in read}
+        reads_any_attribute = not _READ_ANY_ATTRIBUTE.isdisjoint(read)
+        if not _READ_ANY_GLOBAL.isdisjoint(read) or ("getattr" in read and "modules" in attributes):
+            read += [*_words_in_texts(codes), *(name for name in home if _may_be_looked_up(name, home[name]))]
+        for name in dict.fromkeys(read):
+            self._need(home["__name__"], name)
+        modules = [home.get(name) for name in read]
+        for name in (each.argval for each in steps if each.opname == "IMPORT_NAME"):
+            relative = f"{home.get('__package__') or ''}.{name}".strip(".")
+            modules += map(sys.modules.get, (name, name.partition(".")[0], relative))
+        self.held_modules += modules
+        self._attribute_names |= attributes
+        if reads_any_attribute:
+            self._attributes(modules, None)
+
+    def attributes(self) -> None:
+        """Reach those attributes of the user's modules whose names any of the functions so far uses."""
+        self._attributes(list(self.held_modules), self._attribute_names)
+
+    def class_(self, cls: type, module: str, name: str) -> None:
+        """Reach its bases, the types of its fields, and its attributes."""
+        source = self._modules.included[module]
+        made_by = source.binding(name, cls)
+        if made_by is None and source.file == NOTEBOOK:
+            raise no_source(name)
+        may_differ = source.was_touched and not source.is_rewritten
+        if may_differ and isinstance(made_by, ast.ClassDef) and not source.fits(made_by, cls):
+            raise source.changed()
+        bases = *vars(cls).get("__orig_bases__", ()), *cls.__bases__
+        for kind in (*bases, *inspect.get_annotations(cls).values()):
+            self.annotation(kind, module)
+        for attribute, value in vars(cls).items():
+            if _is_users_attribute(cls, attribute, value, source):
+                self._need(module, f"{name}.{attribute}")
+
+    def annotation(self, kind: Any, module: str) -> None:
+        if isinstance(text := getattr(kind, "__forward_arg__", kind), str):
+            for word in re.findall(r"(?<![\w.])\w+", text):
+                self._need(module, word)
+        elif isinstance(kind, type):
+            self._definition(kind)
+        if (origin := get_origin(kind)) is not Literal:
+            for part in filter(None, (origin, *get_args(kind)[: 1 if origin is Annotated else None])):
+                self.annotation(part, module)
+
+    def what_made(self, value: Any, module: str, name: str) -> None:
+        """An object that is not carried may still hold functions of the user's, whose globals are needed too."""
+        _Finder(self._definition).fingerprint(value)
+        if not (source := self._modules.included.get(module)) or isinstance(value, type | ModuleType):
+            return
+        registering = (each for each in source.statements if name in changed_names(each))
+        for statement in (*source.bindings(name)[-1:], *registering):
+            for other in (*names_read(statement), getattr(statement, "name", "")):
+                thing = look_up(source.module, other)
+                if callable(thing) and is_users_module(getattr(thing, "__module__", None)):
+                    self._need(module, other)
+
+    def _attributes(self, things: list[Any], names: Container[str] | None) -> None:
+        """Of those of the things that are the user's modules. With no `names`, any attribute may be read."""
+        seen = set()
+        for module in things:
+            if (
+                isinstance(module, ModuleType)
+                and module not in seen
+                and self._modules.include(module.__name__)
+            ):
+                seen.add(module)
+                for name in [each for each in vars(module) if names is None or each in names]:
+                    self._need(module.__name__, name)
+                    things.append(vars(module)[name])
+
+    def _definition(self, thing: Any) -> None:
+        if isinstance(thing, FunctionType):
+            self.function(thing)
+        elif isinstance(thing, type) and is_users_module(thing.__module__):
+            with suppress(Unsupported):
+                self._define(thing)
+
+
+def _has_source(function: FunctionType, source: ModuleSource) -> bool:
+    """False for one that a library has generated. Raises if the user wrote it, and its source is lost."""
+    assert source.module is not None
+    if vars(source.module) is function.__globals__ and source.has_code(function.__code__):
+        return True
+    if function.__code__.co_filename.startswith("<") and function.__name__.startswith("__"):
+        return False
+    if source.file == NOTEBOOK:
+        raise no_source(function.__qualname__)
+    if source.was_touched or function.__code__.co_filename == vars(source.module).get("__file__"):
+        raise source.changed()
+    return False
+
+
+def _is_users_attribute(cls: type, name: str, value: Any, source: ModuleSource) -> bool:
+    """Whether the user gave it to the class, and not Python or a library such as dataclasses."""
+    if functions := [each for each in functions_of(value) if is_users_function(each)]:
+        code = functions[-1].__code__
+        return not (name.startswith("__") and code.co_filename.startswith("<")) or source.has_code(code)
+    is_field = isinstance(value, MemberDescriptorType | GetSetDescriptorType) or issubclass(cls, Enum | tuple)
+    is_pydantics = name.startswith("model_") and hasattr(cls, "__pydantic_fields__")
+    return not (is_field or is_pydantics or name.startswith(_MADE_BY_LIBRARIES))
+
+
+def _may_be_looked_up(name: str, value: Any) -> bool:
+    """Code that finds globals by their names mostly picks among settings and functions."""
+    is_function = isinstance(value, FunctionType) and is_users_function(value)
+    return not name.startswith("_") and (is_function or isinstance(value, int | float | str))
+
+
+def _words_in_texts(codes: list[CodeType]) -> list[str]:
+    texts = (each for code in codes for each in code.co_consts if isinstance(each, str))
+    return [word for text in texts for word in re.findall(r"\w+", text)]
+
+
+class _Finder(Canonical):
+    """Walks an object, within limits, only to show the functions and classes inside it."""
+
+    def __init__(self, found: Callable[[Any], None]) -> None:
+        super().__init__()
+        self._found, self._left = found, 20_000
+
+    def tree(self, value: Any) -> Any:
+        self._left -= 1
+        return super().tree(value) if self._left > 0 and size_of(value) < self._left else None
+
+    def other(self, value: Any) -> Any:
+        self._found(value)
+        if isinstance(value, FunctionType) and is_users_function(value):
+            self.number(value)
+            return self.tree((value.__defaults__, value.__closure__))
+        if isinstance(value, CellType):
+            with suppress(ValueError):  # It is empty.
+                return self.tree(value.cell_contents)
+        return super().other(value)

@@ -1,0 +1,279 @@
+"""Programs as people write them. Each defines `value()`, and `check()` insists that a worker gets the same from it."""
+
+from textwrap import dedent, indent
+
+PROBE = """
+import hortus
+
+class Seen(hortus.Event):
+    text: str
+
+class Probe(hortus.World[str]):
+    events = (Seen,)
+
+    def initial(self, context):
+        return ""
+
+    def observe(self, state, actor_id):
+        return state
+
+    def end_tick(self, state, context):
+        return [Seen(repr(value()))]
+
+    def evolve(self, state, event, actor_id):
+        return event.text
+
+def probe(**options):
+    spec = hortus.RunSpec(world=Probe(), agents=[hortus.Agent("a")], max_ticks=1)
+    return hortus.run(spec, progress=False, **options)
+
+def check(**options):
+    run = probe(**options)
+    assert run.status == "finished", run.waiting
+    logged = next(event.payload["text"] for event in run.events() if event.kind == "SEEN")
+    assert logged == run.state == repr(value()), (logged, run.state, value())
+    print(logged)
+"""
+
+# Each has its statements, and what they print.
+PROGRAMS = {
+    "a loop over a global": (
+        """
+        def value(): return rate * 2
+        for rate in (1, 5):
+            check()
+        """,
+        "2 10",
+    ),
+    "a global that a function sets": (
+        """
+        rate = 1
+        def value(): return rate
+        def main():
+            global rate
+            rate = 7
+            check()
+        main()
+        """,
+        "7",
+    ),
+    "containers that are changed later, under two names": (
+        """
+        prices = {"tea": [1]}
+        tea = prices["tea"]
+        def value(): return prices, tea is prices["tea"]
+        tea.append(2)
+        prices["jam"] = {3}
+        check()
+        """,
+        "({'tea': [1, 2], 'jam': {3}}, True)",
+    ),
+    "an attribute of a class or an instance": (
+        """
+        from dataclasses import dataclass
+        @dataclass
+        class Settings:
+            rate: int = 1
+        class Shop:
+            fee = 1
+        settings = Settings()
+        def value(): return settings.rate, Shop.fee
+        settings.rate, Shop.fee = 4, 9
+        check()
+        """,
+        "(4, 9)",
+    ),
+    "a generator with no seed": (
+        """
+        import random
+        import numpy as np
+        weights, pick = np.random.default_rng().random(3), random.random()
+        first = float(weights[0] + pick)
+        def value(): return float(weights[0] + pick) == first
+        check()
+        """,
+        "True",
+    ),
+    "closures, lambdas, partials and defaults": (
+        """
+        from functools import partial
+        def times(n):
+            return lambda x: x * n
+        n = 3
+        def plus(x, n=n): return x + n
+        n = 4
+        steps = [times(n), partial(pow, exp=2), plus]
+        def value(): return [step(5) for step in steps]
+        check()
+        """,
+        "[20, 25, 8]",
+    ),
+    "a function that is defined again": (
+        """
+        def value(): return "old"
+        check()
+        def value(): return "new"
+        check()
+        """,
+        "'old' 'new'",
+    ),
+    "a registry that a decorator fills, and a cache": (
+        """
+        import functools
+        rules = {}
+        def rule(function):
+            rules[function.__name__] = function
+            return function
+        @rule
+        @functools.cache
+        def double(x): return factor * x
+        factor = 2
+        def value(): return {name: each(4) for name, each in rules.items()}
+        check()
+        """,
+        "{'double': 8}",
+    ),
+    "models, frames, paths, patterns and enums": (
+        """
+        import enum, pathlib, re
+        import pandas, pydantic
+        class Size(enum.Enum):
+            BIG = 2
+        class Config(pydantic.BaseModel):
+            size: Size
+            out: pathlib.Path
+        config = Config(size=Size.BIG, out="out")
+        table = pandas.DataFrame({"n": [1, 2]})
+        table["m"] = table.n * 3
+        word = re.compile("o+")
+        def value(): return config.size is Size.BIG, word.findall(config.out.name), int(table.m.sum())
+        check()
+        """,
+        "(True, ['o'], 9)",
+    ),
+    "a connection, a lock and two imports of one package": (
+        """
+        import sqlite3, threading
+        import xml.dom.minidom
+        import xml.sax.saxutils
+        lock = threading.Lock()
+        db = sqlite3.connect(":memory:", check_same_thread=False)
+        def value():
+            with lock:
+                return db.execute("select 6").fetchone(), xml.sax.saxutils.escape("<"), xml.dom.minidom.__name__
+        check()
+        """,
+        "((6,), '&lt;', 'xml.dom.minidom')",
+    ),
+    "clients that are made at their first use": (
+        """
+        import threading
+        shared, by_name = None, {}
+        def lock():
+            global shared
+            shared = shared or threading.Lock()
+            return shared
+        def value(): return lock().locked(), by_name.setdefault("a", threading.Lock()).locked()
+        value()
+        check()
+        """,
+        "(False, False)",
+    ),
+    "a global that is looked up by its name": (
+        """
+        def square(): return side * side
+        def value(): return globals()[rule](), eval("rate + 1")
+        rule, rate, side = "square", 5, 3
+        check()
+        """,
+        "(9, 6)",
+    ),
+    "a setting of a helper module": (
+        """
+        import helper
+        helper.RATE = 8
+        helper.TABLE["b"] = 2
+        def value(): return helper.total()
+        check()
+        """,
+        "11",
+    ),
+    "settings that begin with a value from the environment": (
+        """
+        import os
+        def setting(name, default): return os.environ.get(name, default)
+        SEED, size = int(os.getenv("STUDY_SEED", "0")), setting("STUDY_SIZE", "small")
+        RATE = float(os.getenv("STUDY_RATE", "1"))
+        params = dict(seed=SEED, target=0)
+        def value(): return params["target"], size, RATE
+        params.update(target=5)
+        def main():
+            global size, RATE
+            size, RATE = "big", 2.0
+            check()
+        main()
+        """,
+        "(5, 'big', 2.0)",
+    ),
+    "a logger, and a class's attribute named like pydantic's": (
+        """
+        import logging
+        log = logging.getLogger(__name__)
+        class Config:
+            model_name = "small"
+        def value():
+            log.debug("Asked")
+            return Config.model_name
+        log.info("Starting")
+        for Config.model_name in ("medium", "large"):
+            check()
+        """,
+        "'medium' 'large'",
+    ),
+    "a module that an object holds": (
+        """
+        import helper
+        class Rules:
+            def __init__(self, settings): self.settings = settings
+            def rate(self): return self.settings.RATE
+        rules = Rules(helper)
+        def value(): return rules.rate()
+        setattr(helper, "RATE", 7)
+        check()
+        """,
+        "7",
+    ),
+    "a class from a factory": (
+        """
+        from collections import namedtuple
+        def scaled(by):
+            class Scale:
+                def of(self, x): return x * by
+            return Scale
+        Triple = scaled(3)
+        Point = namedtuple("Point", "x y")
+        corner = Point(1, 2)
+        def value(): return Triple().of(corner.y)
+        check()
+        """,
+        "6",
+    ),
+}
+HELPER = """
+RATE, TABLE = 1, {"a": 1}
+
+def total():
+    return RATE + sum(TABLE.values())
+"""
+
+
+def plain(body):
+    return PROBE + dedent(body)
+
+
+def guarded(body):
+    return f"{PROBE}\nif __name__ == '__main__':{indent(dedent(body), '    ')}"
+
+
+def printed(result):
+    return " ".join(result.stdout.splitlines())
