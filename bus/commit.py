@@ -91,6 +91,8 @@ class _Pending:
                 self._repeats[key] = self._first_records[key]
             elif key not in self._repeats:
                 self._fresh.setdefault(key, message)
+        for record in [work.derived[key] for key in self._fresh if key in work.derived]:
+            self._fresh[record.key] = record
         plan = CommitPlan(queue=work.queue, overflow=overflow, has_repeats=bool(self._repeats))
         blobs = plan.fill(work, self._fresh, [*self._repeats.values(), *signals])
         plan.bases += map(bytes.decode, self._first_pages)

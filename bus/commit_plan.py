@@ -1,8 +1,9 @@
 """A `Commit` is what a handler wants done. A `CommitPlan` is the same thing in the terms of `commit.lua`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Literal, Self
 
 import msgspec
@@ -37,6 +38,8 @@ class Commit:
 
     messages: each Record among them is recorded, and each message that has a destination is sent there.
     repeats: records that are stored already, and are only sent again.
+    derived: by the key of one of the `messages`, the next stage's record. If that message is new, this is recorded
+        with it and is sent in its place. That saves the next stage a commit of its own.
     fields: new values for the run's header.
     stands_on: a position that must still be on the log. With one, the commit is never retried in part.
     released: the subjects of holds to remove.
@@ -48,6 +51,7 @@ class Commit:
     messages: list[Envelope] = field(default_factory=list)
     repeats: list[Record] = field(default_factory=list)
     append: Append | None = None
+    derived: dict[str, Record] = field(default_factory=dict)
     holds: list[Hold] = field(default_factory=list)
     fields: dict[str, object] = field(default_factory=dict)
     ends_as: Literal["finished", "failed"] | None = None
@@ -142,12 +146,13 @@ class CommitPlan(msgspec.Struct, kw_only=True):
         # A run starts with its first observation, or with its driver's first call.
         if fresh and (isinstance(fresh[0], Observed) or not fresh[0].turn.position.length):
             self.started_at = str(fresh[0].at - len(fresh) * fresh[0].duration_ms / 1000)
+        is_sent = [key not in work.derived for key in by_key] + [True] * len(others)
         return [
             *self._record(list(by_key), lines),
             *self._append(work.append),
             *(pack(text.encode()) for text in texts.values()),
             *map(encode, work.holds),
-            *self._send(messages, lines),
+            *self._send(compress(zip(messages, lines, strict=True), is_sent)),
         ]
 
     def _record(self, record_keys: list[str], lines: Sequence[bytes]) -> Iterator[bytes]:
@@ -168,11 +173,11 @@ class CommitPlan(msgspec.Struct, kw_only=True):
             if append.snapshot is not None:
                 yield pack(append.snapshot)
 
-    def _send(self, messages: Sequence[Envelope], lines: Sequence[bytes]) -> Iterator[bytes]:
+    def _send(self, messages: Iterable[tuple[Envelope, bytes]]) -> Iterator[bytes]:
         batches: defaultdict[Queue, list[bytes]] = defaultdict(list)
         tasks: defaultdict[Queue, dict[str, bytes]] = defaultdict(dict)
         gathers: defaultdict[tuple[Position, int], dict[str, bytes]] = defaultdict(dict)
-        for message, line in zip(messages, lines, strict=True):
+        for message, line in messages:
             to = destination(message)
             if to is None:
                 continue

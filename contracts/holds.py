@@ -8,6 +8,8 @@ from contracts.errors import Rejected
 from contracts.spec import Limits
 
 HoldKind = Literal["approval", "in_doubt", "dead_letter", "model", "budget", "code_changed"]
+# These concern one turn, so each turn gets a hold of its own, and a person may let its agent pass.
+PASSABLE = ("content_refused", "reasoning_too_long")
 
 
 class Hold(Versioned, frozen=True, kw_only=True):

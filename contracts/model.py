@@ -22,11 +22,17 @@ class Model(Protocol):
 
 
 class Completion(Strict, frozen=True, kw_only=True):
-    """A language model's reply as it came. `tool_calls` has a name and the text of its arguments each."""
+    """A language model's reply as it came. `tool_calls` has a name and the text of its arguments each.
+
+    refusal: why the model or its provider would not answer, if so.
+    has_reasoned: it has spent tokens on reasoning, which it may not show.
+    """
 
     text: str = ""
     reasoning: str = ""
     tool_calls: tuple[tuple[str, str], ...] = ()
+    refusal: str = ""
+    has_reasoned: bool = False
     is_cut_off: bool = False
     tokens_in: int = 0
     tokens_out: int = 0

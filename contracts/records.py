@@ -8,6 +8,7 @@ So a repeat cannot differ from the first result.
 from typing import Any, ClassVar, Literal
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from contracts.encoding import Strict, Versioned
 from contracts.log import Page, Position
@@ -55,8 +56,8 @@ class Record(Envelope, frozen=True, kw_only=True):
     operation: ClassVar[str]
 
     turn: TurnInfo
-    at: float = 0
-    duration_ms: float = 0
+    at: float = 0.0
+    duration_ms: float = 0.0
 
     @property
     def key(self) -> str:
@@ -69,12 +70,16 @@ class Record(Envelope, frozen=True, kw_only=True):
 
 
 class Observed(Record, frozen=True, kw_only=True):
-    """An Observation, without its instructions and tools. Those are stored once, in the spec of `generation`."""
+    """An Observation, without its instructions and tools. Those are stored once, in the spec of `generation`.
+
+    withheld: the world's actions that are not available to the agent on this turn.
+    """
 
     operation = "observe"
 
     observation: Observation
     generation: int
+    withheld: tuple[str, ...] | UnsetType = UNSET
 
 
 class Exchange(Strict, frozen=True, kw_only=True):
@@ -83,6 +88,7 @@ class Exchange(Strict, frozen=True, kw_only=True):
     system: str | None
     chat: list[dict[str, str]]
     reply: str
+    reasoning: str | UnsetType = UNSET
     tokens_in: int
     tokens_out: int
     cost_usd: float
@@ -114,16 +120,20 @@ class Attempted(Record, frozen=True, kw_only=True):
 
 
 class Decided(Record, frozen=True, kw_only=True):
-    """A policy's Decision. If there is none, the model's replies stayed invalid and the agent passes."""
+    """A policy's Decision. If there is none, the agent passes.
+
+    why_passed: the code of the hold that a person answered with a pass. Without it, the replies stayed invalid.
+    """
 
     operation = "decide"
 
     decision: Decision | None
     exchange: Exchange | None = None
+    why_passed: str | UnsetType = UNSET
 
     @property
     def outcome(self) -> tuple[str, str | None]:
-        return ("ok", None) if self.decision else ("passed", "invalid_replies")
+        return ("ok", None) if self.decision else ("passed", self.why_passed or "invalid_replies")
 
 
 class Called(Record, frozen=True, kw_only=True):

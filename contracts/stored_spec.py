@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from contracts.aliases import current_module
+from contracts.aliases import current_module, current_name
 from contracts.bundle import Bundle
 from contracts.encoding import Strict
 from contracts.errors import InternalBug
@@ -31,7 +31,7 @@ class CodeRef(Strict, frozen=True):
     @property
     def path(self) -> str:
         """Where the code is today, as `module:name`."""
-        return f"{current_module(self.module)}:{self.name}"
+        return f"{current_module(self.module)}:{current_name(self.module, self.name)}"
 
     def refers_to(self, cls: type) -> bool:
         return self.path == f"{cls.__module__}:{cls.__qualname__}"
@@ -75,6 +75,7 @@ class StoredSpec(Strict, frozen=True, kw_only=True):
 
     A run with a `driver` has no world, and one agent, which stands for the driver.
     `needs_consent` marks a spec from an archive, whose code nobody here has agreed to run.
+    `asks_available` says that the world's `available` is the one that Hortus calls, and not a user's own helper.
     `code` is the key of its bundle, and `policy_code` that of the policy which a fork was given. `bundles` has
     those, and those of the specs inside its driver. A stored spec has None for each, since they are stored apart.
     """
@@ -94,6 +95,7 @@ class StoredSpec(Strict, frozen=True, kw_only=True):
     driver: CodeRef | None = None
     past: tuple[Era, ...] = ()
     needs_consent: bool = False
+    asks_available: bool | UnsetType = UNSET
     code: str | UnsetType = UNSET
     policy_code: str | UnsetType = UNSET
     bundles: dict[str, Bundle | None] | UnsetType = UNSET
@@ -130,6 +132,3 @@ class StoredSpec(Strict, frozen=True, kw_only=True):
 
     def profile(self, actor_id: str) -> Profile:
         return self.profiles[self.agents[actor_id]]
-
-    def tools(self, profile: Profile) -> tuple[ToolSchema, ...]:
-        return tuple(self.schemas[name] for name in profile.tools)

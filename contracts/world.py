@@ -94,6 +94,10 @@ class World(_Frozen, Generic[State]):
         """The agents that may act now."""
         return context.agents
 
+    def available(self, state: State, actor_id: str) -> Iterable[type[Action]]:
+        """Those of `actions` that one agent may take now. Only they are offered to it."""
+        return self.actions
+
     def metrics(self, state: State) -> Mapping[str, float]:
         """Numbers that describe the state, for the `metrics` table."""
         return {}

@@ -1,4 +1,4 @@
-"""One worker process: `python -P -m workers ROLE POOL [NAME]`. With a name it has a supervisor."""
+"""One worker process: `python -P -m workers ROLE POOL [NAME [MODULE...]]`. With a name it has a supervisor."""
 
 import faulthandler
 import gc
@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from importlib import import_module
 from math import inf
 
 from bus.connection.location import Location
@@ -28,11 +29,13 @@ _PATIENCE_WHILE_DRAINING_S = 10
 _exit = os._exit  # Without waiting for threads that users' code has left behind.
 
 
-def serve(role: str, pool: str, name: str | None = None) -> None:
+def serve(role: str, pool: str, name: str | None = None, *imports: str) -> None:
     if name:
         threading.Thread(target=_exit_with_parent, args=(os.dup(0),), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Code that asks for input gets an error, not a hang.
     faulthandler.enable()
+    for module in imports:
+        import_module(module)
     location = Location()
     store = location.open()
     store.patience_s = inf

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 _SECRET_NAME = re.compile(
@@ -15,10 +16,15 @@ _SHORTEST_SECRET = 8
 _MOST_CHARS = 20_000
 
 
-def redacted(text: str) -> str:
-    for secret in environment_secrets().values():
+def redacted(text: str, secrets: Iterable[str] | None = None) -> str:
+    """A caller with many texts can look up the `secrets` once."""
+    for secret in environment_secrets().values() if secrets is None else secrets:
         text = text.replace(secret, "[redacted]")
-    return _SECRET_SHAPE.sub("[redacted]", text).encode(errors="backslashreplace").decode()
+    if (
+        "sk-" in text or "Bearer " in text or "://" in text
+    ):  # These are found much faster than the pattern is.
+        text = _SECRET_SHAPE.sub("[redacted]", text)
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def stored_text(text: str) -> str:

@@ -43,14 +43,19 @@ def is_served(run: Header, alive: Collection[Member]) -> bool:
 
 
 class Supervisor:
-    """`output` is the file for all that the workers print. It is removed at the end if that is nothing."""
+    """`output` is the file for all that the workers print. It is removed at the end if that is nothing.
 
-    def __init__(self, location: Location, store: Store, roles: Sequence[str]) -> None:
+    imports: modules that the model workers will need, and can import while the other workers start.
+    """
+
+    def __init__(
+        self, location: Location, store: Store, roles: Sequence[str], imports: Sequence[str] = ()
+    ) -> None:
         self.pool = f"local-{secrets.token_hex(4)}"
         self.output = location.data_dir / "logs" / f"{self.pool}.out"
         self._location, self._store = location, store
         self._member = Member.this_process(SUPERVISOR, self.pool)
-        self._roles = roles
+        self._roles, self._imports = roles, imports
         self._children: dict[str, tuple[str, subprocess.Popen[bytes]]] = {}
         self._next_beat = 0.0
 
@@ -113,7 +118,7 @@ class Supervisor:
         name = members.new_name(role)
         with _open_output(self.output) as output:
             child = subprocess.Popen(
-                [*worker_command(role, self.pool), name],
+                [*worker_command(role, self.pool), name, *(self._imports if role == "model" else ())],
                 env=worker_environment(self._location),
                 stdin=subprocess.PIPE,  # Its end tells the worker that this process has died.
                 stdout=output,

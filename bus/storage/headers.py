@@ -1,7 +1,7 @@
 """A run's header: its status, and a summary of its log that every commit keeps true."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import Any
@@ -151,6 +151,19 @@ def require(store: Store, uid: str) -> Header:
     if uid in catalogue.names(store).values():
         raise damaged("has its name and nothing else")
     raise InvalidInput("unknown_run", "The run has been removed.")
+
+
+def require_each(store: Store, uids: Sequence[str]) -> list[Header]:
+    """In one round trip, unless one of them is missing."""
+
+    def read_all(client: Any) -> Any:
+        pipeline = client.pipeline(transaction=False)
+        for uid in uids:
+            pipeline.hgetall(keys.of(uid).run)
+        return pipeline.execute()
+
+    found = (parse(map(bytes.decode, chain.from_iterable(each.items()))) for each in store.do(read_all))
+    return [run or require(store, uid) for uid, run in zip(uids, found, strict=True)]
 
 
 def read_or_placeholder(store: Store, name: str, uid: str) -> Header:

@@ -28,7 +28,7 @@ _STAGES = (Observed, Decided, Called, Returned, Answered)
 class Attempt(Struct, frozen=True):
     """One try. `outcome` is `ok`, the class of its error or, for a tool, `started` or a person's answer.
 
-    `prompt` and `reply` are a language model's.
+    `prompt`, `reply` and `reasoning` are a language model's.
     """
 
     number: int
@@ -41,6 +41,7 @@ class Attempt(Struct, frozen=True):
     cost_usd: float = 0.0
     prompt: list[dict[str, str]] | None = None
     reply: str | None = None
+    reasoning: str | None = None
 
 
 class Timing(Struct, frozen=True):
@@ -79,7 +80,8 @@ def trace(store: Store, run: Header, any_id: str) -> Trace:
     after, until = answered.events if isinstance(answered, Answered) else (0, 0)
     observation = None
     if isinstance(observed, Observed):
-        observation = completed(observed.observation, read_spec(store, run.uid, observed.generation))
+        spec = read_spec(store, run.uid, observed.generation)
+        observation = completed(observed.observation, spec, observed.withheld or ())
     return Trace(
         run=run.name,
         request_id=request_id,
@@ -116,7 +118,8 @@ def _attempt(store: Store, run: Header, number: int, record: Record) -> Attempt:
     system = (
         [{"role": "system", "content": evidence.text(store, run.uid, said.system)}] if said.system else []
     )
-    return Attempt(*basics, said.tokens_in, said.tokens_out, said.cost_usd, system + said.chat, said.reply)
+    costs = said.tokens_in, said.tokens_out, said.cost_usd
+    return Attempt(*basics, *costs, system + said.chat, said.reply, said.reasoning or None)
 
 
 def _request_of(store: Store, run: Header, any_id: str) -> str:

@@ -67,7 +67,10 @@ def _attempt(attempt: Attempt) -> str:
         line += f", {attempt.tokens_in:,} tokens in and {attempt.tokens_out:,} out, ${attempt.cost_usd:.6f}"
     if attempt.detail:
         line += f": {attempt.detail}"
-    return line if attempt.reply is None else f"{line}\n{_indented(f'reply: {attempt.reply}')}"
+    texts = {"reasoning": attempt.reasoning, "reply": attempt.reply}
+    return "\n".join(
+        [line, *(_indented(f"{name}: {text}") for name, text in texts.items() if text is not None)]
+    )
 
 
 def _observation(seen: Observation) -> Iterator[str]:

@@ -5,6 +5,7 @@ from itertools import islice
 import click
 from msgspec.structs import asdict
 
+from contracts.holds import PASSABLE
 from contracts.ids import RESERVED_ACTORS
 from hortus.console.output import command_line, print_json, say, to_json
 from hortus.console.remedies import remedy
@@ -55,6 +56,8 @@ def hold_text(hold: Waiting) -> str:
         answers = _APPROVALS if hold.kind == "approval" else _RESOLUTIONS
         lines.append(f"  {hold.tool} {to_json(hold.arguments)}")
         lines += (f"    {command_line(verb, hold.id, *flags)}" for verb, *flags in answers)
+    elif hold.code in PASSABLE:
+        lines.append(f"  To let this agent pass its turn: {command_line('resolve', hold.id, '--failed')}")
     return "\n".join(filter(None, lines))
 
 

@@ -8,11 +8,12 @@ from typing import Any, get_args
 from urllib.parse import parse_qsl, unquote
 
 import msgspec
+from msgspec.structs import replace
 
 from contracts.errors import InvalidInput, alternatives
 from hortus.policies.fake import FakeModel
-from hortus.policies.language.model import LiteLLMModel
-from hortus.policies.language.options import OLLAMA, OLLAMA_OPTIONS, ResponseFormat, bad_option
+from hortus.policies.language.model import ChatModel
+from hortus.policies.language.options import EFFORTS, OLLAMA, OLLAMA_OPTIONS, ResponseFormat, bad_option
 from hortus.policies.random import RandomModel
 from hortus.policies.trained.model import TrainedModel
 
@@ -52,28 +53,39 @@ def _random(rest: str) -> RandomModel:
     return RandomModel()
 
 
-def _ollama(rest: str) -> LiteLLMModel:
+def _ollama(rest: str) -> ChatModel:
     name, _, query = rest.partition("?")
     if not _MODEL_NAME.fullmatch(name):
         raise _bad_uri("ollama:// needs the name of a model that `ollama list` shows, as in ollama://qwen3.")
-    return _language_model("ollama", f"{OLLAMA}/{name}", query, without=("api_version",))
+    return _language_model("ollama", f"{OLLAMA}/{name}", query, without=("api_version", "base_model"))
 
 
-def _litellm(rest: str) -> LiteLLMModel:
+def _openai(rest: str) -> ChatModel:
+    name, _, query = rest.partition("?")
+    if not _MODEL_NAME.fullmatch(name):
+        raise _bad_uri("openai:// needs the name of a model, as in openai://gpt-6-luna.")
+    return replace(_language_model("openai", f"openai/{name}", query, without=OLLAMA_OPTIONS), is_direct=True)
+
+
+def _litellm(rest: str) -> ChatModel:
     model, _, query = rest.partition("?")
     provider, _, name = model.partition("/")
     if not provider or not _MODEL_NAME.fullmatch(name):
-        raise _bad_uri("litellm:// needs a provider and a model, as in litellm://openai/gpt-4o-mini.")
+        raise _bad_uri(
+            "litellm:// needs a provider and a model, as in litellm://anthropic/claude-sonnet-5-5."
+        )
     if provider in ("ollama", OLLAMA):
         return _ollama(f"{name}?{query}")
     return _language_model("litellm", model, query, without=OLLAMA_OPTIONS)
 
 
-def _language_model(scheme: str, model: str, query: str, *, without: Collection[str]) -> LiteLLMModel:
-    fields = msgspec.structs.fields(LiteLLMModel)
-    types = {field.name: field.type for field in fields if field.name not in ("model", *without)}
+def _language_model(scheme: str, model: str, query: str, *, without: Collection[str]) -> ChatModel:
+    fields = msgspec.structs.fields(ChatModel)
+    types = {field.name: field.type for field in fields if field.name not in ("model", "is_direct", *without)}
     options = _options(scheme, f"?{query}", known=types)
-    return LiteLLMModel(model, **{name: _typed(name, text, types[name]) for name, text in options.items()})
+    if (effort := options.get("reasoning_effort", "low")) not in EFFORTS:
+        raise bad_option(f"reasoning_effort cannot be {effort!r}. {alternatives(effort, EFFORTS)}")
+    return ChatModel(model, **{name: _typed(name, text, types[name]) for name, text in options.items()})
 
 
 def _python(rest: str) -> type:
@@ -109,6 +121,7 @@ _SCHEMES: dict[str, Callable[[str], object]] = {
     "file": lambda rest: TrainedModel(f"file://{rest}"),
     "litellm": _litellm,
     "ollama": _ollama,
+    "openai": _openai,
     "python": _python,
     "random": _random,
     "run": lambda rest: TrainedModel(f"run://{rest}"),

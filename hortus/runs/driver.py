@@ -133,12 +133,22 @@ class DriverContext:
 
     def note(self, key: str, action: str, value: object) -> None:
         """Put one of the driver's own results in the log. Only the first with each key counts."""
-        called = self._called(Request(key, action, {}))
-        data = storable(value, f"The {action}", canonical=True)
-        value = in_own_order(value, data) if self.run.schema_version > 1 else msgspec.json.decode(data)
-        self._commit(
-            Commit([Returned(turn=called.turn, call=called.call, status="ok", value=value, at=called.at)])
-        )
+        self.note_each(action, {key: value})
+
+    def note_each(self, action: str, values: Mapping[str, object]) -> None:
+        """Several of those by their keys, in one commit."""
+        work = Commit()
+        for key, value in values.items():
+            called, data = (
+                self._called(Request(key, action, {})),
+                storable(value, f"The {action}", canonical=True),
+            )
+            plain = in_own_order(value, data) if self.run.schema_version > 1 else msgspec.json.decode(data)
+            work.messages.append(
+                Returned(turn=called.turn, call=called.call, status="ok", value=plain, at=called.at)
+            )
+        if work.messages:
+            self._commit(work)
 
     def start_episode(self, name: str, spec: StoredSpec, limits: Limits) -> str:
         """Start another run on the same workers, or resume the one of that name. Returns its uid."""

@@ -15,8 +15,8 @@ from bus.storage.holds import read_holds, release_hold
 from contracts import ids
 from contracts.encoding import in_own_order, storable
 from contracts.errors import InvalidInput
-from contracts.holds import Hold, call_of
-from contracts.records import APPROVED, RETRY, Attempted, Called, Returned, record_key
+from contracts.holds import PASSABLE, Hold, call_of
+from contracts.records import APPROVED, RETRY, Attempted, Called, Decided, Returned, record_key
 from contracts.status import ENDED
 
 Answer = Literal["approved", "denied", "done", "failed", "retry"]
@@ -36,6 +36,9 @@ def answer_hold(store: Store, uid: str, hold_id: str, answer: Answer, result: An
     value = in_own_order(result, storable(result, "The result", canonical=True))
     hold = next((hold for hold in read_holds(store, uid) if hold.id == hold_id), None)
     if hold:
+        if answer == "failed" and hold.code in PASSABLE and hold.request_id:
+            _let_pass(store, uid, hold, hold.request_id)
+            return
         _require_fitting(hold, answer, value)
         if hold.tool is None:
             release_hold(store, hold)
@@ -65,6 +68,16 @@ def answer_hold(store: Store, uid: str, hold_id: str, answer: Answer, result: An
 
 def unknown_hold(hold_id: str) -> InvalidInput:
     return InvalidInput("unknown_hold", f"There is no hold {hold_id}. `hortus status` lists them.")
+
+
+def _let_pass(store: Store, uid: str, hold: Hold, request_id: str) -> None:
+    """The turn gets a record with no Decision. A resume finds it, and asks the model nothing."""
+    turn = evidence.attempts(store, uid, "model", request_id)[-1].turn
+    passed = Decided(turn=turn, decision=None, why_passed=hold.code, at=round(time.time(), 4))
+    if commit(store, uid, Commit([passed], released=[hold.subject], stands_on=turn.position)).outcome != "ok":
+        raise InvalidInput(
+            "already_settled", f"This turn has a result already. See: hortus trace {request_id}"
+        )
 
 
 def _record(store: Store, called: Called, hold_id: str, number: int, answer: Answer, value: Any) -> bool:

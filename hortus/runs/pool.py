@@ -22,7 +22,11 @@ Tend = Callable[[], object]
 
 @contextmanager
 def open_pool(
-    location: Location, store: Store, roles: Sequence[str], options: ResumeOptions
+    location: Location,
+    store: Store,
+    roles: Sequence[str],
+    options: ResumeOptions,
+    imports: Sequence[str] = (),
 ) -> Iterator[tuple[str, Tend]]:
     """Yields the pool's name, and a function to call every so often, which replaces workers that died."""
     with interruptible():
@@ -35,7 +39,7 @@ def open_pool(
                 )
             yield options.pool, lambda: None
             return
-        supervisor = Supervisor(location, store, list(roles) * options.workers)
+        supervisor = Supervisor(location, store, list(roles) * options.workers, imports)
         try:
             supervisor.start()
             yield supervisor.pool, supervisor.tend

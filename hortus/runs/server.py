@@ -21,6 +21,7 @@ from hortus.runs.driver import Driver, DriverContext, Stopped
 from hortus.runs.kinds import kind_named
 from hortus.runs.options import ResumeOptions
 from hortus.runs.pool import Tend, driver_lease, interruptible, open_pool
+from hortus.spec.pin import chat_models
 from workers.supervisor import is_served
 from workers.telemetry.traces import trace_obstacle
 
@@ -43,7 +44,7 @@ class Server:
             raise catalogue.name_in_use(name)
         self._warn(options)
         driver = load_driver(name, spec)
-        with open_pool(self.location, self.store, _roles(driver), options) as (pool, tend):
+        with open_pool(self.location, self.store, _roles(driver), options, _imports(spec)) as (pool, tend):
             run = runs.create(self.store, name, spec, limits)
             self._serve(run, driver, options.but(spec=None, limits=None), pool, tend)
         return run.uid
@@ -65,8 +66,11 @@ class Server:
                     if self._follow(run, options, take_over=True):
                         return
                 continue
-            driver = load_driver(run.name, options.spec or read_spec(self.store, uid, run.generation))
-            with open_pool(self.location, self.store, _roles(driver), options) as (pool, tend):
+            driver = load_driver(run.name, spec := options.spec or read_spec(self.store, uid, run.generation))
+            with open_pool(self.location, self.store, _roles(driver), options, _imports(spec)) as (
+                pool,
+                tend,
+            ):
                 if self._serve(run, driver, options, pool, tend):
                     return
 
@@ -156,3 +160,7 @@ class Server:
 
 def _roles(driver: Driver | None) -> tuple[str, ...]:
     return kind_named(driver.kind if driver else "play").roles
+
+
+def _imports(spec: StoredSpec) -> list[str]:
+    return [module for model in chat_models(spec) for module in model.imports()]

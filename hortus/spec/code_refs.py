@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from contracts.aliases import stored_module
+from contracts.aliases import stored_module, stored_name
 from contracts.bundle import Bundle
 from contracts.encoding import storable
 from contracts.errors import InvalidInput
@@ -48,7 +48,8 @@ def code_of(thing: Any, bundler: Bundler | None = None) -> CodeRef:
         config = f"only in this process, at {id(thing)}"
     if is_built_in:
         module = stored_module(definition.__module__)
-        return CodeRef(module, definition.__qualname__, config, getattr(definition, "rules_version", None))
+        name = stored_name(module, definition.__qualname__)
+        return CodeRef(module, name, config, getattr(definition, "rules_version", None))
     if bundler is None:
         return CodeRef(
             _module_name(definition), definition.__qualname__, config if _has_no_secret(config) else id(thing)

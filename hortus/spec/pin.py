@@ -24,12 +24,12 @@ from contracts.stored_spec import BY_VALUE, CodeRef, Profile, StoredSpec, Stored
 from contracts.tools import OutsideTool, as_tool
 from contracts.world import Action, World, action_name
 from hortus import policies
-from hortus.policies.language.model import LiteLLMModel
+from hortus.policies.language.model import ChatModel
 from hortus.policies.trained.model import TrainedModel
 from hortus.spec.bundle.bundler import Bundler
 from hortus.spec.code_refs import code_of, import_path, rebuilt, sources_of
 from hortus.spec.loaders import TodaysLoader, load_as_played
-from hortus.spec.validate import checked_spec, mistake, user_errors
+from hortus.spec.validate import checked_spec, has_available_hook, mistake, user_errors
 from workers.engine.builtin_actions import BUILT_IN_ACTIONS
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
@@ -93,6 +93,7 @@ def pin(spec: RunSpec, limits: Limits, *, portable: bool = True, data_dir: Path 
             if isinstance(policy, TrainedModel):
                 policy.require_fit(beginning)
         _warn_of_copies(beginning)
+        pinned = replace(pinned, asks_available=has_available_hook(beginning) or UNSET)
     if bundler and bundler.needs_preflight:
         preflight(pinned)
     return Pinned(pinned, parts.objects)
@@ -185,13 +186,18 @@ def as_format_1(spec: StoredSpec) -> StoredSpec:
             "This run was made by Hortus 0.1.0, so its code must be classes and functions at the top level of "
             "files, and its tools must be parallel. Start a new run for this code.",
         )
-    return replace(spec, schema_version=1, code=UNSET, bundles=UNSET)
+    return replace(spec, schema_version=1, code=UNSET, bundles=UNSET, asks_available=UNSET)
+
+
+def chat_models(spec: StoredSpec) -> list[ChatModel]:
+    return [
+        loader.load(spec, it) for it in spec.policies if it.refers_to(ChatModel) and not spec.needs_consent
+    ]
 
 
 def check_models(spec: StoredSpec, limits: Limits) -> None:
-    for name in () if spec.needs_consent else spec.policies:
-        if name.refers_to(LiteLLMModel):
-            loader.load(spec, name).check(needs_price=limits.usd is not None)
+    for model in chat_models(spec):
+        model.check(needs_price=limits.usd is not None)
 
 
 def repin(spec: StoredSpec, limits: Limits) -> StoredSpec:

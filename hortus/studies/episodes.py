@@ -7,6 +7,7 @@ A resumed study skips the episodes that have a result, and finds by name those t
 import time
 from collections import deque
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from math import ceil
 from statistics import fmean
 from typing import Literal, NamedTuple
@@ -29,9 +30,11 @@ from hortus.spec.loaders import load_as_played
 from hortus.spec.validate import user_errors
 from hortus.studies.schedule import Schedule, ScheduledEpisode
 from hortus.text import spending
-from workers.replay import project, rules_of
+from workers.engine.projection import Projection
+from workers.replay import project, reach, rules_of
 
 _POLL_S = 0.05
+_STARTED_TOGETHER = 16
 # These keep the workers busy. With more, each episode would only be slower and nearer to its max_time_s.
 _MOST_AT_ONCE, _AGENTS_AT_ONCE = 32, 512
 
@@ -108,20 +111,21 @@ class _Study:
             self._context.pause(self._held[0].pause_reason)
 
     def _start_more(self) -> bool:
+        """Side by side, since each start is several round trips to a server that is busy with the others."""
         room = 0 if self._held else min(self._at_once - len(self._playing), len(self._waiting))
-        for _ in range(room):
-            episode = self._waiting.popleft()
-            name = episode_prefix(self._context.run) + episode.key
-            uid = self._context.start_episode(name, episode.spec(), self._share_of_limits())
-            deadline = time.monotonic() + (episode.matchup.max_time_s or float("inf"))
-            self._playing[uid] = episode, deadline
-        return room > 0
+        with ThreadPoolExecutor(_STARTED_TOGETHER) as threads:
+            return len(list(threads.map(self._start, [self._waiting.popleft() for _ in range(room)]))) > 0
+
+    def _start(self, episode: ScheduledEpisode) -> None:
+        name = episode_prefix(self._context.run) + episode.key
+        uid = self._context.start_episode(name, episode.spec(), self._share_of_limits())
+        self._playing[uid] = episode, time.monotonic() + (episode.matchup.max_time_s or float("inf"))
 
     def _poll(self) -> None:
         """Records the episodes that have stopped, and stops those that are asleep, late or over the budget."""
-        running = []
-        for uid, (episode, deadline) in list(self._playing.items()):
-            run = headers.require(self._store, uid)
+        running, ended = [], {}
+        for run in headers.require_each(self._store, list(self._playing)):
+            episode, deadline = self._playing[uid := run.uid]
             if run.status == "running":
                 running.append(run)
                 if run.is_asleep or time.monotonic() > deadline:
@@ -133,7 +137,9 @@ class _Study:
             if run.status == "paused":
                 self._held.append(run)
             else:
-                self._record(episode, run)
+                ended[episode.key] = self._result(episode, run)
+        self._context.note_each("episode", ended)
+        self._done += len(ended)
         spent = self._spent.plus(running)
         self._context.watcher.status(
             f"{self._context.run.name}: {self._done:,} of {self._total:,} episodes, "
@@ -154,22 +160,20 @@ class _Study:
             self._context.watcher.warn(f"{run.name}: {warning}")
         self._warned |= bool(run.warnings)
 
-    def _record(self, episode: ScheduledEpisode, run: Header) -> None:
-        result = Result(
+    def _result(self, episode: ScheduledEpisode, run: Header) -> Result:
+        return Result(
             run=run.name,
             simulation=episode.matchup.simulation,
             policy_uri=episode.matchup.policy_uri,
             seed=episode.seed,
             status=run.status,
-            reward=None if run.status == "failed" else _mean_reward(self._store, run),
+            reward=None if run.status == "failed" else self._mean_reward(episode, run),
             digest=run.digest,
             ticks=run.ticks,
             decisions=run.decisions,
             tokens=run.tokens,
             cost_usd=run.cost_usd,
         )
-        self._context.note(episode.key, "episode", result)
-        self._done += 1
 
     def _share_of_limits(self) -> Limits:
         """Returns one episode's share of the study's limits, which apply to all its episodes together."""
@@ -182,9 +186,15 @@ class _Study:
         for uid in self._playing:
             runs.stop(self._store, uid, status, reason if status == "paused" else "")
 
-
-def _mean_reward(store: Store, run: Header) -> float:
-    spec = read_spec_with_code(store, run)
-    with user_errors(f"The reward of {run.name} cannot be worked out."):
-        end = project(store, run.uid, spec, rules_of(spec, load_as_played))
-        return fmean(end.rewards())
+    def _mean_reward(self, episode: ScheduledEpisode, run: Header) -> float:
+        spec = (
+            read_spec_with_code(self._store, run)
+            if run.generation
+            else self._context.with_code(episode.spec())
+        )
+        with user_errors(f"The reward of {run.name} cannot be worked out."):
+            rules = rules_of(spec, load_as_played)
+            if run.snapshot_due:
+                return fmean(project(self._store, run.uid, spec, rules).rewards())
+            beginning = Projection(run.uid, spec, rules).forget_agents()
+            return fmean(reach(self._store, beginning, run.position).rewards())

@@ -59,7 +59,8 @@ class AuditedBackend:
                 calls[turn.request_id] = record.call.action, record.call.arguments
             elif isinstance(record, Observed):
                 seen = Raw(encode(record.observation.view))
-                views[turn.position.length].append(View(turn.actor_id, seen, turns[turn.request_id]))
+                view = View(turn.actor_id, seen, turns[turn.request_id], record.withheld or ())
+                views[turn.position.length].append(view)
         in_order = {at: sorted(taken, key=lambda view: view.length) for at, taken in views.items()}
         return Recording(run.uid, spec, self._audited, self._snapshot, list(events.values()), calls, in_order)
 

@@ -17,6 +17,7 @@ class View(Struct, frozen=True, array_like=True):
     actor_id: str
     seen: Raw
     length: int
+    withheld: tuple[str, ...] = ()
 
 
 class Recording(Struct, frozen=True):

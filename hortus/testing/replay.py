@@ -8,6 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from typing import Any, NoReturn
 
@@ -27,7 +28,7 @@ from workers.engine.rules import Rules
 from workers.usercode.origins import where
 
 # The world is never asked about a call that the runtime refuses.
-_RUNTIME_REJECTIONS = {"not_permitted", "not_active", "invalid_arguments", "stale_decision"}
+_RUNTIME_REJECTIONS = {"not_permitted", "not_active", "not_available", "invalid_arguments", "stale_decision"}
 _UNRECORDED = object()
 
 
@@ -90,6 +91,9 @@ class Replay:
             if left_out := sorted({view.actor_id for view in views}.difference(active)):
                 self._fail("active", f"chose {left_out[0]} in the run, and not when asked again.")
         for view in views:
+            if projection.spec.asks_available:
+                withheld = partial(projection.withheld, view.actor_id)
+                self._ask("available", withheld, view.withheld, at=view.length)
             seen = _Json(bytes(view.seen))
             self._ask("observe", lambda: _Json(view_of(projection, view.actor_id)), seen, at=view.length)  # noqa: B023
 

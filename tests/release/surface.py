@@ -12,7 +12,7 @@ import click
 import msgspec
 import pydantic
 
-from contracts.aliases import stored_module
+from contracts.aliases import stored_module, stored_name
 from contracts.messages import Omitted, RecentEvent, ToolSchema
 from contracts.stored_spec import CodeRef
 from hortus.analysis.diff import Difference
@@ -85,7 +85,8 @@ def lines():
     for path in STORED:
         module, _, name = path.rpartition(".")
         cls = resolve_name(CodeRef(module, name).path)
-        stored = f"stored {stored_module(cls.__module__)}.{cls.__name__}"  # As a new run would store it.
+        module = stored_module(cls.__module__)  # As a new run would store it.
+        stored = f"stored {module}.{stored_name(module, cls.__name__)}"
         found.update([stored, *(f"{stored}.{field}" for field in _fields(cls))])
     found.update(f"hortus.run({option}=)" for option in RunOptions.__annotations__)
     found.update(f"hortus.solve({key}=)" for key in Keys.__annotations__)

@@ -10,6 +10,7 @@ import pytest
 from tests.simulation.outcome import simulate
 from tests.simulation.scenario import scenarios
 from tests.support.seeds import sweep
+from workers.agent import handler
 
 SCENARIOS = scenarios()
 SEEDS = range(*map(int, os.environ.get("HORTUS_SEEDS", "35").split(":")))
@@ -18,6 +19,13 @@ SEEDS = range(*map(int, os.environ.get("HORTUS_SEEDS", "35").split(":")))
 @pytest.mark.parametrize("seed", SEEDS if "HORTUS_SEEDS" in os.environ else sweep(SEEDS))
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_the_promises_hold_under_faults(scenario, seed):
+    simulate(SCENARIOS[scenario], seed)
+
+
+@pytest.mark.parametrize("seed", SEEDS if "HORTUS_SEEDS" in os.environ else sweep(SEEDS[:12]))
+@pytest.mark.parametrize("scenario", ["conflicts", "tools"])
+def test_they_hold_when_a_roster_is_observed_in_parts(scenario, seed, monkeypatch):
+    monkeypatch.setattr(handler, "_SMALLEST_PART", 1)
     simulate(SCENARIOS[scenario], seed)
 
 

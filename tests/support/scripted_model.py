@@ -1,4 +1,4 @@
-"""A language model that says what a test tells it to, on loopback, in OpenAI's dialect and in Ollama's.
+"""A language model that says what a test tells it to, on loopback, in the dialect of one provider.
 
 with closing(ScriptedModel("ollama")) as model:
     model.script(Failure(429), "no JSON", decision("move", dx=1, dy=0))  # The last one repeats.
@@ -17,15 +17,22 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.util import find_spec
 from urllib.parse import urlencode
 
+import pytest
+
 from tests.support.waiting import wait_until
 
-DIALECTS = ("openai", "ollama")
+DIALECTS = ("openai", "ollama", "litellm")  # The last is OpenAI's, through LiteLLM.
+THROUGH_LITELLM = {
+    "litellm": "openai",
+    "anthropic": "anthropic",
+    "gemini": "gemini",
+    "azure": "azure",
+    "deepseek": "deepseek",
+}
 
 
 def require(is_there, reason):
     """Skip a test that lacks something. In CI all is installed, so there it fails."""
-    import pytest  # The benchmark uses this file without it.
-
     if not is_there:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
@@ -41,7 +48,10 @@ def decision(action="wait", /, **arguments):
 
 @dataclass
 class Reply:
-    """`tool_calls` has pairs of a name and its arguments. With `tokens_in=None` it tells no usage."""
+    """`tool_calls` has pairs of a name and its arguments. With `tokens_in=None` it tells no usage.
+
+    end: why it ended, in the provider's word. `message` and `usage` have further fields of OpenAI's dialect.
+    """
 
     text: str = ""
     reasoning: str = ""
@@ -49,12 +59,17 @@ class Reply:
     is_cut_off: bool = False
     tokens_in: int | None = 100
     tokens_out: int = 20
+    end: str = ""
+    message: dict = field(default_factory=dict)
+    usage: dict = field(default_factory=dict)
 
 
 @dataclass
 class Failure:
+    """`message` is a text, or else the whole body."""
+
     status: int
-    message: str = "It went wrong."
+    message: str | dict = "It went wrong."
     headers: dict = field(default_factory=dict)
 
 
@@ -62,7 +77,7 @@ class Failure:
 class Raw:
     """A body that is sent as it is, with the status 200."""
 
-    body: bytes
+    body: bytes | dict
 
 
 SILENCE = object()  # No answer, until the client gives up.
@@ -123,7 +138,13 @@ class ScriptedModel:
     def uri(self, name="scripted", **options):
         if self.dialect == "ollama":
             return f"ollama://{name}?{urlencode({'api_base': self.url, **options}, safe=':/')}"
-        return f"litellm://openai/{name}?{urlencode({'api_base': f'{self.url}/v1', **options}, safe=':/')}"
+        scheme = "openai://" if self.dialect == "openai" else f"litellm://{THROUGH_LITELLM[self.dialect]}/"
+        address = self.url if self.dialect in ("anthropic", "azure") else f"{self.url}/v1"
+        return f"{scheme}{name}?{urlencode({'api_base': address, **options}, safe=':/')}"
+
+    @property
+    def key_variable(self):
+        return f"{THROUGH_LITELLM.get(self.dialect, self.dialect).upper()}_API_KEY"
 
     def script(self, *answers):
         """The next requests get these answers in order, and the last one repeats."""
@@ -198,7 +219,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
         if len(body) < length:
             raise ConnectionError
-        if self.path not in ("/api/chat", "/v1/chat/completions"):
+        path = self.path.partition("?")[0]
+        if not (write := next((write for end, write in _WRITERS.items() if path.endswith(end)), None)):
             self.server.model.strays.append(self.path)
             return self._send(404, {"error": "There is no such page."})
         is_ollama = self.path == "/api/chat"
@@ -207,7 +229,9 @@ class _Handler(BaseHTTPRequestHandler):
         )
         match answer := self.server.model.answer(request):
             case Reply():
-                self._send(200, (_as_ollama if is_ollama else _as_openai)(answer, request.body["model"]))
+                self._send(200, write(answer, request.body.get("model")))
+            case Failure(status, dict() as body, headers):
+                self._send(status, body, headers)
             case Failure(status, message, headers):
                 self._send(status, {"error": message if is_ollama else {"message": message}}, headers)
             case Raw(body):
@@ -218,7 +242,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self.close_connection = True
         return None
 
-    do_GET = do_POST
+    do_GET = do_CONNECT = do_POST
 
     def _send(self, status, body, headers=None):
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
@@ -234,7 +258,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _as_openai(reply, name):
-    message = {"role": "assistant", "content": reply.text}
+    message = {"role": "assistant", "content": reply.text, **reply.message}
     if reply.reasoning:
         message["reasoning_content"] = reply.reasoning
     if reply.tool_calls:
@@ -246,11 +270,15 @@ def _as_openai(reply, name):
             }
             for number, (tool, given) in enumerate(reply.tool_calls)
         ]
-    choice = {"index": 0, "message": message, "finish_reason": "length" if reply.is_cut_off else "stop"}
+    choice = {
+        "index": 0,
+        "message": message,
+        "finish_reason": "length" if reply.is_cut_off else reply.end or "stop",
+    }
     body = {"id": "chat", "object": "chat.completion", "created": 0, "model": name, "choices": [choice]}
     if reply.tokens_in is not None:
         counts = {"prompt_tokens": reply.tokens_in, "completion_tokens": reply.tokens_out}
-        body["usage"] = counts | {"total_tokens": sum(counts.values())}
+        body["usage"] = counts | {"total_tokens": sum(counts.values())} | reply.usage
     return body
 
 
@@ -271,3 +299,32 @@ def _as_ollama(reply, name):
     if reply.tokens_in is not None:
         body |= {"prompt_eval_count": reply.tokens_in, "eval_count": reply.tokens_out}
     return body
+
+
+def _as_anthropic(reply, name):
+    return {
+        "id": "msg",
+        "type": "message",
+        "role": "assistant",
+        "model": name,
+        "content": [{"type": "text", "text": reply.text}] if reply.text else [],
+        "stop_reason": reply.end or "end_turn",
+        "usage": {"input_tokens": reply.tokens_in, "output_tokens": reply.tokens_out},
+    }
+
+
+def _as_gemini(reply, name):
+    content = {"content": {"role": "model", "parts": [{"text": reply.text}]}} if reply.text else {}
+    counts = {"promptTokenCount": reply.tokens_in, "candidatesTokenCount": reply.tokens_out}
+    return {
+        "candidates": [{**content, "finishReason": reply.end or "STOP"}],
+        "usageMetadata": counts | {"totalTokenCount": sum(counts.values())},
+    }
+
+
+_WRITERS = {
+    "/api/chat": _as_ollama,
+    "/chat/completions": _as_openai,
+    "/v1/messages": _as_anthropic,
+    ":generateContent": _as_gemini,
+}

@@ -1,34 +1,25 @@
-"""The agent role's handler: it turns a Wake into Observations, and a Decision into a ToolCall."""
+"""The agent role's handler: it turns a Wake into Observations, and a Decision into a ToolCall.
+
+In lockstep a new Decision brings its ToolCall along in its own commit, so only one that is repeated comes here.
+"""
 
 from collections.abc import Sequence
 
+from msgspec import UNSET
+
 from bus.commit_plan import Commit
-from contracts.log import PASSED
-from contracts.messages import Decision, ToolCall
-from contracts.records import Called, Close, Decided, Envelope, Observed, TurnInfo, Wake
+from contracts.records import Close, Decided, Envelope, Observed, TurnInfo, Wake
+from workers.engine.calls import call_for
 from workers.engine.observe import observe
 from workers.loop.served_run import ServedRun
 
+_SMALLEST_PART, _MOST_PARTS = 200, 8
+
 
 def handle(run: ServedRun, messages: Sequence[Envelope]) -> Commit:
-    calls = [_call(run, message) for message in messages if isinstance(message, Decided)]
+    calls = [call_for(message, run.spec) for message in messages if isinstance(message, Decided)]
     wakes = [message for message in messages if isinstance(message, Wake)]
     return Commit([*(_observations(run, wakes) if wakes else ()), *calls])
-
-
-def _call(run: ServedRun, decided: Decided) -> Called:
-    turn, decision = decided.turn, decided.decision or Decision(action=PASSED)
-    call = ToolCall(
-        request_id=turn.request_id,
-        actor_id=turn.actor_id,
-        tick=turn.tick,
-        world_revision=turn.world_revision,
-        action=decision.action,
-        arguments=decision.arguments,
-    )
-    if decided.decision is None:
-        return Called(turn=turn, call=call, route="pass")
-    return Called(turn=turn, call=call, route="outside" if call.action in run.spec.outside else "world")
 
 
 def _observations(run: ServedRun, wakes: Sequence[Wake]) -> Sequence[Envelope]:
@@ -47,14 +38,23 @@ def _observations(run: ServedRun, wakes: Sequence[Wake]) -> Sequence[Envelope]:
         )
     elif projection.is_free:
         due = _with_room_before_the_end(run, due)
-    return [
+    due, later = _first_part(due, len(projection.agents) if roster else 0)
+    observed: list[Envelope] = [
         Observed(
             turn=TurnInfo(seen.request_id, seen.actor_id, seen.tick, seen.world_revision, position, roster),
             observation=seen,
             generation=run.header.generation,
+            withheld=projection.withheld(seen.actor_id) or UNSET,
         )
         for seen in (observe(projection, actor_id) for actor_id in due)
     ]
+    return [*observed, Wake(position=position, actors=later)] if later else observed
+
+
+def _first_part(due: Sequence[str], agents: int) -> tuple[Sequence[str], tuple[str, ...]]:
+    """A large roster is observed in a few parts, so that the first calls to a model need not wait for the last."""
+    size = max(_SMALLEST_PART, agents // _MOST_PARTS)
+    return (due[:size], tuple(due[size:])) if agents and len(due) >= 2 * size else (due, ())
 
 
 def _with_room_before_the_end(run: ServedRun, due: Sequence[str]) -> Sequence[str]:

@@ -42,7 +42,7 @@ class Draft:
             if isinstance(called, Returned):
                 effects = [_outside_result(called, self._keeps_order)]
             elif called.route == "pass":
-                effects = [(log.PASSED, b"{}", 0)]
+                effects = [(log.PASSED, encode(arguments), 0)]
             else:
                 self._require_permission(turn.actor_id, name)
                 action = self.projection.rules.action(name, arguments)
@@ -87,6 +87,9 @@ class Draft:
         if name not in permitted:
             code = "not_permitted" if name in projection.rules.actions else "unknown_action"
             raise Rejected(code, f"You have no such action. {alternatives(name[:80], permitted)}")
+        if name in (withheld := projection.withheld(actor_id)):
+            choices = alternatives(name, set(permitted).difference(withheld))
+            raise Rejected("not_available", f"You cannot take that action now. {choices}")
         if projection.is_free and projection.rules.overrides("active") and not projection.is_active(actor_id):
             raise Rejected("not_active", "It is no longer your turn.")
 

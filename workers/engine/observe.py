@@ -1,5 +1,6 @@
 """Building an Observation, a pure function of a prefix of the log."""
 
+from collections.abc import Container
 from hashlib import blake2b
 from typing import Any, cast
 
@@ -57,10 +58,11 @@ def view_of(projection: Projection, actor_id: str) -> bytes:
         raise InvalidInput("invalid_world", f"{projection.rules.place('observe')} gave {error}") from None
 
 
-def completed(observation: Observation, spec: StoredSpec) -> Observation:
+def completed(observation: Observation, spec: StoredSpec, withheld: Container[str] = ()) -> Observation:
     """The Observation with its instructions and tools, which are stored once, in the spec."""
     profile = spec.profile(observation.actor_id)
-    return msgspec.structs.replace(observation, instructions=profile.instructions, tools=spec.tools(profile))
+    tools = tuple([spec.schemas[name] for name in profile.tools if name not in withheld])
+    return msgspec.structs.replace(observation, instructions=profile.instructions, tools=tools)
 
 
 def result_of(event: LoggedEvent) -> ToolResult:
@@ -68,6 +70,8 @@ def result_of(event: LoggedEvent) -> ToolResult:
     how: dict[str, Any] = {"status": "ok"}
     if event.kind == log.PASSED:
         how = {"status": "passed", "code": "invalid_replies", "detail": "None of your replies could be read."}
+        if code := msgspec.json.decode(event.payload).get("code"):
+            how |= {"code": code, "detail": "You gave no answer on that turn."}
     elif event.kind == log.TOOL_RESULT or (not event.version and event.kind.endswith(log.REJECTED_SUFFIX)):
         how = {"status": "rejected"} | msgspec.json.decode(event.payload)
         del how["action"], how["arguments"]

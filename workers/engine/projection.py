@@ -155,6 +155,18 @@ class Projection:
             )
         return active  # type: ignore[return-value]
 
+    def withheld(self, actor_id: str) -> tuple[str, ...]:
+        """The world's actions that the agent cannot take now."""
+        if not self.spec.asks_available:
+            return ()
+        given = self.world.available(self.state, actor_id)
+        if (names := self.rules.action_names(given)) is None:
+            raise InvalidInput(
+                "invalid_world",
+                f"{self.rules.place('available')} gave {given!r:.200}. Return a list of classes from its `actions`.",
+            )
+        return tuple(name for name in self.rules.own_actions if name not in names)
+
     def rewards(self) -> list[float]:
         """Each agent's reward so far, in the spec's order."""
         earned = [self.world.reward(self.state, actor_id) for actor_id in self.agents]
@@ -219,7 +231,7 @@ class Projection:
             runtime.decisions_before_tick = runtime.decisions
             runtime.done = msgspec.json.decode(event.payload).get("done", False)
         elif event.kind == log.PASSED:
-            runtime.passes += 1
+            runtime.passes += bytes(event.payload) == b"{}"  # One that a person allowed has a code.
         elif event.kind == log.TOOL_RESULT:
             runtime.tool_calls += 1
             if (result := _TOOL_RESULTS.decode(event.payload)).status == "failed":

@@ -1,7 +1,7 @@
 """A user's world, checked, with the means to encode and decode its actions, events and state."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, TypeVar, cast, get_args, get_origin
 
 import msgspec
 
@@ -26,6 +26,7 @@ class Rules:
         own_actions = self._declared("actions", Action, action_name)
         self.actions = {action_name(action): action for action in BUILT_IN_ACTIONS} | own_actions
         self.own_actions = tuple(own_actions)
+        self._names: dict[type, str] = {cls: name for name, cls in self.actions.items()}
         self.events = self._declared("events", Event, event_kind)
         for event in self.events.values():
             if type(event.version) is not int or event.version < 1:
@@ -63,6 +64,13 @@ class Rules:
             )
         action: Action = checked_arguments(arguments, self._decoders[self.actions[name]])
         return action
+
+    def action_names(self, classes: object) -> set[str] | None:
+        """None unless they are a collection of action classes."""
+        if isinstance(classes, str) or not isinstance(classes, Iterable):
+            return None
+        names = {self._names.get(cls) if isinstance(cls, type) else None for cls in classes}
+        return None if None in names else cast(set[str], names)
 
     def encode_events(
         self, events: Iterable[Event] | None, method: str, *, keeps_order: bool = True

@@ -40,7 +40,7 @@ class Throttle:
 
     def note_failure(self, error: HortusError, *, began: float, now: float) -> None:
         self._failing_since = min(self._failing_since, now)
-        is_overloaded = error.code == "rate_limited" or isinstance(error, ModelTimeout)
+        is_overloaded = error.code in ("rate_limited", "overloaded") or isinstance(error, ModelTimeout)
         if is_overloaded and began > self._narrowed_at:  # Narrow only once for each wave of tasks.
             self.window, self._narrowed_at = max(1, min(self.window, self.running) / 2), now
 

@@ -20,7 +20,7 @@ from contracts.errors import (
     NetworkFailure,
     Unreachable,
 )
-from contracts.holds import Hold, HoldKind, hold_id
+from contracts.holds import PASSABLE, Hold, HoldKind, hold_id
 from contracts.records import Queue
 from workers.redaction import redacted, stored_text
 from workers.usercode.origins import is_runtime, is_users, where
@@ -45,7 +45,7 @@ def failed(run: Header, error: BaseException, request_id: str | None = None) -> 
     # Without the error's text, which may differ for each of a thousand agents that meet one bug.
     cause = f"{known.code} {type(error)} {users and (users[-1].filename, users[-1].lineno)}"
     hold = Hold(
-        id=hold_id(run.uid, cause),
+        id=hold_id(run.uid, f"{cause} {request_id}" if known.code in PASSABLE else cause),
         kind=kind,
         error_class=known.error_class,
         code=str(known.code),

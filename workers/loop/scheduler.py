@@ -19,8 +19,9 @@ from bus.queue.consumer import Consumer, Entry
 from bus.storage import evidence
 from bus.storage.headers import Header
 from contracts.holds import Hold, budget_hold
-from contracts.records import Attempted, Queue, Record, record_key
+from contracts.records import Attempted, Decided, Queue, Record, record_key
 from contracts.routes import TASK_RESULTS
+from workers.engine.calls import call_for
 from workers.loop.admission import Admission
 from workers.loop.attempt import attempt, commit_of
 from workers.loop.committer import Committer
@@ -166,11 +167,15 @@ class Scheduler:
             work.messages += [replace(record, at=at, duration_ms=duration_ms) for record in own.messages]
             work.holds += own.holds
             work.texts += own.texts
+            work.fields |= own.fields
             if own.messages and not own.holds and isinstance(own.messages[-1], Attempted):
                 to_retry[own.messages[-1].key] = task
                 work.kept.append(task.entry)
             elif own.messages or own.holds:
                 answered.append(task.entry)
+        for record in work.messages:
+            if type(record) is Decided and record.turn.roster:
+                work.derived[record.key] = call_for(record, tasks[0].run.spec)
         return work.answering(queue, answered)
 
     def _hold_blocked_runs(self) -> None:

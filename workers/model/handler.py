@@ -19,7 +19,7 @@ async def decide(task: Task[Observed]) -> Commit:
     run, turn = task.run, task.message.turn
     profile = run.spec.profile(turn.actor_id)
     policy = run.loaded(run.spec.policies[profile.policy])
-    observation = completed(task.message.observation, run.spec)
+    observation = completed(task.message.observation, run.spec, task.message.withheld or ())
     if hasattr(policy, "decide"):
         # A learned policy sees through the world's `encode`.
         world = [run.rules.world] if getattr(policy, "needs_world", False) else []

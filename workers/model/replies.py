@@ -1,7 +1,7 @@
 """Reading a Decision from what a language model wrote.
 
 Any wrapping is accepted, but the content is never guessed: a reply is valid if it holds exactly one choice.
-The executor later checks whether the arguments fit the action. Reading takes one pass over the text.
+`arguments.py` then fits the arguments to the action. Reading takes one pass over the text.
 """
 
 import json
@@ -49,6 +49,14 @@ def read_decision(completion: Completion, tools: Sequence[ToolSchema]) -> Decisi
         raise
 
 
+def is_all_reasoning(completion: Completion) -> bool:
+    """Whether the model ran out of tokens before it began its answer."""
+    if not completion.is_cut_off or completion.tool_calls:
+        return False
+    thinking, text = _parted(completion)
+    return not text and bool(thinking or completion.has_reasoned)
+
+
 def shown(completion: Completion) -> str:
     """The reply as it is stored, and as the model is shown it again. Providers refuse a blank message."""
     calls = [
@@ -58,6 +66,10 @@ def shown(completion: Completion) -> str:
     text = "\n".join(filter(str.strip, [completion.text, *calls]))
     if not text:
         text = f"<think>{completion.reasoning}</think>" if completion.reasoning.strip() else "(blank)"
+    return shortened(text)
+
+
+def shortened(text: str) -> str:
     if len(text) <= MOST_SHOWN_CHARS:
         return text
     half = MOST_SHOWN_CHARS // 2

@@ -9,18 +9,26 @@ from pathlib import Path
 from types import ModuleType
 from typing import cast
 
+import msgspec
+
 from bus.commit import Receipt
 from bus.storage.headers import Header
-from contracts.encoding import encode
 from contracts.holds import Hold
 from contracts.records import Record
 from workers.run_files import RunFiles
 
 
-class _Lines(list[bytes]):
-    """A logger that buffers lines, so that a batch is one write and cannot interleave with another worker's."""
-
-    info = list.append
+class _Line(msgspec.Struct, gc=False):
+    timestamp: str
+    run: str
+    tick: int
+    agent: str | None
+    request_id: str | None
+    component: str
+    operation: str
+    outcome: str
+    duration_ms: float
+    error_code: str | None
 
 
 def _structlog() -> ModuleType:
@@ -35,38 +43,31 @@ def _structlog() -> ModuleType:
 
 
 class LogWriter:
+    """A commit's lines are one event and one write, so they cannot interleave with another worker's."""
+
     def __init__(self, data_dir: Path, component: str) -> None:
         self._data_dir = data_dir
         self._component = component
-        self._lines = _Lines()
-        self._log = _structlog().BoundLogger(self._lines, [lambda _logger, _level, entry: encode(entry)], {})
+        structlog, as_lines = _structlog(), msgspec.json.Encoder().encode_lines
+        self._log = structlog.BoundLogger(
+            structlog.ReturnLogger(), [lambda *call: as_lines(call[2]["lines"])], {}
+        )
 
     def write(self, run: Header, receipt: Receipt, holds: Iterable[Hold]) -> None:
-        timestamp = datetime.now(UTC).isoformat(timespec="milliseconds")
+        now, name, role = datetime.now(UTC).isoformat(timespec="milliseconds"), run.name, self._component
 
-        def line(operation: str, outcome: str, code: str | None, source: Record | Hold) -> None:
-            record = None if isinstance(source, Hold) else source
-            self._log.info(
-                timestamp=timestamp,
-                run=run.name,
-                tick=record.turn.tick if record else run.ticks,
-                agent=record.turn.actor_id if record else None,
-                request_id=source.request_id if isinstance(source, Hold) else source.turn.request_id,
-                component=self._component,
-                operation=operation,
-                outcome=outcome,
-                duration_ms=record.duration_ms if record else 0,
-                error_code=code,
-            )
+        def line(record: Record, outcome: str, code: str | None) -> _Line:
+            turn = record.turn
+            where = now, name, turn.tick, turn.actor_id, turn.request_id, role
+            return _Line(*where, record.operation, outcome, record.duration_ms, code)
 
-        for record in receipt.recorded:
-            line(record.operation, *record.outcome, record)
-        for record in receipt.repeated:
-            line(record.operation, "repeat", None, record)
-        for hold in holds:
-            line("hold", hold.kind, hold.code, hold)
-        if self._lines:
+        lines = [line(record, *record.outcome) for record in receipt.recorded]
+        lines += (line(record, "repeat", None) for record in receipt.repeated)
+        lines += (
+            _Line(now, name, run.ticks, None, it.request_id, role, "hold", it.kind, 0, it.code)
+            for it in holds
+        )
+        if lines:
             # The evidence is in the store, so a full disk may lose these lines but must not stop the run.
             with suppress(OSError), RunFiles(self._data_dir, run).open("jsonl") as file:
-                file.write(b"\n".join(self._lines) + b"\n")
-            self._lines.clear()
+                file.write(self._log.info(lines=lines))

@@ -19,7 +19,7 @@ from typing import Any
 
 import msgspec
 
-from contracts.aliases import HARMLESS, current_module
+from contracts.aliases import HARMLESS, current_module, current_name
 from contracts.encoding import encode
 from contracts.errors import InvalidInput
 from contracts.stored_spec import CodeRef, StoredSpec
@@ -137,7 +137,7 @@ def load(spec: StoredSpec, code: CodeRef) -> Any:
                 "`if __name__ == '__main__':`, and hand its values to the world or the policy as fields.",
             ) from None
         try:
-            return built(code, reduce(getattr, code.name.split("."), module))
+            return built(code, reduce(getattr, current_name(code.module, code.name).split("."), module))
         except AttributeError:
             if hasattr(module, code.name.partition(".")[0]):
                 raise

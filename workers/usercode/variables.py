@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from contracts.aliases import current_module
+from contracts.aliases import current_module, current_name
 from contracts.bundle import Bundle, Variable
 from contracts.errors import InvalidInput
 from contracts.values import Decoder
@@ -102,7 +102,7 @@ class Variables:
         if key in self._under_way:  # It contains itself, and its outermost object exists already.
             return next(each for each in self._under_way[key].numbered if not isinstance(each, CellType))
         if module and module not in self._bundle.modules:
-            return resolve_name(f"{current_module(module)}:{name}")
+            return resolve_name(f"{current_module(module)}:{current_name(module, name)}")
         home = import_module(module) if module else None
         self.restore(*key)
         if (value := look_up(home, name) if home else self._shared[key]) is MISSING:

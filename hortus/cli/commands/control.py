@@ -79,7 +79,11 @@ def _print_status(summary: "Summary", *, as_json: bool) -> None:
 @click.argument("hold", metavar="ID")
 @click.option("--done", is_flag=True, help="The call took effect.")
 @click.option("--result", metavar="JSON", help="With --done: what it returned.")
-@click.option("--failed", is_flag=True, help="It did not, and is not to be tried again.")
+@click.option(
+    "--failed",
+    is_flag=True,
+    help="It did not, and is not to be tried again. After a refusal, the agent passes.",
+)
 @click.option("--retry", is_flag=True, help="Try it again.")
 @store_options
 def resolve(

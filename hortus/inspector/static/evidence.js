@@ -70,6 +70,7 @@ export const attempts = (all) =>
       ),
       attempt.detail && h("p.said", attempt.detail),
       chat && folded(`Prompt, ${counted(chat.length, "message")}`, chat),
+      attempt.reasoning && folded("Reasoning", block(attempt.reasoning)),
       attempt.reply !== null && block(attempt.reply),
     );
   });

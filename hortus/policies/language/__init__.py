@@ -1,1 +1,1 @@
-"""The language-model policy behind `ollama://` and `litellm://`."""
+"""The language-model policy behind `openai://`, `ollama://` and `litellm://`. Start at `model.py`."""

@@ -1,37 +1,58 @@
-"""The policy behind `ollama://` and `litellm://`. Clients import this too, so LiteLLM is imported lazily."""
+"""The policy behind `openai://`, `ollama://` and `litellm://`. Clients import this too, so it imports little."""
 
+from importlib import import_module
 from typing import Any
 
 from contracts.errors import InvalidInput, alternatives
 from contracts.model import Chat, Completion
-from hortus.policies.language import prices
-from hortus.policies.language.options import ModelOptions
+from hortus.policies.language import litellm_files, prices
+from hortus.policies.language.options import ModelOptions, bad_option
+
+_REQUESTS = "hortus.policies.language.request"
 
 
-class LiteLLMModel(ModelOptions, frozen=True):
-    """A language model, reached through LiteLLM."""
+class ChatModel(ModelOptions, frozen=True):
+    """A language model behind an HTTP API."""
+
+    @property
+    def uses_litellm(self) -> bool:
+        return not (self.is_direct or self.is_ollama)
 
     def check(self, *, needs_price: bool) -> None:
-        prices.require_litellm()
-        if not self.is_ollama and self.provider not in (known := prices.providers()):
-            raise InvalidInput(
-                "unknown_provider",
-                f"LiteLLM has no provider {self.provider!r}. {alternatives(self.provider, known)} "
-                "For a server that speaks OpenAI's dialect, write litellm://openai/NAME?api_base=URL.",
-            )
-        if needs_price and not (self.own_price or prices.price(self.provider, self.name)):
+        if self.uses_litellm:
+            self._check_for_litellm()
+        if needs_price and not prices.is_known(self):
             raise InvalidInput(
                 "unknown_price",
                 f"limits.usd cannot be kept, since the price of {self} is not known. Give it in dollars, as in "
-                f"{self}?input_cost_per_token=2e-6&output_cost_per_token=8e-6, or use limits.tokens instead.",
+                f"{self}?input_cost_per_token=2e-6&output_cost_per_token=8e-6, or name a listed model with "
+                "base_model=NAME, or use limits.tokens instead.",
             )
 
-    async def warm_up(self) -> None:
-        from hortus.policies.language import litellm_thread
+    def imports(self) -> list[str]:
+        """The slow modules that its first call needs. A new worker imports them while the others start."""
+        return [_REQUESTS, *(["genai_prices"] if self.is_direct and not self.own_price else [])]
 
-        await litellm_thread.event_loop()
+    async def warm_up(self) -> None:
+        if self.uses_litellm:
+            await import_module("hortus.policies.language.through_litellm").imported()
 
     async def complete(self, chat: Chat, *, schema: dict[str, Any], seed: int) -> Completion:
-        from hortus.policies.language import litellm_thread
+        from hortus.policies.language.request import ask
 
-        return await litellm_thread.complete(self, chat, schema=schema, seed=seed)
+        return await ask(self, chat, schema, seed)
+
+    def _check_for_litellm(self) -> None:
+        litellm_files.require_litellm()
+        if self.provider not in (known := litellm_files.providers()):
+            raise InvalidInput(
+                "unknown_provider",
+                f"LiteLLM has no provider {self.provider!r}. {alternatives(self.provider, known)} "
+                "For a server that speaks OpenAI's dialect, write openai://NAME?api_base=URL.",
+            )
+        budget = litellm_files.thinking_budget(self) if self.reasoning_effort else 0
+        if self.max_tokens and self.max_tokens <= budget:
+            raise bad_option(
+                f"With reasoning_effort={self.reasoning_effort}, {self} sets aside {budget:,} tokens for its "
+                f"reasoning, and max_tokens must be more than that. Raise max_tokens, or leave out reasoning_effort."
+            )

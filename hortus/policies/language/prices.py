@@ -1,58 +1,92 @@
-"""LiteLLM's providers and prices. They are read from its files, because importing it takes seconds."""
+"""What a call costs. The user's own price comes first, then the cost in the reply, and then a maintained list."""
 
-import re
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
+import time
+from contextlib import suppress
+from functools import cache, lru_cache
+from math import inf
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
-import msgspec
+from hortus.policies.language import litellm_files
+from hortus.policies.language.options import ModelOptions
 
-from contracts.errors import InvalidInput
+
+def is_known(model: ModelOptions) -> bool:
+    """Whether it is known before any call that a call's cost will be."""
+    if model.own_price or model.provider == "openrouter" or is_openrouter(model):
+        return True
+    return (_provider(model) if model.is_direct else litellm_files.price(model)) is not None
 
 
-class Price(NamedTuple):
-    """Dollars per token."""
+def is_openrouter(model: ModelOptions) -> bool:
+    return urlsplit(model.address or "").hostname == "openrouter.ai"
+
+
+def cost_usd(
+    model: ModelOptions, *, tokens_in: int, tokens_out: int, cached: int = 0, reported: float | None = None
+) -> float:
+    """`cached` counts those of `tokens_in` that the provider had in its cache. An unknown price counts as 0."""
+    if model.own_price:
+        return model.own_price.of(tokens_in=tokens_in, tokens_out=tokens_out)
+    if reported is not None:
+        return reported
+    if not model.is_direct:
+        price = litellm_files.price(model)
+        return price.of(tokens_in=tokens_in, tokens_out=tokens_out) if price else 0.0
+    provider = _provider(model)
+    return _listed(model, provider, tokens_in, tokens_out, min(cached, tokens_in)) if provider else 0.0
+
+
+def _provider(model: ModelOptions) -> str | None:
+    return _provider_at(model, model.address)
+
+
+@cache
+def _provider_at(model: ModelOptions, address: str | None) -> str | None:
+    """The list's provider for this model. An unknown server that has OpenAI's names is taken for a gateway."""
+    from genai_prices import Usage, calc_price
+
+    name, usage = model.base_model or model.name, Usage(input_tokens=1)
+    with suppress(LookupError):
+        return calc_price(usage, name, provider_api_url=address).provider.id
+    with suppress(LookupError):
+        return calc_price(usage, name, provider_id="openai").provider.id
+    return None
+
+
+def _listed(model: ModelOptions, provider: str, tokens_in: int, tokens_out: int, cached: int) -> float:
+    """The list's own sum takes a tenth of a call's time, so it is used only where a price is not per token."""
+    name = model.base_model or model.name
+    rates = _rates(name, provider, int(time.time() // 60))
+    if tokens_in >= rates.up_to:
+        return _calculated(name, provider, tokens_in, tokens_out, cached)
+    return (tokens_in - cached) * rates.token_in + cached * rates.cached + tokens_out * rates.token_out
+
+
+class _Rates(NamedTuple):
+    """Dollars per token, for prompts of fewer than `up_to` tokens."""
 
     token_in: float
+    cached: float
     token_out: float
+    up_to: float
 
 
-class _Entry(msgspec.Struct):
-    litellm_provider: str = ""
-    input_cost_per_token: float | None = None
-    output_cost_per_token: float | None = None
+@lru_cache(maxsize=256)
+def _rates(name: str, provider: str, _minute: int) -> _Rates:
+    """Some prices vary with the time of day."""
+    from genai_prices import Usage, calc_price
+
+    listed = calc_price(Usage(), name, provider_id=provider)
+    tiers = (tier.start for each in vars(listed.model_price).values() for tier in getattr(each, "tiers", ()))
+    token_in, cached, token_out = (
+        _calculated(name, provider, *it) for it in ((1, 0, 0), (1, 0, 1), (0, 1, 0))
+    )
+    return _Rates(token_in, cached, token_out, up_to=0 if listed.total_price else min(tiers, default=inf))
 
 
-def require_litellm() -> Path:
-    """Returns the folder of the LiteLLM package, or raises if it is not installed."""
-    found = find_spec("litellm")
-    if found is None or found.origin is None:
-        raise InvalidInput(
-            "missing_extra", "Language models need LiteLLM. Install it: pip install 'hortus[litellm]'"
-        )
-    return Path(found.origin).parent
+def _calculated(name: str, provider: str, tokens_in: int, tokens_out: int, cached: int) -> float:
+    from genai_prices import Usage, calc_price
 
-
-@cache
-def providers() -> frozenset[str]:
-    home = require_litellm()
-    source = (home / "types/utils.py").read_text(encoding="utf-8")
-    members = source.partition("\nclass LlmProviders(")[2].partition("\n\n\n")[0]
-    declared = msgspec.json.decode((home / "llms/openai_like/providers.json").read_bytes())
-    return frozenset([*re.findall(r'^    \w+ = "(.+?)"', members, re.MULTILINE), *declared])
-
-
-@cache
-def price(provider: str, name: str) -> Price | None:
-    listed = (require_litellm() / "model_prices_and_context_window_backup.json").read_bytes()
-    entries = msgspec.json.decode(listed, type=dict[str, msgspec.Raw])
-    entry = msgspec.json.decode(entries.get(f"{provider}/{name}", b"{}"), type=_Entry)
-    if not entry.litellm_provider:
-        # Large providers' models are listed by name alone, with a provider such as `bedrock_converse`.
-        entry = msgspec.json.decode(entries.get(name, b"{}"), type=_Entry)
-        if not entry.litellm_provider.startswith(provider):
-            return None
-    if entry.input_cost_per_token is None or entry.output_cost_per_token is None:
-        return None
-    return Price(entry.input_cost_per_token, entry.output_cost_per_token)
+    usage = Usage(input_tokens=tokens_in, output_tokens=tokens_out, cache_read_tokens=cached)
+    return float(calc_price(usage, name, provider_id=provider).total_price)

@@ -1,103 +1,72 @@
-"""Makes one request through LiteLLM. This code runs only on the thread in `litellm_thread.py`."""
+"""One request to a model, in its provider's dialect and in the strictest format that the provider accepts."""
 
-import os
-from functools import cache
-from typing import Any, get_args
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
 
-import litellm
+import msgspec
+from msgspec.structs import replace
 
+from contracts.encoding import encode
 from contracts.errors import HortusError
 from contracts.model import Chat, Completion
-from hortus.policies.language import errors, formats, prices
-from hortus.policies.language.options import OLLAMA, ModelOptions, ResponseFormat
+from hortus.policies.language import failures, formats, ollama, openai, through_litellm
+from hortus.policies.language.failures import Failure
+from hortus.policies.language.options import ModelOptions
 
-_PASSED_ON = ("api_version", "temperature", "top_p", "max_tokens", "reasoning_effort")
-_NO_TIMEOUT_S = 10**6  # The caller enforces `call_timeout_s`.
-_STRICTEST_FIRST: tuple[ResponseFormat, ...] = get_args(ResponseFormat)
+Send = Callable[[ModelOptions, Chat, msgspec.Raw | None, int | None], Awaitable[Completion]]
+
+_REMEMBERED_S = 600
+_MOST_REMEMBERED = 1000
 
 _has_answered: set[str | None] = set()  # The addresses of servers that have answered at least once.
-_accepted_format: dict[ModelOptions, ResponseFormat] = {}
+# For a model and a schema: how many formats it refused, whether it refused a seed, and when.
+_refused: dict[tuple[ModelOptions, bytes], tuple[int, bool, float]] = {}
 
 
 async def ask(model: ModelOptions, chat: Chat, schema: dict[str, Any], seed: int) -> Completion:
-    """Returns the model's reply. A request refused as malformed is free, so it is retried with a looser format."""
-    failure: HortusError
-    for form in _formats_to_try(model):
+    """A request that is refused as malformed is free, so it is sent again in a looser form."""
+    send: Send = ollama.send if model.is_ollama else openai.send if model.is_direct else through_litellm.send
+    subject, address = (model, encode(schema)), model.address
+    forms, (skipped, is_seedless) = formats.strictest_first(*subject), _recently_refused(subject)
+    error: HortusError | None = None
+    while skipped < len(forms):
         try:
-            response = await litellm.acompletion(
-                messages=[dict(message) for message in chat],  # LiteLLM may modify these.
-                response_format=formats.response_format(form, schema, for_ollama=model.is_ollama),
-                seed=seed,
-                **_options(model),
-            )
-        except Exception as error:
-            if not errors.is_unreachable(error):
-                _has_answered.add(model.address)
-            failure = errors.translate(error, model, has_answered=model.address in _has_answered)
-            if failure.code != errors.BAD_REQUEST:
+            completion = await send(model, chat, forms[skipped].request, None if is_seedless else seed)
+        except Failure as failure:
+            if failure.was_sent:
+                _has_answered.add(address)
+            error = failures.translate(failure, model, has_answered=address in _has_answered)
+            if error.code != failures.BAD_REQUEST:
                 break
+            if not is_seedless and "seed" in failure.text:
+                is_seedless = True
+            else:  # Without `strict` the same schema may do, but only if the schema was the trouble.
+                skipped += 2 if forms[skipped].is_strict and not failure.blames_schema else 1
         else:
-            _has_answered.add(model.address)
-            _accepted_format[model] = form
-            return _completion(response, model, chat)
-    raise failure  # Raised outside `except` so that it has no context: LiteLLM's exception may quote the key.
+            _has_answered.add(address)
+            if error:
+                _remember(subject, skipped, is_seedless)
+            return _without_key(completion, model.key) if model.api_key_env else completion
+    assert error is not None
+    raise error  # It is raised outside `except`, so that it has no context, which might quote the key.
 
 
-def _formats_to_try(model: ModelOptions) -> tuple[ResponseFormat, ...]:
-    if model.response_format:
-        return (model.response_format,)
-    return _STRICTEST_FIRST[_STRICTEST_FIRST.index(_accepted_format.get(model, "json_schema")) :]
+def _recently_refused(subject: tuple[ModelOptions, bytes]) -> tuple[int, bool]:
+    skipped, is_seedless, at = _refused.get(subject, (0, False, 0.0))
+    return (skipped, is_seedless) if time.monotonic() - at < _REMEMBERED_S else (0, False)
 
 
-def _options(model: ModelOptions) -> dict[str, Any]:
-    options = {name: getattr(model, name) for name in _PASSED_ON}
-    options |= {"model": model.model, "api_base": model.address, "timeout": _NO_TIMEOUT_S}
-    options |= {"max_retries": 0, "drop_params": True}  # Not every provider takes a seed or a format.
-    if model.is_ollama:
-        _register(model.model)
-        options |= {"num_ctx": model.num_ctx, "keep_alive": model.keep_alive, "think": model.think}
-        options["extra_body"] = {"truncate": False}  # Otherwise Ollama silently cuts a long prompt.
-    elif model.provider == "openai" and model.api_base and not os.environ.get("OPENAI_API_KEY"):
-        options["api_key"] = "none"  # A local server may need no key, but the client insists on one.
-    return {name: value for name, value in options.items() if value is not None}
+def _remember(subject: tuple[ModelOptions, bytes], skipped: int, is_seedless: bool) -> None:
+    if len(_refused) > _MOST_REMEMBERED:
+        _refused.clear()
+    _refused[subject] = skipped, is_seedless, time.monotonic()
 
 
-@cache
-def _register(ollama_model: str) -> None:
-    """Registers the model. Otherwise LiteLLM asks Ollama about it, with requests that block the event loop."""
-    free = {"input_cost_per_token": 0, "output_cost_per_token": 0}
-    litellm.register_model({ollama_model: {"litellm_provider": OLLAMA, "mode": "chat", **free}})
-
-
-def _completion(response: Any, model: ModelOptions, chat: Chat) -> Completion:
-    choice = response.choices[0] if response.choices else None
-    message = getattr(choice, "message", None)
-    text = getattr(message, "content", None) or ""
-    reasoning = getattr(message, "reasoning_content", None) or ""
-    functions = [getattr(call, "function", None) for call in getattr(message, "tool_calls", None) or ()]
-    tool_calls = tuple((each.name or "", each.arguments or "") for each in functions if each)
-    tokens_in = _tokens(response, "prompt_tokens", [message["content"] for message in chat])
-    tokens_out = _tokens(response, "completion_tokens", [text, reasoning, *(call[1] for call in tool_calls)])
-    return Completion(
-        text=text,
-        reasoning=reasoning,
-        tool_calls=tool_calls,
-        is_cut_off=getattr(choice, "finish_reason", None) == "length",
-        tokens_in=tokens_in,
-        tokens_out=tokens_out,
-        cost_usd=_cost_usd(response, model, tokens_in=tokens_in, tokens_out=tokens_out),
-    )
-
-
-def _tokens(response: Any, count: str, texts: list[str]) -> int:
-    """Returns the reported token count. If there is none it estimates one, so that a token limit still applies."""
-    reported = getattr(getattr(response, "usage", None), count, None)
-    return reported if isinstance(reported, int) and 0 < reported < 10**9 else -(-sum(map(len, texts)) // 4)
-
-
-def _cost_usd(response: Any, model: ModelOptions, *, tokens_in: int, tokens_out: int) -> float:
-    # LiteLLM's own figure allows for cached tokens and price tiers, so it is preferred to its list.
-    if model.own_price is None and (reported := response._hidden_params.get("response_cost") or 0) > 0:
-        return float(reported)
-    price = model.own_price or prices.price(model.provider, model.name)
-    return tokens_in * price.token_in + tokens_out * price.token_out if price else 0.0
+def _without_key(completion: Completion, key: str) -> Completion:
+    """Redaction knows a key by its variable's name, and the user may have chosen any name."""
+    texts = {
+        name: failures.hidden(key, getattr(completion, name)) for name in ("text", "reasoning", "refusal")
+    }
+    calls = tuple((name, failures.hidden(key, given)) for name, given in completion.tool_calls)
+    return replace(completion, tool_calls=calls, **texts)

@@ -18,7 +18,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from contracts.aliases import stored_module
+from contracts.aliases import stored_module, stored_name
 from contracts.bundle import MAX_VALUE_BYTES, NOTEBOOK, Bundle, Variable
 from contracts.errors import InvalidInput
 from contracts.signatures import underlying_function
@@ -152,7 +152,7 @@ class Bundler:
                 return reference
             raise Unsupported(f"the class {thing.__name__}, which is defined inside a function")
         if not self._modules.find(module):
-            return ["named", stored_module(module), name]
+            return ["named", stored := stored_module(module), stored_name(stored, name)]
         for end in range(name.count(".") + 1):
             self._need(module, ".".join(name.split(".")[: end + 1]))
         return self._reference((module, name))

@@ -7,8 +7,10 @@ from unittest.mock import patch
 import pytest
 
 from bus.commit_plan import Commit
+from bus.storage.specs import read_spec
 from contracts.records import MESSAGES, Answered, Called, Decided
 from tests.bus.conformance.bench import STAGES
+from workers.engine.calls import call_for
 
 
 @pytest.mark.parametrize("stage", STAGES)
@@ -53,6 +55,25 @@ def test_a_second_reply_is_replaced_by_the_first_on_its_way(run):
     assert list(receipt.repeated) == run.records(Decided) == first.messages
     sent = [line for entry in run.queued("agent") for line in entry[b"body"].splitlines()]
     assert list(map(MESSAGES.decode, sent)) == first.messages * 2
+
+
+@pytest.mark.parametrize("first_has_its_calls", [True, False])
+def test_a_call_is_committed_with_its_decision_only_if_that_is_the_first(run, first_has_its_calls):
+    """Otherwise the world could act on a reply that the trace does not show."""
+    entries = run.take(run.bring_to(Decided))
+    first, second = (run.work_for("model", entries) for _ in range(2))
+    spec = read_spec(run.store, run.header.uid, 0)
+    for work in (first, second) if first_has_its_calls else (second,):
+        work.derived = {each.key: call_for(each, spec) for each in work.messages}
+    run.commit(first, "model", entries)
+    assert len(run.queued("agent")) == (not first_has_its_calls)
+    assert list(run.commit(second, "model", entries).recorded) == []
+
+    run.serve("agent")
+    assert [each.call for each in run.records(Called)] == [
+        call_for(each, spec).call for each in first.messages
+    ]
+    assert run.play().header.decisions == 6
 
 
 @pytest.mark.parametrize("stage", [Decided, Called])

@@ -27,7 +27,7 @@ def test_each_line_has_the_same_fields_and_no_more(played):
 def test_each_decision_has_a_line_from_each_stage(played):
     decisions = played.summary("demo")["decisions"]
     components = Counter(line["component"] for line in lines_of(played))
-    assert components == {"agent": 2 * decisions, "model": decisions, "executor": decisions}
+    assert components == {"agent": decisions, "model": 2 * decisions, "executor": decisions}
 
 
 def test_a_rejection_is_logged_with_its_code(played):

@@ -2,9 +2,11 @@
 
 import json
 
+import jsonschema_rs
 import msgspec
 import pytest
 
+from contracts.encoding import encode
 from contracts.errors import InvalidInput
 from contracts.messages import (
     AgentMessage,
@@ -16,8 +18,9 @@ from contracts.messages import (
     ToolSchema,
 )
 from contracts.schemas import schema_of
-from hortus.policies.language.formats import response_format
-from tests.support.scripted_model import decision, require_litellm
+from hortus.policies import resolve
+from hortus.policies.language.formats import strictest_first
+from tests.support.scripted_model import decision
 from workers.model.prompts import correction, opening, reply_schema
 
 
@@ -119,17 +122,13 @@ def test_a_rambling_reply_is_not_repeated_in_full():
 
 
 def fits(schema, reply):
-    require_litellm()  # It brings jsonschema.
-    from jsonschema import Draft202012Validator
-
-    Draft202012Validator.check_schema(schema)
-    return Draft202012Validator(schema).is_valid(json.loads(reply))
+    return jsonschema_rs.validator_for(schema).is_valid(json.loads(reply))
 
 
 def sent(*, for_ollama):
-    return response_format("json_schema", reply_schema(SEEN.tools), for_ollama=for_ollama)["json_schema"][
-        "schema"
-    ]
+    model = resolve("ollama://m" if for_ollama else "litellm://groq/m")
+    request = msgspec.json.decode(strictest_first(model, encode(reply_schema(SEEN.tools)))[0].request)
+    return request if for_ollama else request["json_schema"]["schema"]
 
 
 @pytest.mark.parametrize("for_ollama", [True, False])

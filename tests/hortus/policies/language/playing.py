@@ -1,8 +1,13 @@
 """Small runs in the garden, in this process."""
 
+import asyncio
 import warnings
 
+import pytest
+
 import hortus
+from contracts.errors import HortusError
+from hortus.policies import resolve
 from hortus.worlds.garden import Garden
 
 PRICES = {"input_cost_per_token": 0.001, "output_cost_per_token": 0.005}
@@ -28,3 +33,9 @@ def only_hold(run):
     assert run.status == "paused"
     (hold,) = run.waiting
     return hold
+
+
+def error_of(uri):
+    with pytest.raises(HortusError) as raised:
+        asyncio.run(resolve(uri).complete([{"role": "user", "content": "Hello"}], schema={}, seed=0))
+    return raised.value

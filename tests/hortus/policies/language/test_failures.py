@@ -1,6 +1,5 @@
 """Each failure of a model has its stated outcome, and none changes the story."""
 
-import asyncio
 import threading
 import time
 import traceback
@@ -9,20 +8,13 @@ from email.utils import formatdate
 
 import pytest
 
-from contracts.errors import HortusError, NetworkFailure
+from contracts.errors import NetworkFailure
 from hortus import Limits
-from hortus.policies import resolve
-from tests.hortus.policies.language.playing import first_trace, only_hold, play
+from tests.hortus.policies.language.playing import error_of, first_trace, only_hold, play
 from tests.support.scripted_model import HANG_UP, SILENCE, Failure, Raw, decision
 
 OVERFLOW = "This model's maximum context length is 2048 tokens: the input length exceeds the context length."
 NO_QUOTA = "You exceeded your current quota, please check your plan and billing details."
-
-
-def error_of(uri):
-    with pytest.raises(HortusError) as raised:
-        asyncio.run(resolve(uri).complete([{"role": "user", "content": "Hello"}], schema={}, seed=0))
-    return raised.value
 
 
 @pytest.mark.parametrize(
@@ -131,13 +123,14 @@ def test_a_retry_after_beyond_the_outage_holds_the_run_without_asking_again(mode
     assert (only_hold(play(model.uri())).code, len(model.requests)) == ("rate_limited", 1)
 
 
-def test_fewer_calls_are_made_at_once_after_a_429(openai):
+@pytest.mark.parametrize("status", [429, 529])
+def test_fewer_calls_are_made_at_once_when_the_server_has_too_many(openai, status):
     """The server takes a wave of eight and refuses it whole. The window halves, and widens with each reply."""
     wave = threading.Barrier(8, timeout=60)
 
     def refuse(request):
         wave.wait()
-        return Failure(429)
+        return Failure(status)
 
     def count(request):
         in_flight.append(openai.in_flight)
@@ -153,7 +146,7 @@ def test_fewer_calls_are_made_at_once_after_a_429(openai):
 
 @pytest.mark.parametrize("status", [400, 401, 403, 404, 429, 500])
 def test_an_echoed_key_is_in_no_error_nor_its_causes(model, monkeypatch, capfd, status):
-    monkeypatch.setenv(f"{model.dialect.upper()}_API_KEY", key := "plain0words0with0no0prefix")
+    monkeypatch.setenv(model.key_variable, key := "plain0words0with0no0prefix")
     model.script(lambda request: Failure(status, f"{'.' * 380} {request.key} is wrong"))
     error = error_of(model.uri())
     assert model.requests[0].key == key

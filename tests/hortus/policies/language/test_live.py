@@ -7,17 +7,25 @@ import msgspec
 import pytest
 
 import hortus
+from hortus.policies import resolve
 from tests.hortus.policies.language.playing import first_trace, only_hold, play
-from tests.support.scripted_model import require, require_litellm
+from tests.support.scripted_model import require
+
+
+@pytest.fixture(params=["ollama", "openai"])
+def named(request, no_keys_or_hosts, monkeypatch, heavy):
+    """Gives the URI of a model of that Ollama, in its own dialect or in OpenAI's."""
+    host = os.environ.get("TEST_OLLAMA_HOST")
+    reason = "It needs an Ollama: set TEST_OLLAMA_HOST and TEST_OLLAMA_MODEL, or use .ci/run."
+    require(host and os.environ.get("TEST_OLLAMA_MODEL"), reason)
+    monkeypatch.setenv("OLLAMA_HOST", host)
+    address = f"&api_base={resolve('ollama://any').address}/v1" if request.param == "openai" else ""
+    return lambda name: f"{request.param}://{name}?max_tokens=300{address}"
 
 
 @pytest.fixture
-def uri(no_keys_or_hosts, monkeypatch, heavy):
-    host, name = os.environ.get("TEST_OLLAMA_HOST"), os.environ.get("TEST_OLLAMA_MODEL")
-    require(host and name, "It needs an Ollama: set TEST_OLLAMA_HOST and TEST_OLLAMA_MODEL, or use .ci/run.")
-    require_litellm()
-    monkeypatch.setenv("OLLAMA_HOST", host)
-    return f"ollama://{name}?max_tokens=300"
+def uri(named):
+    return named(os.environ["TEST_OLLAMA_MODEL"])
 
 
 class Spot(msgspec.Struct):
@@ -54,9 +62,14 @@ def test_ollamas_grammar_takes_the_schema_of_nested_arguments(uri):
     assert all(each.code in (None, "cut_off") and each.reply.startswith("{") for each in attempts), attempts
 
 
-def test_a_prompt_that_is_too_long_is_reported_and_not_cut(uri):
-    assert only_hold(play(uri, instructions="Find water. " * 20_000)).code == "prompt_too_long"
+def test_a_prompt_that_is_too_long_is_reported(uri):
+    """In OpenAI's dialect Ollama cannot be told not to cut it."""
+    run = play(uri, instructions="Find water. " * 20_000, limits=hortus.Limits(call_timeout_s=400))
+    if uri.startswith("ollama"):
+        assert only_hold(run).code == "prompt_too_long"
+    else:
+        assert "cut the prompt" in run.summary().warnings[0]
 
 
-def test_a_model_that_was_not_pulled_is_reported(uri):
-    assert only_hold(play("ollama://never-pulled")).code == "unknown_model"
+def test_a_model_that_was_not_pulled_is_reported(named):
+    assert only_hold(play(named("never-pulled"))).code == "unknown_model"

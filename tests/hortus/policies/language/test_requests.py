@@ -43,7 +43,7 @@ def test_options_reach_ollama_which_is_told_not_to_cut_the_prompt(ollama, monkey
         "num_ctx": 8192,
         "seed": request.seed,
     }
-    wanted = {"model": "team/small:1b", "think": False, "keep_alive": "1h", "truncate": False}
+    wanted = {"model": "team/small:1b", "think": False, "keep_alive": "1h", "truncate": False, "shift": False}
     assert wanted.items() <= request.body.items()
 
 
@@ -115,10 +115,20 @@ def test_the_deepest_arguments_that_are_read_can_be_logged(openai):
         assert play(openai.uri(), ticks=2).status == "finished", depth
 
 
-def test_wrong_arguments_are_a_rejection_that_the_agent_sees(model):
+def test_wrong_arguments_are_repaired_like_broken_json(model):
+    model.script(decision("move", dx=5, dy=0), MOVE)
+    trace = first_trace(play(model.uri()))
+    assert ([each.code for each in trace.attempts], trace.decision.arguments["dx"]) == (
+        ["invalid_arguments", None],
+        1,
+    )
+    assert "do not fit move. dx: 5 is not one of" in model.requests[1].chat[3]["content"]
+
+
+def test_arguments_that_stay_wrong_are_a_rejection_that_the_agent_sees(model):
     model.script(decision("move", dx=5, dy=0))
     assert first_trace(play(model.uri(), ticks=2)).tool_result.code == "invalid_arguments"
-    assert "invalid_arguments" in model.requests[1].chat[1]["content"]
+    assert "invalid_arguments" in model.requests[3].chat[1]["content"]
 
 
 def test_an_agent_passes_after_three_invalid_replies(model):

@@ -1,11 +1,17 @@
 """What is known to be wrong is refused before a run starts."""
 
+import os
+from contextlib import suppress
+from unittest import mock
+
+import hypothesis
 import pytest
+from hypothesis import settings, strategies
 
 from hortus import InvalidInput, Limits
 from hortus.policies import resolve
-from hortus.policies.language import prices
-from hortus.policies.language.model import LiteLLMModel
+from hortus.policies.language import litellm_files
+from hortus.policies.language.model import ChatModel
 from tests.hortus.policies.language.playing import PRICES, play
 from tests.support.scripted_model import require_litellm
 
@@ -21,7 +27,7 @@ from tests.support.scripted_model import require_litellm
     ],
 )
 def test_a_name_is_taken_whole(uri, model):
-    assert resolve(uri) == LiteLLMModel(model)
+    assert resolve(uri) == ChatModel(model)
 
 
 def test_options_get_their_types():
@@ -45,6 +51,10 @@ def test_options_get_their_types():
         ("ollama://m?input_cost_per_token=1e-6", "bad_policy_option", "both"),
         ("ollama://m?api_base=localhost:11434", "bad_policy_option", "must be a URL"),
         ("ollama://m?api_base=http://localhost:port", "bad_policy_option", "must be a URL"),
+        ("openai://", "bad_policy_uri", "the name of a model"),
+        ("openai://m?num_ctx=1", "unknown_policy_option", "num_ctx"),
+        ("openai://m?reasoning_effort=hihg", "bad_policy_option", "Did you mean high?"),
+        ("openai://m?api_key_env=gsk_hunter2", "bad_policy_option", "not the key itself"),
         ("litellm://openai/m?api_key=hunter2", "secret_in_uri", "environment variable"),
         ("litellm://openai/m?api_base=http://me:hunter2@localhost", "secret_in_uri", "environment variable"),
         ("litellm://openai/m?api_base=http://hunter2@localhost", "bad_policy_option", "no user or password"),
@@ -67,6 +77,10 @@ def test_a_mistake_gets_its_cause_and_remedy(uri, code, says):
         ("[::1]", "http://[::1]:11434"),
         ("box:80/ollama/", "http://box:80/ollama"),
         ("https://box", "https://box"),
+        ("::1", "http://[::1]:11434"),
+        ("localhost:", "http://localhost:11434"),
+        ('"box:99999"', "http://box:11434"),
+        ("ollama.com", "https://ollama.com"),
     ],
 )
 def test_ollama_host_is_read_as_ollama_reads_it(monkeypatch, given, address):
@@ -76,9 +90,11 @@ def test_ollama_host_is_read_as_ollama_reads_it(monkeypatch, given, address):
 
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
-    monkeypatch.setattr(prices, "find_spec", lambda name: None)
+    monkeypatch.setattr(litellm_files, "find_spec", lambda name: None)
     with pytest.raises(InvalidInput, match=r"pip install 'hortus\[litellm\]'"):
-        resolve("ollama://qwen3").check(needs_price=False)
+        resolve("litellm://anthropic/claude").check(needs_price=False)
+    for uri in ("ollama://qwen3", "openai://gpt-6-luna"):
+        resolve(uri).check(needs_price=True)
 
 
 def test_an_unknown_provider_gets_the_nearest_name():
@@ -87,19 +103,23 @@ def test_an_unknown_provider_gets_the_nearest_name():
         resolve("litellm://antropic/claude").check(needs_price=False)
 
 
-def test_the_providers_read_from_litellms_files_are_those_that_it_has(openai):
-    play(openai.uri())  # Imports it with the right settings.
-    import litellm
+def test_the_providers_read_from_litellms_files_are_those_that_it_has(litellm):
+    play(litellm.uri())  # Imports it with the right settings.
+    import litellm as library
 
-    assert {getattr(each, "value", each) for each in litellm.provider_list} <= prices.providers()
+    assert {getattr(each, "value", each) for each in library.provider_list} <= litellm_files.providers()
 
 
 @pytest.mark.parametrize(
     "uri",
     [
         "ollama://anything",
-        "litellm://openai/gpt-4o-mini",
-        "litellm://anthropic/claude-sonnet-4-5",
+        "openai://gpt-6-luna",
+        "openai://deepseek-chat?api_base=https://api.deepseek.com/v1",
+        "openai://any/model?api_base=https://openrouter.ai/api/v1",
+        "litellm://openrouter/any/model",
+        "litellm://azure/ours?base_model=gpt-4o-mini",
+        "litellm://anthropic/claude-sonnet-5-5",
         "litellm://gemini/gemini-2.5-flash",
     ],
 )
@@ -121,3 +141,11 @@ def test_a_dollar_cap_needs_a_price_on_resuming_too(openai):
     run = play(openai.uri(), limits=Limits(tokens=0))
     with pytest.raises(InvalidInput, match="price"):
         run.resume(limits=Limits(usd=1))
+
+
+@pytest.mark.parametrize("given", ["ollama://m?", "openai://m?", "litellm://a/m?", ""])
+@settings(max_examples=100, derandomize=True, database=None, deadline=None)
+@hypothesis.given(text=strategies.text("api_base=&?:/.%10[] think", max_size=30))
+def test_any_uri_and_any_ollama_host_give_a_model_or_a_message(given, text):
+    with suppress(InvalidInput), mock.patch.dict(os.environ, OLLAMA_HOST=text):
+        assert "://" in f"{(model := resolve(given + text))}{model.address}"

@@ -1,4 +1,4 @@
-"""Real workers. Each model worker takes seconds to import LiteLLM, so each test shows several things."""
+"""Real workers. Each test shows several things, since starting them takes time."""
 
 import json
 import zlib
@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 
 import hortus
+from hortus.policies.language.litellm_files import require_litellm
 from tests.hortus.policies.language.playing import CALL_TOKENS, CALL_USD, PRICES
 from tests.support.processes import kill
-from tests.support.scripted_model import Failure, decision
+from tests.support.project import HORTUS
+from tests.support.scripted_model import Failure, Reply, decision
 from tests.support.waiting import wait_until
 
 
@@ -87,26 +89,45 @@ def test_a_rate_is_counted_across_workers_and_restarts(project, server, openai):
     assert project.json("resume demo limits.rate_per_minute=6000")["status"] == "finished"
 
 
-def test_one_worker_has_200_calls_in_flight_and_no_other_process_imports_litellm(project, ollama):
-    ollama.hold()
-    play = start(project, ollama.uri(), "limits.usd=1", agents=200, ticks=1)
-    ollama.wait_for_in_flight(200)
+def test_one_worker_has_200_calls_in_flight_and_only_it_imports_litellm_if_any_does(project, model):
+    model.hold()
+    play = start(project, model.uri(**PRICES), "limits.usd=1000", agents=200, ticks=1)
+    model.wait_for_in_flight(200)
     # LiteLLM imports tiktoken, a shared library, which shows in the map of a process.
     loaders = [
         each.role for each in project.processes() if "tiktoken" in Path(f"/proc/{each.pid}/maps").read_text()
     ]
-    assert loaders == ["model"]
-    ollama.release()
-    assert play.wait(0).json["decisions"] == len(ollama.requests) == 200
+    assert loaders == ["model"] * (model.dialect == "litellm")
+    model.release()
+    assert play.wait(0).json["decisions"] == len(model.requests) == 200
 
 
-def test_a_slow_import_is_neither_a_timeout_nor_a_blocked_call(project, ollama):
+def test_more_agents_than_the_limit_on_open_files_all_get_a_connection(project, openai):
+    line = "ulimit -n 400; exec $0 play navigation env.num_agents=600 env.max_ticks=1 --json policy_uri=$1"
+    played = project.spawn("sh", "-c", line, HORTUS, openai.uri()).wait(0).json
+    assert played["decisions"] == len(openai.requests) == 600
+
+
+def test_a_refusal_is_shown_with_the_command_that_lets_its_agent_pass(project, openai):
+    openai.script(Reply(message={"refusal": "I would rather not."}), decision())
+    held = start(project, openai.uri(), agents=1, ticks=2).wait(3)
+    command = f"resolve {held.json['waiting'][0]['id']} --failed"
+    assert "I would rather not." in held.stderr and f"hortus {command}" in held.stderr
+    project.run(command)
+    assert (project.json("resume demo")["status"], len(openai.requests)) == ("finished", 2)
+
+
+def test_a_slow_import_is_neither_a_timeout_nor_a_blocked_call(project, litellm):
     """This import outlasts every limit, and what is reported is how it ends."""
     slow = project.write(
         "slow/litellm/__init__.py", "import time; time.sleep(4); raise ImportError('at last')"
     )
+    for name in ("types", "llms"):  # The command reads its list of providers there.
+        (slow.parent / name).symlink_to(require_litellm() / name)
     project.env["PYTHONPATH"] = str(slow.parent.parent)
-    play = start(project, ollama.uri(), "limits.call_timeout_s=0.2", "limits.outage_s=0.1", agents=1, ticks=1)
+    play = start(
+        project, litellm.uri(), "limits.call_timeout_s=0.2", "limits.outage_s=0.1", agents=1, ticks=1
+    )
     (hold,) = play.wait(3).json["waiting"]
     assert (hold["kind"], hold["code"]) == ("model", "missing_extra")
     assert "at last" in hold["message"]
@@ -131,12 +152,12 @@ def everything_in(client):
 
 def test_neither_an_echoed_key_nor_an_escape_code_gets_out(project, server, model):
     key, escapes = "plain0words0with0no0prefix", "\x1b]0;title\x07\x1b[2J\x9b2J"
-    project.env |= {f"{model.dialect.upper()}_API_KEY": key, "LITELLM_LOG": "DEBUG"}
+    project.env |= {model.key_variable: key, "LITELLM_LOG": "DEBUG"}
     words = f"Echo: {key} {escapes}"
     model.script(
         Failure(500, words),
         words,
-        json.dumps({"action": "move", "arguments": {words: 1}, "reason": words}),
+        *[json.dumps({"action": "move", "arguments": {words: 1}, "reason": words})] * 2,
         Failure(403, words),
     )
     project.run(

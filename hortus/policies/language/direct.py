@@ -1,0 +1,50 @@
+"""What the dialects that we speak ourselves have in common: sending JSON with a key, and counting tokens."""
+
+import json
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import msgspec
+
+from contracts.encoding import encode
+from hortus.policies.language.failures import Failure
+from hortus.policies.language.options import ModelOptions
+from workers.model import http_client
+
+T = TypeVar("T")
+
+
+async def post(model: ModelOptions, url: str, body: dict[str, Any], reply_type: type[T]) -> T:
+    """Options that are None are left out. Raises `Failure` unless the answer is a `reply_type`."""
+    headers, proxy = {"Content-Type": "application/json"}, http_client.proxy_for(url)
+    if key := model.key:
+        headers["Authorization"] = f"Bearer {key}"
+    if not (key.isascii() and key.isprintable()) or (model.api_key_env and not key):
+        raise Failure(401, "")
+    try:
+        response = await http_client.post(url, headers, encode(without_none(body)), proxy=proxy)
+    except http_client.NoResponse as error:
+        raise Failure(None, str(error), was_sent=error.was_sent, proxy=proxy) from None
+    try:
+        answer = json.loads(
+            response.body
+        )  # Unlike msgspec, it takes half of an emoji, which models do write.
+        if response.status == 200 and not answer.get("error"):
+            return msgspec.convert(answer, reply_type)
+    except (ValueError, AttributeError, RecursionError, msgspec.ValidationError):
+        pass
+    raise Failure(response.status, response.body.decode(errors="replace"), response.headers, proxy=proxy)
+
+
+def without_none(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def tokens(reported: object, texts: Iterable[str]) -> int:
+    """The count that was reported. If there is none, this estimates it, so that a limit of tokens still applies."""
+    return reported if isinstance(reported, int) and 0 < reported < 10**9 else -(-sum(map(len, texts)) // 4)
+
+
+def as_text(arguments: Any) -> str:
+    """A tool call's arguments come as JSON in a text from some servers, and as an object from others."""
+    return arguments if isinstance(arguments, str) else "" if arguments is None else json.dumps(arguments)
