@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 
 class Case(NamedTuple):
-    """`probe` names a module of `ours/`, and `world` a function of `ours/specs.py`."""
+    """`probe` names a module of `ours/`, and `world` a function of `ours/specs.py` or, for `cold`, a recipe."""
 
     agents: int
     ticks: int
     world: str = "loop"
     probe: str = "speed"
     latency_s: float = 0
+    over_http: bool = False
 
     @property
     def decisions(self) -> int:
@@ -18,10 +19,14 @@ class Case(NamedTuple):
 
     def __str__(self) -> str:
         model = f", {self.latency_s * 1000:.0f} ms model" if self.latency_s else ""
+        http = ", over HTTP" if self.over_http else ""
         probe = "" if self.probe == "speed" else f", {self.probe.replace('_', ' ')}"
-        return f"{self.world} {self.agents:,} x {self.ticks:,}{model}{probe}"
+        return f"{self.world} {self.agents:,} x {self.ticks:,}{model}{http}{probe}"
 
 
+HTTP = Case(agents=1000, ticks=3, latency_s=0.5, over_http=True)
+COLD_FAKE = Case(agents=1, ticks=1, world="navigation", probe="cold")
+COLD_HTTP = COLD_FAKE._replace(over_http=True)
 THROUGHPUT = Case(agents=100, ticks=20)
 LATENCY = Case(agents=1, ticks=200)
 FANOUT = Case(agents=1000, ticks=3, latency_s=0.5)
@@ -36,6 +41,8 @@ EARLY_KILL = Case(agents=100, ticks=10, probe="resume")
 LATE_KILL = Case(agents=100, ticks=100, probe="resume")
 
 SCENARIOS = {
+    "http": [HTTP],
+    "cold": [COLD_FAKE, COLD_HTTP],
     "throughput": [THROUGHPUT],
     "latency": [LATENCY],
     "fanout": [FANOUT],
@@ -47,5 +54,4 @@ SCENARIOS = {
     "worker-memory": [SHORT_LIFE, LONG_LIFE],
     "resume": [EARLY_KILL, LATE_KILL],
 }
-WITH_PEERS = {THROUGHPUT, LATENCY}
 ONE_TRIAL = {SHORT_LIFE, LONG_LIFE}  # Slow, and memory does not vary with the machine's load.

@@ -11,11 +11,14 @@ from benchmarks.errors import BenchmarkError
 
 # Every peer gets uvloop, which FastStream's own command line would pick.
 EVENT_LOOP = "uvloop==0.24.0"
+AIOHTTP = "aiohttp==3.14.5"
+OPENAI_SDK = ["openai[aiohttp]==3.76.1", AIOHTTP]
 LIBRARIES = {
-    "dbos": ["dbos==3.9.0", "sqlalchemy==2.1.10", "psycopg[binary]==3.3.11"],
+    "aiohttp": [AIOHTTP, "msgspec==0.23.0"],
+    "dbos": ["dbos==3.9.0", "sqlalchemy==2.1.10", "psycopg[binary]==3.3.11", *OPENAI_SDK],
     "faststream": ["faststream[redis]==0.7.8", "redis==8.2.1", "hiredis==3.5.0", "pydantic==2.14.4"],
-    "langgraph": ["langgraph==1.3.6", "langgraph-checkpoint-sqlite==3.1.2", "aiosqlite==0.22.1"],
-    "temporal": ["temporalio==1.38.0", "protobuf==7.37.1"],
+    "langgraph": ["langgraph==1.3.6", "langgraph-checkpoint-sqlite==3.1.2", "aiosqlite==0.22.1", *OPENAI_SDK],
+    "temporal": ["temporalio==1.38.0", "protobuf==7.37.1", *OPENAI_SDK],
 }
 SERVERS = {"postgres": "postgresql=18.6", "temporal": "temporalio-cli=1.7.0"}
 

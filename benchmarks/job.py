@@ -14,18 +14,22 @@ ANSWER = "figures.json"
 
 
 class Job(NamedTuple):
-    """`address` is that of the trial's server, if it has one. Its store is the working directory."""
+    """`address` is that of the trial's server, if it has one. Its store is the working directory.
+
+    `model_url` is the base URL of the mock model, if the case is over HTTP.
+    """
 
     case: Case
     address: str | None
+    model_url: str | None
 
     def as_environment(self) -> dict[str, str]:
         return {VARIABLE: json.dumps(self)}
 
 
 def current_job() -> Job:
-    case, address = json.loads(os.environ[VARIABLE])
-    return Job(Case(*case), address)
+    case, address, model_url = json.loads(os.environ[VARIABLE])
+    return Job(Case(*case), address, model_url)
 
 
 def speed_figures(case: Case, seconds: float) -> Figures:

@@ -12,10 +12,10 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from benchmarks import report, runtimes
-from benchmarks.cases import ONE_TRIAL, SCENARIOS, WITH_PEERS, Case
+from benchmarks.cases import ONE_TRIAL, SCENARIOS, Case
 from benchmarks.errors import BenchmarkError
 from benchmarks.results import Results
-from benchmarks.sandbox import add_cache_option
+from benchmarks.sandbox import add_cache_option, allow_open_files
 
 
 def main() -> int:
@@ -28,6 +28,7 @@ def main() -> int:
     for runtime in chosen:
         runtimes.prepare(runtime, options.cache)
 
+    allow_open_files()
     results, failed = Results(), False
     for count, (runtime, case) in enumerate(trials, start=1):
         try:
@@ -51,11 +52,12 @@ def plan(scenarios: list[str], only: list[str], trials: int) -> list[tuple[str, 
         for case in cases
         if trial == 0 or case not in ONE_TRIAL
         for runtime in only
-        if runtime == runtimes.HORTUS or case in WITH_PEERS
+        if runtime == runtimes.HORTUS or case in runtimes.PEERS[runtime].cases
     ]
     if not planned:
         raise BenchmarkError(
-            "Nothing to run. Peers run throughput and latency only, and --trials starts at 1."
+            "Nothing to run. Peers run only http, throughput and latency, aiohttp runs only the first, "
+            "faststream runs only the other two, and --trials starts at 1."
         )
     return planned
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import install, servers
-from benchmarks.cases import Case
+from benchmarks.cases import HTTP, LATENCY, THROUGHPUT, Case
 from benchmarks.job import ANSWER, Figures, Job
 from benchmarks.sandbox import Sandbox, open_sandbox
 
@@ -20,9 +20,11 @@ class Peer(NamedTuple):
     guarantee: str
     server: str | None = None
     workers: tuple[str, ...] = ()
+    cases: tuple[Case, ...] = (HTTP, THROUGHPUT, LATENCY)
 
 
 PEERS = {
+    "aiohttp": Peer("aiohttp", "a bare loop in lockstep, which stores nothing", cases=(HTTP,)),
     "dbos-sqlite": Peer("dbos", "each step committed to SQLite (WAL)"),
     "dbos-postgres": Peer("dbos", "each step committed to PostgreSQL", "postgres"),
     "langgraph": Peer("langgraph", 'each node committed to SQLite (WAL), durability="sync"'),
@@ -30,7 +32,11 @@ PEERS = {
         "temporal", "local activities; development server on SQLite, limits raised", "temporal", ("worker",)
     ),
     "faststream": Peer(
-        "faststream", "appendfsync always, a dedupe guard, no reclaiming", "redis", ("agent", "model", "tool")
+        "faststream",
+        "appendfsync always, a dedupe guard, no reclaiming",
+        "redis",
+        ("agent", "model", "tool"),
+        cases=(THROUGHPUT, LATENCY),
     ),
 }
 
@@ -45,24 +51,37 @@ def prepare(runtime: str, cache: Path) -> None:
 
 def trial(runtime: str, case: Case, cache: Path) -> Figures:
     with open_sandbox(cache) as sandbox:
+        model_url = servers.model(sandbox, case.latency_s) if case.over_http else None
         if runtime == HORTUS:
-            _start_hortus(sandbox, case)
+            _start_hortus(sandbox, case, model_url)
         else:
-            _start_peer(sandbox, case, PEERS[runtime], cache)
+            _start_peer(sandbox, case, model_url, PEERS[runtime], cache)
         answer = sandbox.folder / ANSWER
         sandbox.wait_for(answer.exists)
-        return json.loads(answer.read_text())
+        figures = json.loads(answer.read_text())
+        if model_url:
+            warm_up = 0 if runtime == HORTUS else 1  # A peer makes one decision before it is timed.
+            figures["bytes/request"] = _mean_request_bytes(sandbox, model_url, case.decisions + warm_up)
+        return figures
 
 
-def _start_hortus(sandbox: Sandbox, case: Case) -> None:
+def _mean_request_bytes(sandbox: Sandbox, model_url: str, expected: int) -> float:
+    """Fails if a call was left out or made twice, since the time would then be that of other work."""
+    counts = servers.model_counts(model_url)
+    if counts.requests != expected:
+        raise sandbox.failure(f"The model got {counts.requests:,} requests, and not {expected:,}")
+    return counts.body_bytes / counts.requests
+
+
+def _start_hortus(sandbox: Sandbox, case: Case, model_url: str | None) -> None:
     # Two probes look inside the server, so they get one of ours. The rest use the embedded one.
     address = servers.redis(sandbox) if case.probe in ("storage", "resume") else None
-    sandbox.environment |= Job(case, address).as_environment()
+    sandbox.environment |= Job(case, address, model_url).as_environment()
     sandbox.environment["HORTUS_SERVER"] = str(servers.redis_program())
     sandbox.start(sys.executable, "-m", "benchmarks.ours")
 
 
-def _start_peer(sandbox: Sandbox, case: Case, peer: Peer, cache: Path) -> None:
+def _start_peer(sandbox: Sandbox, case: Case, model_url: str | None, peer: Peer, cache: Path) -> None:
     match peer.server:
         case "redis":
             address = servers.redis(sandbox)
@@ -72,7 +91,7 @@ def _start_peer(sandbox: Sandbox, case: Case, peer: Peer, cache: Path) -> None:
             address = servers.temporal(sandbox, install.server(cache, "temporal"))
         case _:
             address = None
-    sandbox.environment |= Job(case, address).as_environment()
+    sandbox.environment |= Job(case, address, model_url).as_environment()
     program = [install.library(cache, peer.library), "-m", f"benchmarks.peers.on_{peer.library}"]
     for role in (*peer.workers, "client"):
         sandbox.start(*program, role)

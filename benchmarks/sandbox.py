@@ -2,6 +2,8 @@
 
 import argparse
 import os
+import resource
+import secrets
 import signal
 import subprocess
 import time
@@ -15,9 +17,11 @@ from benchmarks.errors import BenchmarkError
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 DEADLINE_S = 120
+OPEN_FILES = 8192  # Each agent has a connection to the model, and the usual limit is 1,024 or less.
 OVERRIDES = {
     "PYTHONPATH": str(CHECKOUT),
     "PYTHONDONTWRITEBYTECODE": "",  # Or else each start compiles every module again.
+    "OPENAI_API_KEY": secrets.token_hex(),  # The mock takes any key, and must not get the user's own.
     # No peer reports home.
     "DO_NOT_TRACK": "1",
     "LANGCHAIN_TRACING_V2": "false",
@@ -83,6 +87,14 @@ def add_cache_option(parser: argparse.ArgumentParser) -> None:
         default=os.environ.get("HORTUS_BENCHMARK_CACHE") or str(user_cache / "hortus-benchmarks"),
         help="holds the peers and the trials' stores, on a real disk (HORTUS_BENCHMARK_CACHE; %(default)s)",
     )
+
+
+def allow_open_files() -> None:
+    """Raise this process's limit, which the trials' processes inherit."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 @contextmanager

@@ -1,15 +1,20 @@
-"""Servers for one trial, each syncing every commit to disk. Each function returns an address."""
+"""Servers for one trial. Each store syncs every commit to disk. A function that starts one returns its address."""
 
+import json
 import os
 import secrets
 import shutil
 import signal
 import socket
 import subprocess
-from contextlib import ExitStack
+import sys
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
 
+from benchmarks import mock_model
 from benchmarks.errors import BenchmarkError
 from benchmarks.sandbox import Sandbox
 
@@ -80,6 +85,19 @@ def temporal(sandbox: Sandbox, programs: Path) -> str:
     )
     sandbox.wait_for(lambda: "Metrics:" in sandbox.log.read_text())  # The end of its banner.
     return f"{LOOPBACK}:{port}"
+
+
+def model(sandbox: Sandbox, latency_s: float) -> str:
+    [port] = _free_ports(1)
+    sandbox.start(sys.executable, "-m", mock_model.__name__, port, str(latency_s))
+    sandbox.wait_for(lambda: mock_model.READY in sandbox.log.read_text())
+    return f"http://{LOOPBACK}:{port}/v1"
+
+
+def model_counts(url: str) -> mock_model.Counts:
+    with closing(HTTPConnection(urlsplit(url).netloc, timeout=10)) as connection:
+        connection.request("GET", "/counts")
+        return mock_model.Counts(**json.load(connection.getresponse()))
 
 
 def _free_ports(count: int) -> list[str]:

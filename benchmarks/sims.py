@@ -11,7 +11,7 @@ import tempfile
 import time
 from statistics import median
 
-LEAST_RATIO = 0.5
+LEAST_RATIO = 0.6
 
 
 def rate(*words: str) -> float:

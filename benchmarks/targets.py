@@ -8,7 +8,7 @@ from benchmarks.results import Results
 from benchmarks.runtimes import HORTUS, PEERS
 
 RATE = "decisions/s"
-WORKFLOW_PEERS = [name for name in PEERS if name != "faststream"]
+WORKFLOW_PEERS = [name for name in PEERS if name not in ("aiohttp", "faststream")]
 
 Figure = Callable[[Results], float]
 
@@ -36,7 +36,11 @@ def best_rate(peers: list[str]) -> Figure:
 
 
 def best_latency(results: Results) -> float:
-    return min(results.median(peer, cases.LATENCY, "ms/decision") for peer in PEERS)
+    return min(results.median(peer, cases.LATENCY, "ms/decision") for peer in [*WORKFLOW_PEERS, "faststream"])
+
+
+def best_http_time(peers: list[str]) -> Figure:
+    return lambda results: min(results.median(peer, cases.HTTP, "s") for peer in peers)
 
 
 def slowdown(case: cases.Case, *, against: cases.Case) -> Figure:
@@ -50,9 +54,24 @@ def worst_memory_growth(results: Results) -> float:
 
 TARGETS = [
     Target(
+        "1,000 agents over HTTP: time over the bare loop's",
+        ratio(ours(cases.HTTP, "s"), best_http_time(["aiohttp"])),
+        at_most=1.75,
+    ),
+    Target(
+        "1,000 agents over HTTP: the best time of DBOS, LangGraph and Temporal over ours",
+        ratio(best_http_time(WORKFLOW_PEERS), ours(cases.HTTP, "s")),
+        at_least=4,
+    ),
+    Target(
+        "Cold start: time with openai:// over that with fake://",
+        ratio(ours(cases.COLD_HTTP, "s"), ours(cases.COLD_FAKE, "s")),
+        at_most=1.3,
+    ),
+    Target(
         "100 agents: rate over the best of DBOS, LangGraph and Temporal",
         ratio(ours(cases.THROUGHPUT), best_rate(WORKFLOW_PEERS)),
-        at_least=10,
+        at_least=15,
     ),
     Target(
         "100 agents: rate over FastStream's",

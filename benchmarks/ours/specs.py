@@ -1,16 +1,27 @@
 """A case as a RunSpec."""
 
 import hortus
+from benchmarks import prompts
 from benchmarks.cases import Case
-from benchmarks.ours.walk import Walk, Walker
+from benchmarks.ours.walk import Walk, Walker, WalkWithNotes
 from hortus.worlds.garden import Garden
 from tests.hortus.api.shop import BUYER, Market
 
+ALONE = {"history": 0, "memory": 0, "messages": False}  # The peers' agents have none of these either.
+
 
 def loop(case: Case, policy: hortus.Model | None = None) -> hortus.RunSpec:
-    # The peers' agents have no history, memories or messages either.
     policy = policy or Walker(case.latency_s)
-    return _spec(case, Walk(turns=case.ticks), policy=policy, history=0, memory=0, messages=False)
+    return _spec(case, Walk(turns=case.ticks), policy=policy, **ALONE)
+
+
+def loop_over_http(case: Case, model_url: str) -> hortus.RunSpec:
+    world, policy = WalkWithNotes(turns=case.ticks), language_model(model_url)
+    return _spec(case, world, policy=policy, instructions=prompts.INSTRUCTIONS, **ALONE)
+
+
+def language_model(model_url: str) -> str:
+    return f"openai://{prompts.MODEL}?api_base={model_url}"
 
 
 def garden(case: Case) -> hortus.RunSpec:

@@ -5,5 +5,6 @@ from benchmarks.ours import driver, specs
 
 
 def measure(job: Job) -> Figures:
-    run = driver.play(job, specs.BY_WORLD[job.case.world](job.case))
-    return speed_figures(job.case, run.seconds)
+    case = job.case
+    spec = specs.loop_over_http(case, job.model_url) if job.model_url else specs.BY_WORLD[case.world](case)
+    return speed_figures(case, driver.play(job, spec).seconds)

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 import hortus
-from benchmarks import loop
+from benchmarks import loop, prompts
 
 
 class Move(hortus.Action):
@@ -49,6 +49,13 @@ class Walk(hortus.World[State]):
     def evolve(self, state, event, actor_id):
         state.last_moves[actor_id] = event
         return state
+
+
+class WalkWithNotes(Walk):
+    """Its views fill half of a language model's prompt."""
+
+    def observe(self, state, actor_id):
+        return prompts.with_notes(super().observe(state, actor_id))
 
 
 class Walker(Struct):

@@ -9,12 +9,13 @@ from dbos import DBOS, SetWorkflowID
 
 from benchmarks import loop
 from benchmarks.job import current_job
+from benchmarks.peers.model import ask
 from benchmarks.peers.timing import measure
 
 
 @DBOS.step()
 async def model(observation: dict) -> dict:
-    return await loop.model(observation)
+    return await ask(observation)
 
 
 @DBOS.step()

@@ -7,6 +7,7 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import END, START, StateGraph
 
 from benchmarks import loop
+from benchmarks.peers.model import ask
 from benchmarks.peers.timing import measure
 
 
@@ -16,7 +17,7 @@ class State(TypedDict):
 
 
 async def model(state: State) -> dict:
-    return {"decision": await loop.model(loop.observe(state["event"]))}
+    return {"decision": await ask(loop.observe(state["event"]))}
 
 
 async def tool(state: State) -> dict:

@@ -13,14 +13,16 @@ with workflow.unsafe.imports_passed_through():
 
     from benchmarks import loop
     from benchmarks.job import current_job
+    from benchmarks.peers.model import ask
     from benchmarks.peers.timing import measure
 
 QUEUE = "peer"
+TASK_TIMEOUT = timedelta(seconds=120)  # With the default of 10 s, a busy worker would repeat its calls.
 
 
 @activity.defn
 async def model(observation: dict) -> dict:
-    return await loop.model(observation)
+    return await ask(observation)
 
 
 @activity.defn
@@ -43,7 +45,9 @@ async def main(role: str) -> None:
     client = await Client.connect(current_job().address)
     if role == "client":
         await measure(
-            lambda event: client.execute_workflow(Agent.run, event, id=event["agent"], task_queue=QUEUE)
+            lambda event: client.execute_workflow(
+                Agent.run, event, id=event["agent"], task_queue=QUEUE, task_timeout=TASK_TIMEOUT
+            )
         )
     else:
         await Worker(
