@@ -3,6 +3,7 @@
 import json
 import shutil
 import tarfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -66,6 +67,17 @@ def test_its_paused_run_goes_on(kept):
     (moved,) = [each for each in kept.json("status")["waiting"] if each["run"] == "moved"]
     kept.run("approve", moved["id"])
     assert kept.json("resume moved")["status"] == "finished"
+
+
+@pytest.mark.parametrize("release", [HERE / "stored/0.1.0"], ids=["0.1.0"])
+def test_a_run_of_format_1_stays_in_it_and_so_do_its_forks(kept):
+    """Workers of that release may still be serving them."""
+    kept.run("fork garden --at-tick 2 --run twig policy_uri=random://")
+    kept.run("export twig twig.hortus")
+    with zipfile.ZipFile(kept.root / "twig.hortus") as archive:
+        assert json.loads(archive.read("manifest.json"))["hortus_archive"] == 1
+        assert not any(b'"schema_version":2' in archive.read(name) for name in archive.namelist())
+    assert kept.json("code desk", code=2)["error"]["code"] == "no_stored_code"
 
 
 def test_its_foundry_evaluates_and_its_solve_goes_on(kept):

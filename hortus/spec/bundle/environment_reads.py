@@ -23,7 +23,7 @@ _HARMLESS = {
     *("Path", "resolve", "absolute", "with_name", "with_suffix", "abspath", "realpath", "dirname", "join"),
 }
 _SECRET_NAME = re.compile(r"api_?key|password|passwd|secret|authorization|(^|_)(token|pass)$", re.IGNORECASE)
-_RANDOM_WORD = re.compile(r"(?=[\w+=-]*\d)(?=[\w+=-]*[a-zA-Z])(?<![\w+=-])[\w+=-]{16,}", re.ASCII)
+_RANDOM_WORD = re.compile(r"(?<![\w+=-])(?=[\w+=-]*\d)(?=[\w+=-]*[a-zA-Z])[\w+=-]{16,}", re.ASCII)
 _SHORTEST, _ALWAYS_A_KEY = 8, 20
 _MOST_TEXTS_IN_SETTINGS = 200
 

@@ -1,5 +1,7 @@
 """Promise 8: workers run the code and the values that a script had when it called."""
 
+import json
+
 import pytest
 
 from tests.hortus.spec.programs import HELPER, PROGRAMS, guarded, plain, printed
@@ -369,3 +371,13 @@ def test_an_evaluation_cannot_spoil_the_next_through_its_directory_or_environmen
     project.run("register duct.py --yes --no-probe")
     found = project.json("solve --objective loss --x0 0 --method SLSQP")
     assert (round(found["x"][0], 3), round(found["objective"], 3)) == (3, 1)
+
+
+def test_an_evaluators_outputs_keep_their_order(project):
+    project.write(
+        "beam.py", "import numpy as np\ndef beam(x): return {'mass': np.int64(2), 'bend': x[0] ** 2}"
+    )
+    project.run("register beam.py --yes")
+    assert list(project.json("evaluate beam --x 3")["value"].items()) == [("mass", 2), ("bend", 9)]
+    project.run("solve --objective beam.bend --x0 1 --method SLSQP --run s")
+    assert list(json.loads(project.json("table s points")[0]["outputs"])) == ["mass", "bend"]
