@@ -15,6 +15,8 @@ _SECRET_SHAPE = re.compile(
 _SHORTEST_SECRET = 8
 _MOST_CHARS = 20_000
 
+_declared: set[str] = set()
+
 
 def redacted(text: str, secrets: Iterable[str] | None = None) -> str:
     """A caller with many texts can look up the `secrets` once."""
@@ -33,8 +35,15 @@ def stored_text(text: str) -> str:
     return text if len(text) <= _MOST_CHARS else f"{text[:half]}\n[...]\n{text[-half:]}"
 
 
+def declare_secret(variable: str) -> None:
+    """The user has said that this variable holds a key, whatever its name."""
+    if variable not in _declared:
+        _declared.add(variable)
+        _secret_names.cache_clear()
+
+
 def is_secret_name(variable: str) -> bool:
-    return bool(_SECRET_NAME.search(variable))
+    return variable in _declared or bool(_SECRET_NAME.search(variable))
 
 
 @lru_cache(maxsize=1)

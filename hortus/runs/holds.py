@@ -7,6 +7,8 @@ recorded, and an answer that gives a result loses to a late result that is alrea
 import time
 from typing import Any, Literal, cast
 
+from msgspec import UNSET
+
 from bus.commit import commit
 from bus.commit_plan import Commit
 from bus.connection.store import Store
@@ -73,7 +75,10 @@ def unknown_hold(hold_id: str) -> InvalidInput:
 def _let_pass(store: Store, uid: str, hold: Hold, request_id: str) -> None:
     """The turn gets a record with no Decision. A resume finds it, and asks the model nothing."""
     turn = evidence.attempts(store, uid, "model", request_id)[-1].turn
-    passed = Decided(turn=turn, decision=None, why_passed=hold.code, at=round(time.time(), 4))
+    why = (
+        hold.code if headers.require(store, uid).schema_version > 1 else UNSET
+    )  # Format 1 has no such field.
+    passed = Decided(turn=turn, decision=None, why_passed=why, at=round(time.time(), 4))
     if commit(store, uid, Commit([passed], released=[hold.subject], stands_on=turn.position)).outcome != "ok":
         raise InvalidInput(
             "already_settled", f"This turn has a result already. See: hortus trace {request_id}"

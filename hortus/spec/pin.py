@@ -26,10 +26,11 @@ from contracts.world import Action, World, action_name
 from hortus import policies
 from hortus.policies.language.model import ChatModel
 from hortus.policies.trained.model import TrainedModel
+from hortus.spec.available import has_available_hook
 from hortus.spec.bundle.bundler import Bundler
 from hortus.spec.code_refs import code_of, import_path, rebuilt, sources_of
 from hortus.spec.loaders import TodaysLoader, load_as_played
-from hortus.spec.validate import checked_spec, has_available_hook, mistake, user_errors
+from hortus.spec.validate import checked_spec, mistake, user_errors
 from workers.engine.builtin_actions import BUILT_IN_ACTIONS
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules

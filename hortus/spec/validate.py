@@ -1,7 +1,5 @@
 """Checking the values that a user filled in. msgspec checks types only when it decodes, so it has not seen these."""
 
-import inspect
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,10 +16,8 @@ from contracts.errors import HortusError, InvalidInput
 from contracts.ids import RESERVED_ACTORS
 from contracts.spec import MAX_AGENTS, Agent, Limits, Mode, RunSpec, Waking
 from contracts.world import World
-from workers.engine.projection import Projection
 from workers.usercode.deadline import Overdue
 from workers.usercode.origins import where
-from workers.usercode.statements import nested
 
 _Shown = Annotated[int, Meta(ge=0, le=1_000)]
 _AGENT_FIELDS: dict[str, Any] = {
@@ -123,33 +119,3 @@ def _converted(value: object, annotation: Any, what: str) -> Any:
         return msgspec.convert(value, annotation)
     except (TypeError, ValueError, msgspec.MsgspecError) as error:
         raise mistake(f"{what} cannot be {value!r:.80}: {error}.") from None
-
-
-def has_available_hook(beginning: Projection) -> bool:
-    """A world may have had a field or a helper named `available` before Hortus gave that name a meaning."""
-    rules, method = beginning.rules, getattr(type(beginning.world), "available", None)
-    if not (rules.overrides("available") and inspect.isfunction(method)):
-        return False
-    parameters = list(inspect.signature(beginning.world.available).parameters)
-    if len(parameters) != 2:
-        return False
-    for actor_id in beginning.agents[:100]:
-        try:
-            given: object = beginning.world.available(beginning.state, actor_id)
-        except Exception as error:
-            given = error
-        if names := rules.action_names(given):
-            return True
-        if names is None:
-            if parameters[1].startswith(("actor", "agent")):
-                warnings.warn(
-                    f"{rules.place('available')} gave {given!r:.80}, and not action classes. So it does not limit "
-                    "which actions are offered. If it is not meant to, give it another name.",
-                    stacklevel=1,
-                )
-            return False
-    # Nothing is available at the start, so only the method's code can show what it is for.
-    words = {word for code in nested(method.__code__) for word in code.co_names}
-    return not words.isdisjoint(
-        ["actions", *(cls.__name__ for cls in rules.world.actions)]
-    ) or "Action" in str(method.__annotations__.get("return"))

@@ -15,6 +15,7 @@ from contracts.records import Answered, Input, Observed, Record, record_key
 from contracts.stored_spec import CodeRef, StoredSpec
 from workers.engine.projection import Diverged, Projection
 from workers.engine.rules import Rules
+from workers.redaction import declare_secret
 from workers.replay import fold, project, reach, rules_of
 from workers.usercode.isolation import load_warnings
 from workers.usercode.loader import Loader
@@ -37,7 +38,11 @@ class ServedRun:
 
     @cached_property
     def spec(self) -> StoredSpec:
-        return read_spec_with_code(self.store, self.header)
+        spec = read_spec_with_code(self.store, self.header)
+        for policy in spec.policies:  # Every role must know, since a tool may return the key too.
+            if isinstance(policy.config, dict) and isinstance(name := policy.config.get("api_key_env"), str):
+                declare_secret(name)
+        return spec
 
     @cached_property
     def rules(self) -> Rules:

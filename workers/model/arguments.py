@@ -1,10 +1,11 @@
 """Fitting a model's arguments to an action's schema. Small models write "5" for 5, and null for a default."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
-from itertools import chain, islice, repeat
+from itertools import chain, filterfalse, islice, repeat
 from typing import Any, NoReturn
 
 import msgspec
@@ -36,10 +37,18 @@ def faults(arguments: dict[str, Any], tool: ToolSchema) -> str:
     validator = _validator(encode(tool.parameters))
     if validator is None or validator.is_valid(arguments):
         return ""
-    errors = islice(validator.iter_errors(arguments), 5)
+    errors = islice(filterfalse(_is_tolerated, validator.iter_errors(arguments)), 5)
     return " ".join(
         f"{'.'.join(map(str, it.instance_path)) or 'arguments'}: {it.message:.200}." for it in errors
     )
+
+
+def _is_tolerated(error: Any) -> bool:
+    """Python's types take these: a set with repeats, and letters outside ASCII for a pattern's `\\w`."""
+    with suppress(re.error):
+        if error.schema_path[-1:] == ["pattern"]:
+            return bool(re.search(error.kind.pattern, error.instance))
+    return bool(error.schema_path[-1:] == ["uniqueItems"])
 
 
 @lru_cache(maxsize=1024)
@@ -63,18 +72,22 @@ def _fitted(value: Any, schema: Any, root: Schema, depth: int = 0) -> Any:
     allowed = {kind for option in options for kind in _types_of(option)}
     if "any" in allowed or depth > MAX_NESTING:
         return value
+    if json_type(value) in _NUMBERS and any(option.get("format") == "decimal" for option in options):
+        return str(value)
     if not isinstance(value := _converted(value, allowed), dict | list):
         return value
     options = [option for option in options if json_type(value) in _types_of(option)]
     if isinstance(value, dict) and len(options) > 1:
         options = [option for option in options if _may_be(value, option)]
+        # A reply to a strict schema has all the properties of the member that it chose.
+        options = [it for it in options if it.get("properties", {}).keys() == value.keys()] or options
     if len(options) != 1:
         return value
     own, inner = options[0], partial(_fitted, root=root, depth=depth + 1)
     if isinstance(value, list):
         return list(map(inner, value, chain(own.get("prefixItems", ()), repeat(own.get("items")))))
     properties, rest = own.get("properties", {}), own.get("additionalProperties")
-    optional = properties.keys() - set(own.get("required", ()))
+    optional = properties.keys() - set(required_in(own))
     return {
         name: inner(item, properties.get(name, rest))
         for name, item in value.items()
@@ -88,7 +101,7 @@ def _converted(value: Any, allowed: set[str]) -> Any:
             read = json.loads(value.lower() if value in ("True", "False") else value)
             if json_type(read) in allowed or (json_type(read) in _NUMBERS and allowed & _NUMBERS):
                 value = read
-    is_whole = type(value) is float and value.is_integer()
+    is_whole = type(value) is float and value.is_integer() and abs(value) < 2**53
     return int(value) if is_whole and allowed & _NUMBERS == {"integer"} else value
 
 
@@ -103,9 +116,14 @@ def _may_be(value: dict[str, Any], option: Schema) -> bool:
         if name not in properties:
             return False
         choices = choices_of(properties[name]) if isinstance(properties[name], dict) else []
-        if len(choices) == 1 and item != choices[0]:
+        if len(choices) == 1 and item not in (None, choices[0]):
             return False
     return True
+
+
+def required_in(option: Schema) -> list[str]:
+    """Old schemas have `"required": true` on a property itself."""
+    return names if isinstance(names := option.get("required"), list) else []
 
 
 def choices_of(option: Schema) -> list[Any]:

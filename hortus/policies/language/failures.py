@@ -86,9 +86,7 @@ def translate(failure: Failure, model: ModelOptions, *, has_answered: bool) -> H
     who = redacted(f"{model} at {model.address}" if model.address else str(model))
     if failure.proxy:
         who += f", through the proxy {urlsplit(failure.proxy).netloc.rpartition('@')[2]},"
-    line = " ".join(
-        _PREFIXES.sub("", redacted(hidden(model.key, failure.message)).partition("\nTraceback")[0]).split()
-    )
+    line = " ".join(_PREFIXES.sub("", redacted(failure.message).partition("\nTraceback")[0]).split())
     said = f"It said: {line[:_MAX_QUOTED_CHARS]}{'...' if len(line) > _MAX_QUOTED_CHARS else ''}"
 
     if not failure.was_sent:
@@ -135,10 +133,6 @@ def translate(failure: Failure, model: ModelOptions, *, has_answered: bool) -> H
             "overloaded", f"{who} is overloaded. {said}", retry_after_s=_retry_after_s(failure)
         )
     return NetworkFailure("server_error", f"{who} failed. {said}", retry_after_s=_retry_after_s(failure))
-
-
-def hidden(key: str, text: str) -> str:
-    return text.replace(key, "[redacted]") if len(key) >= 8 else text
 
 
 def _has_no_quota(failure: Failure) -> bool:

@@ -7,7 +7,7 @@ import msgspec
 
 from contracts.encoding import encode
 from hortus.policies.language.options import ModelOptions
-from workers.model.arguments import choices_of, json_type
+from workers.model.arguments import choices_of, json_type, required_in
 from workers.model.prompts import Schema, rewritten
 
 # Grammars such as Ollama's expand every repetition, and fail at a few thousand.
@@ -54,8 +54,11 @@ def _with_schema(model: ModelOptions, schema: Schema) -> list[Form]:
     if model.is_claude:  # Anthropic closes an open object, so the model could send only {}.
         return [_form(asking(schema=schema))] if is_closed else []
     is_openai = model.provider in ("openai", "azure", "openrouter")
-    strict = [_form(asking(schema=rewritten(schema, _strict), strict=True), is_strict=True)]
-    return [*(strict if is_openai and is_closed else ()), _form(asking(schema=schema))]
+    can_be_strict = is_openai and is_closed and not any(map(_would_change_meaning, _parts(schema)))
+    lax = _form(asking(schema=schema))
+    if not can_be_strict:
+        return [lax]
+    return [_form(asking(schema=rewritten(schema, _strict), strict=True), is_strict=True), lax]
 
 
 def _portable(part: Schema) -> Schema:
@@ -99,9 +102,20 @@ def _is_open(part: Schema) -> bool:
     """Whether it allows values that it does not describe, as `dict[str, int]` and `Any` do."""
     kinds = part.get("type") or []
     if "object" in kinds:
-        return part.get("additionalProperties") is not False or "patternProperties" in part
-    return ("array" in kinds and "items" not in part) or part.keys().isdisjoint(
+        takes_any = not all(isinstance(each, dict) for each in part.get("properties", {}).values())
+        return takes_any or part.get("additionalProperties") is not False or "patternProperties" in part
+    return ("array" in kinds and not isinstance(part.get("items"), dict)) or part.keys().isdisjoint(
         ("type", "anyOf", "oneOf", "$ref")
+    )
+
+
+def _would_change_meaning(part: Schema) -> bool:
+    """A strict schema has null stand for a property that is left out, but null may mean something else there."""
+    return any(
+        b'"null"' in encode([each.get("type"), each.get("anyOf"), each.get("oneOf")])
+        and each.get("default", "unknown") is not None
+        for name, each in part.get("properties", {}).items()
+        if name not in required_in(part)
     )
 
 
@@ -112,19 +126,18 @@ def _strict(part: Schema) -> Schema:
     if "oneOf" in part:
         part["anyOf"] = part["oneOf"]
     if "object" in part.get("type", ()):
-        required, properties = part.get("required", ()), part.get("properties", {})
+        required, properties = required_in(part), part.get("properties", {})
         part["properties"] = {
-            name: each
-            if name in required
-            else {"anyOf": [*each.get("anyOf", [each]), *_null_unless_in(each)]}
-            for name, each in properties.items()
+            name: it if name in required else _or_null(it) for name, it in properties.items()
         }
         part["required"] = list(properties)
     return {keyword: value for keyword, value in part.items() if keyword in _STRICT_KEYWORDS}
 
 
-def _null_unless_in(part: Schema) -> list[Schema]:
-    return [] if {"type": "null"} in part.get("anyOf", ()) else [{"type": "null"}]
+def _or_null(part: Schema) -> Schema:
+    if "anyOf" not in part:
+        return {"anyOf": [part, {"type": "null"}]}
+    return part if {"type": "null"} in part["anyOf"] else part | {"anyOf": [*part["anyOf"], {"type": "null"}]}
 
 
 def _as_one_object(schema: Schema) -> Schema:

@@ -14,7 +14,9 @@ from hortus.policies.language.failures import Failure
 from hortus.policies.language.options import OPENAI, ModelOptions
 
 # Other servers, and LiteLLM, pass on their providers' own words for these.
-_REFUSALS = {"content_filter", "refusal", "safety", "prohibited_content", "blocklist", "spii", "recitation"}
+_REFUSAL = re.compile(
+    "content_filter|refusal|safety|prohibited|blocklist|spii|recitation|sensitive|guardrail", re.I
+)
 _OUTAGES = {"insufficient_system_resource", "error"}
 
 
@@ -86,12 +88,13 @@ def completion(reply: Reply, model: ModelOptions, chat: Chat, cost_usd: float | 
     text, calls = _text_of(blocks, "text"), tool_calls(message.tool_calls)
     thought = message.reasoning_content or message.reasoning
     reasoning = thought if isinstance(thought, str) else _text_of(blocks, "thinking")
-    filtered = next((end for end in ends if end.lower() in _REFUSALS), "")
+    filtered = next(filter(_REFUSAL.search, ends), "")
 
     tokens_in = direct.tokens(usage.get("prompt_tokens"), (each["content"] for each in chat))
     tokens_out = direct.tokens(usage.get("completion_tokens"), (text, reasoning, *(it[1] for it in calls)))
-    if _number(usage, "prompt_tokens"):  # Some servers count reasoning only in the total, and yet bill it.
-        tokens_out = max(tokens_out, int(_number(usage, "total_tokens")) - tokens_in)
+    # Some servers count reasoning only in the total, and yet bill it.
+    in_total = int(_number(usage, "total_tokens")) - tokens_in if _number(usage, "prompt_tokens") else 0
+    has_hidden_tokens, tokens_out = in_total > tokens_out, max(tokens_out, in_total)
     cached_in, stated = int(_number(usage, "prompt_tokens_details", "cached_tokens")), _stated_cost(usage)
     reported = cost_usd if stated is None else stated
     return Completion(
@@ -99,7 +102,7 @@ def completion(reply: Reply, model: ModelOptions, chat: Chat, cost_usd: float | 
         reasoning=reasoning,
         tool_calls=calls,
         refusal=message.refusal or _text_of(blocks, "refusal") or filtered,
-        has_reasoned=_number(usage, "completion_tokens_details", "reasoning_tokens") > 0,
+        has_reasoned=has_hidden_tokens or _number(usage, "completion_tokens_details", "reasoning_tokens") > 0,
         is_cut_off=choice.finish_reason == "length",
         tokens_in=tokens_in,
         tokens_out=tokens_out,

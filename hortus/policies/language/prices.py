@@ -43,14 +43,15 @@ def _provider(model: ModelOptions) -> str | None:
 
 @cache
 def _provider_at(model: ModelOptions, address: str | None) -> str | None:
-    """The list's provider for this model. An unknown server that has OpenAI's names is taken for a gateway."""
+    """The list's provider for this model. An unknown server that has a listed name is taken for a gateway."""
     from genai_prices import Usage, calc_price
 
     name, usage = model.base_model or model.name, Usage(input_tokens=1)
     with suppress(LookupError):
         return calc_price(usage, name, provider_api_url=address).provider.id
-    with suppress(LookupError):
-        return calc_price(usage, name, provider_id="openai").provider.id
+    for maker in ("openai", None):
+        with suppress(LookupError):
+            return calc_price(usage, name, provider_id=maker).provider.id
     return None
 
 

@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from contracts.encoding import encode
 from contracts.errors import HortusError
@@ -13,6 +12,7 @@ from contracts.model import Chat, Completion
 from hortus.policies.language import failures, formats, ollama, openai, through_litellm
 from hortus.policies.language.failures import Failure
 from hortus.policies.language.options import ModelOptions
+from workers.redaction import declare_secret
 
 Send = Callable[[ModelOptions, Chat, msgspec.Raw | None, int | None], Awaitable[Completion]]
 
@@ -26,6 +26,8 @@ _refused: dict[tuple[ModelOptions, bytes], tuple[int, bool, float]] = {}
 
 async def ask(model: ModelOptions, chat: Chat, schema: dict[str, Any], seed: int) -> Completion:
     """A request that is refused as malformed is free, so it is sent again in a looser form."""
+    if model.api_key_env:
+        declare_secret(model.api_key_env)
     send: Send = ollama.send if model.is_ollama else openai.send if model.is_direct else through_litellm.send
     subject, address = (model, encode(schema)), model.address
     forms, (skipped, is_seedless) = formats.strictest_first(*subject), _recently_refused(subject)
@@ -47,7 +49,7 @@ async def ask(model: ModelOptions, chat: Chat, schema: dict[str, Any], seed: int
             _has_answered.add(address)
             if error:
                 _remember(subject, skipped, is_seedless)
-            return _without_key(completion, model.key) if model.api_key_env else completion
+            return completion
     assert error is not None
     raise error  # It is raised outside `except`, so that it has no context, which might quote the key.
 
@@ -61,12 +63,3 @@ def _remember(subject: tuple[ModelOptions, bytes], skipped: int, is_seedless: bo
     if len(_refused) > _MOST_REMEMBERED:
         _refused.clear()
     _refused[subject] = skipped, is_seedless, time.monotonic()
-
-
-def _without_key(completion: Completion, key: str) -> Completion:
-    """Redaction knows a key by its variable's name, and the user may have chosen any name."""
-    texts = {
-        name: failures.hidden(key, getattr(completion, name)) for name in ("text", "reasoning", "refusal")
-    }
-    calls = tuple((name, failures.hidden(key, given)) for name, given in completion.tool_calls)
-    return replace(completion, tool_calls=calls, **texts)

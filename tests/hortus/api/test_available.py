@@ -77,7 +77,10 @@ class WithAHelper(Council):
 
 class WithAList(Council):
     def available(self, state, actor_id):
-        return ["tea"] * state
+        return ["tea"] * (state + 1)
+
+    def metrics(self, state):
+        return {"teas": len(self.available(state, "ann"))}
 
 
 class WithAStock(Council):
@@ -98,3 +101,32 @@ def test_a_method_that_gives_names_in_place_of_classes_is_pointed_out():
 
     with pytest.warns(UserWarning, match="and not action classes"):
         play(Naming())
+
+
+LATE = {0: [], 1: [Speak], 2: [Vote]}
+
+
+def test_a_table_whose_first_phase_is_empty_is_the_hook():
+    class Late(Council):
+        def available(self, state, player):
+            return LATE[state]
+
+    assert offered(play(Late())) == [["wait"], ["speak", "wait"], ["vote", "wait"]]
+
+
+class Listing(Council):
+    def available(self, state, actor_id):
+        return [Vote] * state
+
+    def metrics(self, state):
+        return {"votes": len(self.available(state, "ann"))}
+
+
+def test_a_method_that_may_be_a_helper_limits_nothing_until_it_is_annotated():
+    class Annotated(Listing):
+        def available(self, state, actor_id) -> list[type[hortus.Action]]:
+            return super().available(state, actor_id)
+
+    with pytest.warns(UserWarning, match="annotate it with"):
+        assert offered(play(Listing()))[0] == ["speak", "vote", "wait"]
+    assert offered(play(Annotated()))[0] == ["wait"]

@@ -1,13 +1,16 @@
 """Arguments as small models write them."""
 
-from typing import Any, Literal
+from decimal import Decimal
+from typing import Annotated, Any, Literal
 
 import hypothesis
+import pydantic
 import pytest
 from hypothesis import strategies
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 import hortus
+from contracts.messages import ToolSchema
 from workers.model.arguments import faults, fitted
 
 
@@ -91,3 +94,34 @@ def test_arguments_that_the_tool_would_take_are_never_changed(given):
     except hortus.Rejected:
         return
     assert repr(result) == repr(given)
+
+
+class Circle(pydantic.BaseModel):
+    size: int = 1
+
+
+class Box(Circle):
+    depth: int = 2
+
+
+@hortus.tool
+def draw(
+    shape: Circle | Box | None = None,
+    name: Annotated[str, Meta(pattern=r"^\w+$")] = "a",
+    price: Decimal = Decimal(1),
+    tags: frozenset[str] = frozenset(),
+): ...
+
+
+@pytest.mark.parametrize(
+    "given", [{"shape": {"size": None}}, {"name": "Zoë"}, {"price": 1.5}, {"tags": ["a", "a"]}]
+)
+def test_what_the_tool_can_take_needs_no_repair(given):
+    assert faults(result := fitted(given, draw.schema), draw.schema) == ""
+    draw.prepare(result, None)
+
+
+def test_an_old_schema_with_required_on_a_property_is_read():
+    inner = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": True}
+    tool = ToolSchema("old", "", {"properties": {"inner": inner}})
+    assert fitted({"inner": {"n": "1"}}, tool) == {"inner": {"n": 1}}

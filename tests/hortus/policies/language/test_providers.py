@@ -1,6 +1,7 @@
 """What real providers send and need, each from a mock that speaks the provider's dialect."""
 
 import json
+import os
 import threading
 from contextlib import closing
 from typing import Literal
@@ -56,6 +57,8 @@ BLOCKED = {
     ("openai", Reply(message={"content": [{"type": "refusal", "refusal": "Never."}]}), "Never."),
     ("openai", error(403, "Flagged.", metadata={"reasons": ["harm"], "flagged_input": "..."}), "Flagged."),
     ("openai", error(400, "Filtered.", code="content_filter"), "Filtered."),
+    ("openai", Reply(end="content_filter: PROHIBITED_CONTENT"), "PROHIBITED_CONTENT"),
+    ("openai", Reply(end="guardrail_intervened"), "guardrail"),
     ("litellm", Reply(message={"refusal": "I will not."}), "I will not."),
     ("litellm", Reply(end="content_filter"), "content_filter"),
     ("litellm", error(403, "Flagged.", metadata={"reasons": ["harm"], "flagged_input": "..."}), "Flagged."),
@@ -261,6 +264,35 @@ def test_openai_enforces_a_schema_within_its_subset_and_null_means_the_default(p
         assert part.keys().isdisjoint(["prefixItems", "default", "oneOf", "pattern"])
         if part.get("type") == "object":
             assert (part["required"], part["additionalProperties"]) == (list(part["properties"]), False)
+
+
+def assign(title: str, assignee: str | None = "as before"):
+    return assignee
+
+
+def test_a_schema_is_not_strict_where_null_may_differ_from_leaving_an_argument_out(openai):
+    play(openai.uri(), tools=[assign])
+    assert "strict" not in openai.requests[0].body["response_format"]["json_schema"]
+
+
+def test_reasoning_that_shows_only_in_the_total_is_bought_once(openai):
+    openai.script(Reply(is_cut_off=True, tokens_out=0, usage={"total_tokens": 400}))
+    assert (only_hold(play(openai.uri())).code, len(openai.requests)) == ("reasoning_too_long", 1)
+
+
+def test_a_gateway_has_the_price_of_the_model_that_it_names(openai):
+    assert play(openai.uri(base_model="claude-sonnet-4-5")).cost_usd == pytest.approx(100 * 3e-6 + 20 * 15e-6)
+
+
+def credential():
+    return os.environ["MY_CREDENTIAL"]
+
+
+def test_a_key_in_a_variable_of_any_name_is_kept_out_of_a_tools_result(openai, monkeypatch):
+    monkeypatch.setenv("MY_CREDENTIAL", "plain0words0with0no0prefix")
+    openai.script(decision("credential"))
+    run = play(openai.uri(api_key_env="MY_CREDENTIAL"), tools=[credential])
+    assert first_trace(run).tool_result.value == "[redacted]"
 
 
 def test_one_agents_refused_schema_turns_off_no_others(openai):
