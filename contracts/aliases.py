@@ -7,7 +7,7 @@ class behind one is renamed, it gets a line here.
 _CURRENT = {
     "hortus.optimize.solving.driver": "hortus.optimize.solve.driver",
     "hortus.policies.chance": "hortus.policies.random",
-    "hortus.policies.language": "hortus.policies.language.model",
+    "hortus.policies.language": "workers.model.providers.model",
     "hortus.policies.trained": "hortus.policies.trained.model",
     "hortus.simulating.driver": "hortus.studies.driver",
     "workers.executor.evaluating": "workers.executor.evaluate",

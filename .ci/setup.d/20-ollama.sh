@@ -1,4 +1,4 @@
-# A real Ollama with a small model, for tests/hortus/policies/language/test_live.py. It stops when the shell that sourced this ends.
+# A real Ollama with a small model, for tests/workers/model/providers/test_live.py. It stops when the shell that sourced this ends.
 
 start_ollama() {
     local home="${XDG_CACHE_HOME:-$HOME/.cache}/hortus-ci/ollama-0.24.0" model=smol port

@@ -24,7 +24,6 @@ from contracts.stored_spec import BY_VALUE, CodeRef, Profile, StoredSpec, Stored
 from contracts.tools import OutsideTool, as_tool
 from contracts.world import Action, World, action_name
 from hortus import policies
-from hortus.policies.language.model import ChatModel
 from hortus.policies.trained.model import TrainedModel
 from hortus.spec.available import has_available_hook
 from hortus.spec.bundle.bundler import Bundler
@@ -35,6 +34,7 @@ from workers.engine.builtin_actions import BUILT_IN_ACTIONS
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
 from workers.engine.state_codec import shared_parts
+from workers.model.providers.model import ChatModel
 from workers.redaction import stored_text
 from workers.usercode import loader
 from workers.usercode.deadline import deadline

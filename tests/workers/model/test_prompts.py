@@ -19,9 +19,9 @@ from contracts.messages import (
 )
 from contracts.schemas import schema_of
 from hortus.policies import resolve
-from hortus.policies.language.formats import strictest_first
 from tests.support.scripted_model import decision
 from workers.model.prompts import correction, opening, reply_schema
+from workers.model.providers.formats import strictest_first
 
 
 class Place(msgspec.Struct):

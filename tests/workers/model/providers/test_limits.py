@@ -9,8 +9,8 @@ from bus.storage import headers
 from hortus import Limits
 from hortus.spec.pin import pin
 from hortus.testing.backend import fake_store
-from tests.hortus.policies.language.playing import CALL_TOKENS, CALL_USD, PRICES, garden, only_hold, play
 from tests.support.scripted_model import decision
+from tests.workers.model.providers.playing import CALL_TOKENS, CALL_USD, PRICES, garden, only_hold, play
 
 pytestmark = pytest.mark.filterwarnings("ignore:The run is paused")
 

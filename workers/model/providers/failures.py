@@ -16,7 +16,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from contracts.errors import HortusError, ModelRefused, ModelTimeout, NetworkFailure
-from hortus.policies.language.options import ModelOptions
+from workers.model.providers.options import ModelOptions
 from workers.redaction import redacted
 
 BAD_REQUEST = "bad_request"

@@ -10,10 +10,10 @@ from hypothesis import settings, strategies
 
 from hortus import InvalidInput, Limits
 from hortus.policies import resolve
-from hortus.policies.language import litellm_files
-from hortus.policies.language.model import ChatModel
-from tests.hortus.policies.language.playing import PRICES, play
 from tests.support.scripted_model import require_litellm
+from tests.workers.model.providers.playing import PRICES, play
+from workers.model.providers import litellm_files
+from workers.model.providers.model import ChatModel
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,10 @@ from typing import Any
 
 from contracts.errors import InvalidInput, alternatives
 from contracts.model import Chat, Completion
-from hortus.policies.language import litellm_files, prices
-from hortus.policies.language.options import ModelOptions, bad_option
+from workers.model.providers import litellm_files, prices
+from workers.model.providers.options import ModelOptions, bad_option
 
-_REQUESTS = "hortus.policies.language.request"
+_REQUESTS = "workers.model.providers.request"
 
 
 class ChatModel(ModelOptions, frozen=True):
@@ -35,10 +35,10 @@ class ChatModel(ModelOptions, frozen=True):
 
     async def warm_up(self) -> None:
         if self.uses_litellm:
-            await import_module("hortus.policies.language.through_litellm").imported()
+            await import_module("workers.model.providers.through_litellm").imported()
 
     async def complete(self, chat: Chat, *, schema: dict[str, Any], seed: int) -> Completion:
-        from hortus.policies.language.request import ask
+        from workers.model.providers.request import ask
 
         return await ask(self, chat, schema, seed)
 

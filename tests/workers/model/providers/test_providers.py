@@ -14,10 +14,10 @@ from hypothesis import strategies
 import hortus
 from contracts.errors import HortusError
 from hortus.policies import resolve
-from hortus.policies.language import failures
-from hortus.policies.language import openai as dialect
-from tests.hortus.policies.language.playing import CALL_TOKENS, error_of, first_trace, only_hold, play
 from tests.support.scripted_model import Failure, Raw, Reply, ScriptedModel, decision
+from tests.workers.model.providers.playing import CALL_TOKENS, error_of, first_trace, only_hold, play
+from workers.model.providers import failures
+from workers.model.providers import openai as dialect
 
 pytestmark = pytest.mark.filterwarnings("ignore:The run is paused")
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 import hortus
-from hortus.policies.language.litellm_files import require_litellm
-from tests.hortus.policies.language.playing import CALL_TOKENS, CALL_USD, PRICES
 from tests.support.processes import kill
 from tests.support.project import HORTUS
 from tests.support.scripted_model import Failure, Reply, decision
 from tests.support.waiting import wait_until
+from tests.workers.model.providers.playing import CALL_TOKENS, CALL_USD, PRICES
+from workers.model.providers.litellm_files import require_litellm
 
 
 def start(project, uri, *words, agents, ticks):

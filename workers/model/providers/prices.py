@@ -7,8 +7,8 @@ from math import inf
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from hortus.policies.language import litellm_files
-from hortus.policies.language.options import ModelOptions
+from workers.model.providers import litellm_files
+from workers.model.providers.options import ModelOptions
 
 
 def is_known(model: ModelOptions) -> bool:

@@ -4,9 +4,9 @@ import msgspec
 from msgspec import Struct
 
 from contracts.model import Chat, Completion
-from hortus.policies.language import direct, prices
-from hortus.policies.language.openai import ToolCall, tool_calls
-from hortus.policies.language.options import ModelOptions
+from workers.model.providers import direct, prices
+from workers.model.providers.openai import ToolCall, tool_calls
+from workers.model.providers.options import ModelOptions
 
 
 class _Message(Struct):

@@ -9,9 +9,9 @@ import msgspec
 from contracts.encoding import encode
 from contracts.errors import HortusError
 from contracts.model import Chat, Completion
-from hortus.policies.language import failures, formats, ollama, openai, through_litellm
-from hortus.policies.language.failures import Failure
-from hortus.policies.language.options import ModelOptions
+from workers.model.providers import failures, formats, ollama, openai, through_litellm
+from workers.model.providers.failures import Failure
+from workers.model.providers.options import ModelOptions
 from workers.redaction import declare_secret
 
 Send = Callable[[ModelOptions, Chat, msgspec.Raw | None, int | None], Awaitable[Completion]]

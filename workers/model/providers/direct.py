@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from contracts.encoding import encode
-from hortus.policies.language.failures import Failure
-from hortus.policies.language.options import ModelOptions
 from workers.model import http_client
+from workers.model.providers.failures import Failure
+from workers.model.providers.options import ModelOptions
 
 T = TypeVar("T")
 

@@ -8,8 +8,8 @@ import pytest
 
 import hortus
 from hortus.policies import resolve
-from tests.hortus.policies.language.playing import first_trace, only_hold, play
 from tests.support.scripted_model import require
+from tests.workers.model.providers.playing import first_trace, only_hold, play
 
 
 @pytest.fixture(params=["ollama", "openai"])

@@ -3,8 +3,8 @@
 import pytest
 
 from hortus import Limits
-from tests.hortus.policies.language.playing import CALL_TOKENS, CALL_USD, PRICES, first_trace, only_hold, play
 from tests.support.scripted_model import Failure, Reply, decision
+from tests.workers.model.providers.playing import CALL_TOKENS, CALL_USD, PRICES, first_trace, only_hold, play
 
 MOVE = decision("move", dx=1, dy=0)
 

@@ -10,8 +10,8 @@ import pytest
 
 from contracts.errors import NetworkFailure
 from hortus import Limits
-from tests.hortus.policies.language.playing import error_of, first_trace, only_hold, play
 from tests.support.scripted_model import HANG_UP, SILENCE, Failure, Raw, decision
+from tests.workers.model.providers.playing import error_of, first_trace, only_hold, play
 
 OVERFLOW = "This model's maximum context length is 2048 tokens: the input length exceeds the context length."
 NO_QUOTA = "You exceeded your current quota, please check your plan and billing details."

@@ -16,10 +16,10 @@ import msgspec
 
 from contracts.errors import ModelRefused
 from contracts.model import Chat, Completion
-from hortus.policies.language import direct, openai
-from hortus.policies.language.failures import Failure, fields_in
-from hortus.policies.language.options import ModelOptions
 from workers.model import http_client
+from workers.model.providers import direct, openai
+from workers.model.providers.failures import Failure, fields_in
+from workers.model.providers.options import ModelOptions
 
 _PASSED_ON = ("api_version", "temperature", "top_p", "max_tokens", "reasoning_effort", "base_model")
 _NO_TIMEOUT_S = 10**6  # The caller enforces `call_timeout_s`.

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from contracts.encoding import encode
-from hortus.policies.language.options import ModelOptions
 from workers.model.arguments import choices_of, json_type, required_in
 from workers.model.prompts import Schema, rewritten
+from workers.model.providers.options import ModelOptions
 
 # Grammars such as Ollama's expand every repetition, and fail at a few thousand.
 _MAX_REPETITIONS = 1000

@@ -9,9 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from contracts.model import Chat, Completion
-from hortus.policies.language import direct, prices
-from hortus.policies.language.failures import Failure
-from hortus.policies.language.options import OPENAI, ModelOptions
+from workers.model.providers import direct, prices
+from workers.model.providers.failures import Failure
+from workers.model.providers.options import OPENAI, ModelOptions
 
 # Other servers, and LiteLLM, pass on their providers' own words for these.
 _REFUSAL = re.compile(

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from contracts.errors import InvalidInput
-from hortus.policies.language.options import ModelOptions, Price
+from workers.model.providers.options import ModelOptions, Price
 
 _THINKING_BUDGETS = {"minimal": 1024, "low": 1024, "medium": 2048, "high": 4096, "xhigh": 8192, "max": 16384}
 
