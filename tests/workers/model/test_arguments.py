@@ -117,7 +117,8 @@ def draw(
     "given", [{"shape": {"size": None}}, {"name": "Zoë"}, {"price": 1.5}, {"tags": ["a", "a"]}]
 )
 def test_what_the_tool_can_take_needs_no_repair(given):
-    assert faults(result := fitted(given, draw.schema), draw.schema) == ""
+    result = fitted(given, draw.schema)
+    assert faults(result, draw.schema) == ""
     draw.prepare(result, None)
 
 
