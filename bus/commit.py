@@ -20,12 +20,21 @@ from bus.commit_plan import Commit, CommitPlan
 from bus.connection.scripts import Invocation
 from bus.connection.store import Store
 from bus.rollback import without_diverged, without_forgotten
-from bus.storage import evidence
+from bus.storage import evidence, headers
+from bus.storage.headers import Header
 from contracts.encoding import encode
 from contracts.errors import DatabaseError
 from contracts.log import Position
 from contracts.records import Record
 from contracts.routes import TASK_RESULTS
+
+
+class Standing(NamedTuple):
+    """What turns in progress need to know after their steps: the header, the latest page and who claims each."""
+
+    header: Header | None
+    basis: bytes
+    claims: dict[bytes, bytes]
 
 
 class Receipt(NamedTuple):
@@ -39,6 +48,7 @@ class Receipt(NamedTuple):
     outcome: Literal["ok", "moved", "gone", "damaged"]
     recorded: Sequence[Record] = ()
     repeated: Sequence[Record] = ()
+    standing: Standing | None = None
 
 
 def commit(store: Store, uid: str, work: Commit) -> Receipt:
@@ -91,8 +101,11 @@ class _Pending:
                 self._repeats[key] = self._first_records[key]
             elif key not in self._repeats:
                 self._fresh.setdefault(key, message)
-        for record in [work.derived[key] for key in self._fresh if key in work.derived]:
-            self._fresh[record.key] = record
+        for record in [each for key in self._fresh if key in work.derived for each in work.derived[key]]:
+            if (key := record.key) in self._first_records:
+                self._repeats[key] = self._first_records[key]
+            else:
+                self._fresh[key] = record
         plan = CommitPlan(queue=work.queue, overflow=overflow, has_repeats=bool(self._repeats))
         blobs = plan.fill(work, self._fresh, [*self._repeats.values(), *signals])
         plan.bases += map(bytes.decode, self._first_pages)
@@ -101,7 +114,8 @@ class _Pending:
     def read_reply(self, outcome: bytes, details: Any = None) -> Receipt | None:
         """Returns None if the commit has been corrected, and must be sent again."""
         if outcome == b"ok":
-            return Receipt("ok", list(self._fresh.values()), list(self._repeats.values()))
+            standing = self._standing(*details) if details else None
+            return Receipt("ok", list(self._fresh.values()), list(self._repeats.values()), standing)
         if outcome == b"gone":
             return Receipt("gone")
         if outcome == b"moved" or self._work.append or self._work.stands_on:
@@ -119,6 +133,12 @@ class _Pending:
         else:
             return Receipt("moved")
         return None
+
+    def _standing(self, fields: list[bytes], basis: bytes, claims: list[bytes]) -> Standing:
+        requests = (entry.request for entry in self._work.kept)
+        return Standing(
+            headers.parse(map(bytes.decode, fields)), basis, dict(zip(requests, claims, strict=True))
+        )
 
     def _use_first_records(self, page_ids: dict[str, bytes]) -> Receipt | None:
         try:

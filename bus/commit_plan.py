@@ -4,17 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import msgspec
 
 from bus.queue.consumer import Entry
 from bus.storage import evidence, headers
 from bus.storage.compression import pack
+from contracts import ids
 from contracts.encoding import encode
 from contracts.holds import Hold, call_of
 from contracts.log import Page, Position
-from contracts.records import Envelope, Observed, Queue, Record, Returned, attempt_key, record_key
+from contracts.records import Decided, Envelope, Observed, Queue, Record, Returned, attempt_key, record_key
 from contracts.routes import TASK_RESULTS, destination
 
 # Reading one record costs the unpacking of its page.
@@ -32,26 +33,35 @@ class Append:
     snapshot: bytes | None = None
 
 
+class Parked(NamedTuple):
+    """A turn that leaves its worker. It goes on after `seconds`, or when one of the `awaited` calls has a result."""
+
+    request_id: str
+    awaited: Sequence[str]
+    seconds: float | None = None
+
+
 @dataclass
 class Commit:
     """What a handler wants done.
 
     messages: each Record among them is recorded, and each message that has a destination is sent there.
     repeats: records that are stored already, and are only sent again.
-    derived: by the key of one of the `messages`, the next stage's record. If that message is new, this is recorded
-        with it and is sent in its place. That saves the next stage a commit of its own.
+    derived: by the key of one of the `messages`, records that follow from it. Only if that message is new are they
+        recorded with it, and sent in its place.
     fields: new values for the run's header.
     stands_on: a position that must still be on the log. With one, the commit is never retried in part.
     released: the subjects of holds to remove.
     texts: long texts that many records share, which are stored once under `evidence.text_key`.
     queue, entries: the entries that this commit answers and deletes. The worker fills these in.
     kept: the entries of tasks that only record an attempt here, and stay with their worker.
+    steps_only: the kept tasks are turns in progress. The receipt then says how they stand.
     """
 
     messages: list[Envelope] = field(default_factory=list)
     repeats: list[Record] = field(default_factory=list)
     append: Append | None = None
-    derived: dict[str, Record] = field(default_factory=dict)
+    derived: dict[str, list[Record]] = field(default_factory=dict)
     holds: list[Hold] = field(default_factory=list)
     fields: dict[str, object] = field(default_factory=dict)
     ends_as: Literal["finished", "failed"] | None = None
@@ -61,6 +71,17 @@ class Commit:
     queue: Queue = "executor"
     entries: Sequence[Entry] = ()
     kept: list[Entry] = field(default_factory=list)
+    parked: list[Parked] = field(default_factory=list)
+    steps_only: bool = False
+
+    def add(self, other: "Commit") -> None:
+        """Take on all that `other` wants, but for its messages and its entries."""
+        self.repeats += other.repeats
+        self.holds += other.holds
+        self.texts += other.texts
+        self.fields |= other.fields
+        self.released += other.released
+        self.parked += other.parked
 
     def answering(self, queue: Queue, entries: Sequence[Entry]) -> Self:
         self.queue, self.entries = queue, entries
@@ -76,9 +97,9 @@ def _place(position: Position) -> _Place:
 
 def _made_moot_by(hold: Hold) -> list[str]:
     """The keys of the records that would make this hold needless: its call's result, or a person's answer."""
-    if hold.tool is None:
-        return []
     request_id, answer = call_of(hold.id)
+    if hold.tool is None:
+        return [record_key(Decided, request_id)] if hold.kind == "input" else []
     return [record_key(Returned, request_id), attempt_key("tools", answer, request_id)]
 
 
@@ -115,6 +136,10 @@ class CommitPlan(msgspec.Struct, kw_only=True):
     batches: list[Queue] = msgspec.field(default_factory=list)
     tasks: list[tuple[Queue, list[str]]] = msgspec.field(default_factory=list)
     gathers: list[_Gather] = msgspec.field(default_factory=list)
+    turns: list[tuple[str, bool]] = msgspec.field(default_factory=list)
+    awaits: list[tuple[str, list[str]]] = msgspec.field(default_factory=list)
+    timers: list[tuple[str, int]] = msgspec.field(default_factory=list)
+    has_step_news: bool = False
     started_at: str | msgspec.UnsetType = msgspec.UNSET
     pause_reason: str | msgspec.UnsetType = msgspec.UNSET
     ends_as: str | msgspec.UnsetType = msgspec.UNSET
@@ -136,6 +161,7 @@ class CommitPlan(msgspec.Struct, kw_only=True):
             *work.released,
             *(record.turn.request_id for record in fresh if type(record) is Returned),
         ]
+        self._fill_turns(work)
         texts = {evidence.text_key(text): text for text in set(work.texts)}
         self.texts = list(texts)
         if paid := [exchange for record in fresh if (exchange := getattr(record, "exchange", None))]:
@@ -154,6 +180,14 @@ class CommitPlan(msgspec.Struct, kw_only=True):
             *map(encode, work.holds),
             *self._send(compress(zip(messages, lines, strict=True), is_sent)),
         ]
+
+    def _fill_turns(self, work: Commit) -> None:
+        if work.steps_only:
+            self.turns = [(entry.request.decode(), entry.deaths > 0) for entry in work.kept]
+        for request_id, awaited, seconds in work.parked:
+            self.awaits.append((request_id, [record_key(Returned, each) for each in awaited]))
+            self.timers += [] if seconds is None else [(request_id, int(1000 * seconds))]
+        self.has_step_news = any(hold.tool and ids.is_step(hold.subject) for hold in work.holds)
 
     def _record(self, record_keys: list[str], lines: Sequence[bytes]) -> Iterator[bytes]:
         first, size = 0, 0
@@ -183,9 +217,12 @@ class CommitPlan(msgspec.Struct, kw_only=True):
                 continue
             if isinstance(message, Record) and to == "gather":
                 gathers[message.turn.position, message.turn.roster][message.turn.request_id] = line
+            elif isinstance(message, Record) and to == "turn":
+                self.awaits.append((ids.turn_of(message.turn.request_id), [message.key]))
+                self.has_step_news = True
             elif isinstance(message, Record) and to in TASK_RESULTS:
                 tasks[to][message.turn.request_id] = line
-            elif to != "gather":
+            elif to not in ("gather", "turn"):
                 batches[to].append(line)
         self.batches = list(batches)
         self.tasks = [(queue, list(requests)) for queue, requests in tasks.items()]

@@ -116,7 +116,7 @@ def renamed(contents: Contents, uid: str) -> Contents:
         return changed(value, **{field: uid + getattr(value, field).removeprefix(old) for field in fields})
 
     def record(each: Any) -> Any:
-        names = [name for name in ("turn", "observation", "call", "result") if hasattr(each, name)]
+        names = [name for name in ("turn", "observation", "call", "result") if getattr(each, name, None)]
         parts = {name: moved(getattr(each, name), "request_id") for name in names}
         if "observation" in parts and (last := parts["observation"].last_result):
             parts["observation"] = changed(parts["observation"], last_result=moved(last, "request_id"))
@@ -125,7 +125,9 @@ def renamed(contents: Contents, uid: str) -> Contents:
     return replace(
         contents,
         header=changed(contents.header, uid=uid),
-        holds=[moved(hold, "id", *(["request_id"] if hold.request_id else [])) for hold in contents.holds],
+        holds=[
+            record(moved(hold, "id", *(["request_id"] if hold.request_id else []))) for hold in contents.holds
+        ],
         pages=(
             changed(page, events=[moved(each, "request_id") for each in page.events])
             for page in contents.pages

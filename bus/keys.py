@@ -24,6 +24,7 @@ class RunKeys(NamedTuple):
     leases: str
     claims: str
     strikes: str
+    timers: str
     agent: str
     model: str
     executor: str

@@ -18,6 +18,7 @@ _STORED_NAMES = {(module, current): stored for (module, stored), current in _CUR
 
 # These classes reach nothing outside their run, so an archive may name them without a person's consent.
 HARMLESS = (
+    "contracts.model:Person",
     "hortus.policies.fake:FakeModel",
     "hortus.policies.random:RandomModel",
     "hortus.worlds.arena:Arena",

@@ -3,13 +3,18 @@
 from hashlib import sha256
 from typing import Any, Literal
 
+from msgspec import UNSET, UnsetType
+
 from contracts.encoding import Versioned
 from contracts.errors import Rejected
+from contracts.messages import Observation
 from contracts.spec import Limits
 
-HoldKind = Literal["approval", "in_doubt", "dead_letter", "model", "budget", "code_changed"]
+HoldKind = Literal["approval", "in_doubt", "dead_letter", "model", "budget", "code_changed", "input"]
 # These concern one turn, so each turn gets a hold of its own, and a person may let its agent pass.
-PASSABLE = ("content_refused", "reasoning_too_long")
+PASSABLE = ("content_refused", "reasoning_too_long", "tool_step_failed")
+# These concern one tool step, whose id is their `request_id`. A person's answer becomes a record of its turn.
+ABOUT_A_STEP = ("tool_step_changed", "tool_step_failed")
 
 
 class Hold(Versioned, frozen=True, kw_only=True):
@@ -26,6 +31,7 @@ class Hold(Versioned, frozen=True, kw_only=True):
     letter: bytes = b""
     tool: str | None = None
     arguments: dict[str, Any] | None = None
+    observation: Observation | UnsetType = UNSET
 
     @property
     def subject(self) -> str:

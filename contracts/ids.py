@@ -21,6 +21,19 @@ def turn_id(uid: str, *, seat: int, turn: int) -> str:
     return f"{uid}-{seat}-{turn}"
 
 
+def step_id(turn: str, key: str) -> str:
+    return f"{turn}.{key}"
+
+
+def is_step(request_id: str) -> bool:
+    return "." in request_id
+
+
+def turn_of(request_id: str) -> str:
+    """The turn that a step belongs to. Any other id is returned as it is."""
+    return request_id.partition(".")[0]
+
+
 def input_id(uid: str, number: int) -> str:
     return f"{uid}-input-{number}"
 

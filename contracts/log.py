@@ -12,6 +12,7 @@ from contracts.messages import WorldEvent
 TICK_ENDED = "hortus.tick_ended"
 MESSAGE = "hortus.message"
 MEMORY = "hortus.memory"
+STATE = "hortus.state"
 WAITED = "hortus.waited"
 PASSED = "hortus.passed"
 TOOL_RESULT = "hortus.tool_result"

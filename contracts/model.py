@@ -21,6 +21,21 @@ class Model(Protocol):
     async def decide(self, observation: Observation) -> Decision: ...
 
 
+class _Deciding(Protocol):
+    @property
+    def decide(self) -> Callable[..., Any]: ...
+
+
+# A URI, a function of an Observation, or a class or an instance with such a method `decide`.
+Policy = str | Model | type[Model] | Callable[..., Any] | _Deciding
+
+
+class Embeddings(Strict, frozen=True):
+    vectors: list[list[float]]
+    tokens: int
+    cost_usd: float
+
+
 class Completion(Strict, frozen=True, kw_only=True):
     """A language model's reply as it came. `tool_calls` has a name and the text of its arguments each.
 
@@ -49,5 +64,14 @@ class LanguageModel(Protocol):
     def check(self, *, needs_price: bool) -> None:
         """Raise `InvalidInput` for what is known to be wrong before a run starts. It calls nothing."""
 
-    async def complete(self, chat: Chat, *, schema: dict[str, Any], seed: int) -> Completion:
+    async def complete(self, chat: Chat, *, schema: dict[str, Any] | None, seed: int) -> Completion:
         """Raises `NetworkFailure` or `ModelTimeout` if it is worth asking again, else `ModelRefused`."""
+
+
+class EmbeddingModel(Protocol):
+    async def embed(self, texts: list[str]) -> Embeddings:
+        """A vector for each text. It raises as `LanguageModel.complete` does."""
+
+
+class Person(Strict, frozen=True):
+    """The policy behind `human://`. Each of its turns is a hold, which a person answers."""

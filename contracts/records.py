@@ -13,11 +13,13 @@ from msgspec import UNSET, UnsetType
 from contracts.encoding import Strict, Versioned
 from contracts.log import Page, Position
 from contracts.messages import Decision, Observation, ToolCall, ToolResult
+from contracts.steps import Kept, Step
 
 Queue = Literal["agent", "model", "executor", "tools", "registrar"]
 
 # These verdicts are not errors. The first is the intent to run a `once` tool, and the others are a person's.
-STARTED, APPROVED, RETRY = "started", "approved", "retry"
+STARTED, APPROVED, RETRY, DONE = "started", "approved", "retry", "done"
+OK = "ok"  # A step has its outcome, or has called its tool or set its timer.
 
 
 class Envelope(Versioned, frozen=True, kw_only=True, tag_field="stage", tag=str.lower):
@@ -37,6 +39,12 @@ class Wake(Envelope, frozen=True, kw_only=True):
 
 class Close(Envelope, frozen=True, kw_only=True):
     """Tells the executor that no call may be coming, so it should admit input and end the tick. Safe to repeat."""
+
+
+class Continue(Envelope, frozen=True, kw_only=True):
+    """Asks the agent role to send these parked turns to the model queue again. Only Lua sends it. Safe to repeat."""
+
+    turns: tuple[str, ...]
 
 
 class TurnInfo(Strict, frozen=True, array_like=True, gc=False):
@@ -73,6 +81,7 @@ class Observed(Record, frozen=True, kw_only=True):
     """An Observation, without its instructions and tools. Those are stored once, in the spec of `generation`.
 
     withheld: the world's actions that are not available to the agent on this turn.
+    has_state: the agent has a state, which its policy must read from the log.
     """
 
     operation = "observe"
@@ -80,10 +89,14 @@ class Observed(Record, frozen=True, kw_only=True):
     observation: Observation
     generation: int
     withheld: tuple[str, ...] | UnsetType = UNSET
+    has_state: bool | UnsetType = UNSET
 
 
 class Exchange(Strict, frozen=True, kw_only=True):
-    """One request to a language model and its reply. `system` is the key of the chat's first message."""
+    """One request to a language model and its reply. `system` is the key of the chat's first message.
+
+    The chat is here only for the built-in policy. Any other request is in the record's `Step`.
+    """
 
     system: str | None
     chat: list[dict[str, str]]
@@ -95,9 +108,9 @@ class Exchange(Strict, frozen=True, kw_only=True):
 
 
 class Attempted(Record, frozen=True, kw_only=True):
-    """A try at a task that did not complete it. Attempts are numbered from 1 on each queue.
+    """A try at a task that did not complete it, or at one of a turn's steps. They are numbered from 1 on each queue.
 
-    verdict: the class of its error, `started`, or a person's answer.
+    verdict: the class of its error, `started`, `ok` or a person's answer.
     """
 
     operation = "attempt"
@@ -109,6 +122,7 @@ class Attempted(Record, frozen=True, kw_only=True):
     code: str | None = None
     detail: str = ""
     exchange: Exchange | None = None
+    step: Step | UnsetType = UNSET
 
     @property
     def key(self) -> str:
@@ -119,10 +133,24 @@ class Attempted(Record, frozen=True, kw_only=True):
         return self.verdict, self.code
 
 
+class Embedded(Record, frozen=True, kw_only=True):
+    """A vector, as 32-bit floats. `subject` is a hash of the agent, the model and the text, so later turns find it."""
+
+    operation = "embed"
+
+    subject: str
+    vector: bytes
+
+    @property
+    def key(self) -> str:
+        return record_key(Embedded, self.subject)
+
+
 class Decided(Record, frozen=True, kw_only=True):
     """A policy's Decision. If there is none, the agent passes.
 
     why_passed: the code of the hold that a person answered with a pass. Without it, the replies stayed invalid.
+    unused: the keys of steps on record that the policy did not ask for again after a restart.
     """
 
     operation = "decide"
@@ -130,6 +158,8 @@ class Decided(Record, frozen=True, kw_only=True):
     decision: Decision | None
     exchange: Exchange | None = None
     why_passed: str | UnsetType = UNSET
+    kept: Kept | UnsetType = UNSET
+    unused: tuple[str, ...] | UnsetType = UNSET
 
     @property
     def outcome(self) -> tuple[str, str | None]:
@@ -143,10 +173,11 @@ class Called(Record, frozen=True, kw_only=True):
 
     call: ToolCall
     route: Literal["world", "outside", "registrar", "pass"] = "world"
+    kept: Kept | UnsetType = UNSET
 
 
 class Returned(Record, frozen=True, kw_only=True):
-    """What came of a call to an outside tool, on its way into the log."""
+    """What came of a call to an outside tool, on its way into the log or back to the turn whose step it was."""
 
     operation = "tool"
 
@@ -155,6 +186,7 @@ class Returned(Record, frozen=True, kw_only=True):
     code: str | None = None
     detail: str = ""
     value: Any = None
+    kept: Kept | UnsetType = UNSET
 
     @property
     def outcome(self) -> tuple[str, str | None]:
@@ -186,7 +218,7 @@ class Input(Versioned, frozen=True, kw_only=True):
     key: str = ""
 
 
-Message = Wake | Close | Observed | Attempted | Decided | Called | Returned | Answered
+Message = Wake | Close | Continue | Observed | Attempted | Embedded | Decided | Called | Returned | Answered
 MESSAGES: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
 
 

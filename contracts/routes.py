@@ -2,7 +2,19 @@
 
 from typing import Literal, NamedTuple
 
-from contracts.records import Called, Close, Decided, Envelope, Observed, Queue, Record, Returned, Wake
+from contracts import ids
+from contracts.records import (
+    Called,
+    Close,
+    Continue,
+    Decided,
+    Envelope,
+    Observed,
+    Queue,
+    Record,
+    Returned,
+    Wake,
+)
 
 
 class Route(NamedTuple):
@@ -17,7 +29,7 @@ class Route(NamedTuple):
 
 
 ROUTES: dict[Queue, Route] = {
-    "agent": Route("agent", (Wake, Decided)),
+    "agent": Route("agent", (Wake, Continue, Decided)),
     "model": Route("model", (Observed,), result=Decided),
     "executor": Route("executor", (Called, Returned, Close)),
     "tools": Route("executor", (Called,), result=Returned),
@@ -26,13 +38,18 @@ ROUTES: dict[Queue, Route] = {
 TASK_RESULTS = {queue: route.result for queue, route in ROUTES.items() if route.result}
 WORLD_ROLES = ("agent", "model", "executor")
 
-# A message goes to the first queue that takes it. Attempted and Answered are only recorded.
+# A message goes to the first queue that takes it. Those that none takes are only recorded.
 QUEUE_OF = {message: queue for queue, route in reversed(ROUTES.items()) for message in route.takes}
 _OUTSIDE_CALLS: dict[str, Queue] = {"outside": "tools", "registrar": "registrar"}
 
 
-def destination(message: Envelope) -> Queue | Literal["gather"] | None:
-    """In lockstep, calls for the world are gathered in the store until the tick's whole roster has answered."""
+def destination(message: Envelope) -> Queue | Literal["gather", "turn"] | None:
+    """In lockstep, calls for the world are gathered in the store until the tick's whole roster has answered.
+
+    The result of a tool step goes to its turn, which reads it from the evidence.
+    """
+    if type(message) is Returned and ids.is_step(message.turn.request_id):
+        return "turn"
     if type(message) is Called and message.route in _OUTSIDE_CALLS:
         return _OUTSIDE_CALLS[message.route]
     if (type(message) is Called or type(message) is Returned) and message.turn.roster:

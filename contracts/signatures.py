@@ -48,7 +48,7 @@ class ToolSignature:
                 if annotation in (context_type, context_type | None):
                     self._context_names.append(name)
                     continue
-                if _needs_pydantic(name, annotation, parameter.default):
+                if needs_pydantic(name, annotation, parameter.default):
                     for_pydantic[name] = annotation, ... if is_required else parameter.default
                     annotation, is_required = Any, False
                 # The default only marks it as optional, since the function applies its own.
@@ -109,7 +109,7 @@ def _bound_keywords(function: Any) -> Iterator[str]:
         function = function.func
 
 
-def _needs_pydantic(name: str, annotation: Any, default: Any) -> bool:
+def needs_pydantic(name: str, annotation: Any, default: Any) -> bool:
     """Each library ignores the other's bounds, so a parameter that has both kinds is refused."""
     parts = [default, *_parts(annotation, set())]
     classes = (part if isinstance(part, type) else type(part) for part in parts)

@@ -7,7 +7,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from contracts.encoding import Strict
-from contracts.model import Model, Prompt
+from contracts.model import Policy, Prompt
 from contracts.tools import OutsideTool
 from contracts.world import Action, World
 
@@ -23,7 +23,7 @@ class Agent(Strict, frozen=True):
 
     id: its name, which no other agent of the run has.
     instructions: what a language model is told about its part.
-    policy: a policy URI, a class that is built with no arguments, or an instance of a Struct or dataclass.
+    policy: a policy URI, a function, a class that is built with no arguments, or an instance of a Struct or dataclass.
     tools: its outside tools. If you list any of the world's actions here, the agent may use only those.
     wake: `tick` acts on every tick; `message` sleeps until it has a message or a tool's result to read.
     messages: whether it may use `send_message`.
@@ -34,7 +34,7 @@ class Agent(Strict, frozen=True):
     """
 
     id: str
-    policy: str | Model | type[Model] = "fake://"
+    policy: Policy = "fake://"
     instructions: str = ""
     tools: Sequence[OutsideTool | type[Action] | Callable[..., Any]] = ()
     wake: Waking = "tick"
@@ -63,12 +63,15 @@ class RunSpec(Strict, frozen=True, kw_only=True):
 class Limits(Strict, frozen=True, kw_only=True):
     """Bounds on a run, counted across all its workers. They can pause a run, but never change its events.
 
+    Where a policy takes steps, each request to a model counts as one call.
+
     usd, tokens: no model call starts once this much is spent. Those in flight then may pass it.
     rate_per_minute: the most policy calls that start in a minute, evenly spaced.
     concurrency: the most policy calls in flight. None leaves it to what the workers can hold.
     call_timeout_s: how long one policy call may take before it counts as a timeout.
     outage_s: how long a failing policy is retried before the run is held.
     world_timeout_s: how long one method of the world may take before the run is held.
+    steps_per_turn: how many steps one turn may take before the run is held.
     """
 
     usd: Annotated[float, Meta(ge=0, le=1e12)] | None = None
@@ -78,6 +81,7 @@ class Limits(Strict, frozen=True, kw_only=True):
     call_timeout_s: Seconds = 120
     outage_s: Seconds = 120
     world_timeout_s: Seconds = 30
+    steps_per_turn: Annotated[int, Meta(ge=1, le=1_000_000)] = 1000
 
 
 def with_policy(spec: RunSpec, policy: Any) -> RunSpec:

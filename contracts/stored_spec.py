@@ -76,6 +76,7 @@ class StoredSpec(Strict, frozen=True, kw_only=True):
     A run with a `driver` has no world, and one agent, which stands for the driver.
     `needs_consent` marks a spec from an archive, whose code nobody here has agreed to run.
     `asks_available` says that the world's `available` is the one that Hortus calls, and not a user's own helper.
+    `stepping` has the places of those `policies` that take a Turn.
     `code` is the key of its bundle, and `policy_code` that of the policy which a fork was given. `bundles` has
     those, and those of the specs inside its driver. A stored spec has None for each, since they are stored apart.
     """
@@ -96,6 +97,7 @@ class StoredSpec(Strict, frozen=True, kw_only=True):
     past: tuple[Era, ...] = ()
     needs_consent: bool = False
     asks_available: bool | UnsetType = UNSET
+    stepping: tuple[int, ...] | UnsetType = UNSET
     code: str | UnsetType = UNSET
     policy_code: str | UnsetType = UNSET
     bundles: dict[str, Bundle | None] | UnsetType = UNSET

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from hortus.api.start import arun, open, run
     from hortus.optimize.solve.api import Solution, solve
     from hortus.policies import FakeModel
+    from workers.model.turn import SyncTurn, Turn
 
 __all__ = [
     "Action",
@@ -61,9 +62,11 @@ __all__ = [
     "Run",
     "RunSpec",
     "Solution",
+    "SyncTurn",
     "ToolCall",
     "ToolContext",
     "ToolResult",
+    "Turn",
     "World",
     "WorldEvent",
     "arun",
@@ -80,6 +83,7 @@ _HOMES = (  # Lightest first: a name is sought in each until it is found.
     "contracts.messages",
     "contracts.world",
     "contracts.tools",
+    "contracts.model",
     "contracts.spec",
     "hortus.policies",
     "hortus.api.run",
@@ -94,7 +98,8 @@ if not TYPE_CHECKING:  # With this in sight, a type checker would accept any mis
             return import_module(f"hortus.{name}")
         if name not in __all__:
             raise AttributeError(f"module 'hortus' has no attribute {name!r}")
-        home = next(module for module in map(import_module, _HOMES) if hasattr(module, name))
+        homes = ["workers.model.turn"] if name.endswith("Turn") else _HOMES
+        home = next(module for module in map(import_module, homes) if hasattr(module, name))
         return globals().setdefault(name, getattr(home, name))
 
     def __dir__() -> list[str]:

@@ -136,9 +136,15 @@ def describe_class(path: str, cls: type) -> Iterator[str]:
 
 
 def members_of(cls: type, *, but: set[str]) -> Iterator[tuple[str, Any]]:
-    for name in vars(cls):
+    for name in own_names(cls):
         if not name.startswith(("_", "model_")) and name not in but:
             yield name, getattr(cls, name)
+
+
+def own_names(cls: type) -> list[str]:
+    """What a private base class has counts as the class's own."""
+    private = [base for base in cls.__bases__ if base.__name__.startswith("_")]
+    return [name for each in (cls, *private) for name in vars(each)]
 
 
 def fields_of(cls: type) -> Iterator[tuple[str, str, str]]:

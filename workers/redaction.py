@@ -1,9 +1,11 @@
 """Keeping secrets out of what is stored. Errors quote them: a provider may echo the key that it refused."""
 
+import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import lru_cache
+from typing import Any
 
 _SECRET_NAME = re.compile(
     r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|\w*PASSWORD|PASSWD|PASS)(_\d+)?$|(^|_)(SECRET|BEARER_TOKEN)_",
@@ -18,14 +20,17 @@ _MOST_CHARS = 20_000
 _declared: set[str] = set()
 
 
-def redacted(text: str, secrets: Iterable[str] | None = None) -> str:
+def redacted(text: str, secrets: Collection[str] | None = None) -> str:
     """A caller with many texts can look up the `secrets` once."""
+    if "sk-" in text or "Bearer " in text or "://" in text:  # These are found much faster than the pattern.
+        text = _SECRET_SHAPE.sub("[redacted]", without_keys(text, secrets))
+    return without_keys(text, secrets)
+
+
+def without_keys(text: str, secrets: Collection[str] | None = None) -> str:
+    """Takes out only what is known to be a secret. That suits a reply which the user's code goes on to read."""
     for secret in environment_secrets().values() if secrets is None else secrets:
         text = text.replace(secret, "[redacted]")
-    if (
-        "sk-" in text or "Bearer " in text or "://" in text
-    ):  # These are found much faster than the pattern is.
-        text = _SECRET_SHAPE.sub("[redacted]", text)
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
@@ -61,3 +66,19 @@ def environment_secrets() -> dict[str, str]:
 def holds_secret(data: bytes) -> bool:
     text = data.decode(errors="replace")
     return redacted(text) != text
+
+
+def without_secrets(value: Any, secrets: Collection[str] | None = None) -> Any:
+    """`value` is made of JSON's types."""
+    secrets = environment_secrets().values() if secrets is None else secrets
+    if isinstance(value, dict):
+        return {redacted(key, secrets): without_secrets(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without_secrets(item, secrets) for item in value]
+    return redacted(value, secrets) if isinstance(value, str) else value
+
+
+def redacted_json(data: bytes, secrets: Collection[str]) -> str:
+    """Each text in it is redacted by itself, since a pattern might match across two of them."""
+    text = data.decode(errors="replace")
+    return text if redacted(text, secrets) == text else json.dumps(without_secrets(json.loads(text), secrets))

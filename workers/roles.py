@@ -12,7 +12,7 @@ def handlers(role: str) -> dict[Queue, Handler]:
     if role == "model":
         from workers.model import handler as model
 
-        return {"model": Handler(model.decide, model.timeout_s)}
+        return {"model": Handler(model.decide, model.timeout_s, model.prepare)}
     if role == "registrar":
         from workers.registrar import handler as registrar
 

@@ -11,7 +11,7 @@ import redis
 from redis.exceptions import NoScriptError
 
 from bus import keys
-from contracts.records import Close, Wake
+from contracts.records import Close, Observed, Wake
 from contracts.routes import QUEUE_OF, ROUTES
 from contracts.status import CHANGES, ENDED
 
@@ -91,7 +91,9 @@ def _shared_tables() -> str:
         ", ".join(keys.RunKeys._fields): "unpack(KEYS)",
         "queues": table({queue: queue for queue in ROUTES}),
         "roles": table({queue: f'"{route.role}"' for queue, route in ROUTES.items()}),
-        "wake_queue, world_queue": f'"{QUEUE_OF[Wake]}", "{QUEUE_OF[Close]}"',
+        "wake_queue, turn_queue, world_queue": ", ".join(
+            f'"{QUEUE_OF[it]}"' for it in (Wake, Observed, Close)
+        ),
         "status_after": table(changes),
         "ended": table(dict.fromkeys(ENDED, "true")),
     }

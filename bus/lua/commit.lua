@@ -1,7 +1,8 @@
 -- commit.lua: make a batch of work take effect, whole or not at all. Safe to send twice.
 -- ARGV: the plan as JSON (`CommitPlan` in commit_plan.py), then the opaque blobs that it calls for, in its order.
--- Reply: {"ok"}; or, with nothing written, {"gone"}, {"moved"}, {"diverged", positions that are not on the
--- log}, {"forgotten", bases that are not in the evidence} or {"repeat", {record key, evidence page, ...}}.
+-- Reply: {"ok"}, or after steps {"ok", {the header, the latest evidence page, each turn's claim}}; or, with
+-- nothing written, {"gone"}, {"moved"}, {"diverged", positions that are not on the log}, {"forgotten", bases that
+-- are not in the evidence} or {"repeat", {record key, evidence page, ...}}.
 -- Redis does not undo half a script, so every check comes before the first write.
 local plan = cjson.decode(ARGV[1])
 local blobs_used = 1
@@ -130,5 +131,31 @@ for _, gather in ipairs(plan.gathers) do
   end
 end
 
-if redis.call("EXISTS", holds) == 1 then notify(wake_queue) end -- take.lua pauses a run with only holds left.
-return { "ok" }
+-- A turn that a worker has looks for its tools' results itself. A parked one is sent on when one is there.
+local ready = {}
+for _, await in ipairs(plan.awaits) do
+  local request, has_result = await[1], false
+  for _, key in ipairs(await[2]) do has_result = has_result or redis.call("HEXISTS", records, key) == 1 end
+  if has_result and redis.call("HEXISTS", claims, request) == 0 then ready[#ready + 1] = request end
+end
+continue_turns(ready)
+if plan.has_step_news then notify(turn_queue, "steps") end
+for _, timer in ipairs(plan.timers) do
+  redis.call("ZADD", timers, string.format("%d", now_ms() + timer[2]), timer[1])
+end
+
+if #plan.turns == 0 then
+  if redis.call("EXISTS", holds) == 1 then notify(wake_queue) end -- take.lua pauses a run with only holds left.
+  return { "ok" }
+end
+
+local turn_claims = {}
+for index, turn in ipairs(plan.turns) do
+  local claim, has_seen_deaths = redis.call("HGET", claims, turn[1]), turn[2]
+  turn_claims[index] = claim or ""
+  if claim and has_seen_deaths then -- It has got further, so it is not what killed its earlier workers.
+    local entry = string.match(claim, "%S+$")
+    redis.pcall("XCLAIM", queues[turn_queue], roles[turn_queue], claimant(claim), 0, entry, "RETRYCOUNT", 1, "JUSTID")
+  end
+end
+return { "ok", { redis.call("HGETALL", run), latest_page(), turn_claims } }

@@ -1,6 +1,6 @@
 -- prelude.lua: put in front of every script that works on one run.
 -- KEYS: all the run's keys. `_shared_tables` in scripts.py gives each a local of its name in `RunKeys`, and
--- defines `queues`, `roles`, `wake_queue`, `world_queue`, `status_after` and `ended`.
+-- defines `queues`, `roles`, `wake_queue`, `turn_queue`, `world_queue`, `status_after` and `ended`.
 
 -- Run `command` with `head` and then all of `items`. `unpack` fails at 8,000 values, so it goes in parts.
 local function in_parts(command, head, items)
@@ -30,9 +30,9 @@ local function now_ms()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
-local function notify(queue)
+local function notify(queue, topic)
   local uid, pool = unpack(redis.call("HMGET", run, "uid", "pool"))
-  redis.call("PUBLISH", "hortus:hints:" .. pool .. ":" .. roles[queue], uid .. " " .. queue)
+  redis.call("PUBLISH", "hortus:hints:" .. pool .. ":" .. roles[queue], uid .. " " .. (topic or queue))
 end
 
 local function notify_all()
@@ -68,6 +68,11 @@ local function wake_agents(wake)
   if redis.call("HEXISTS", run, "driver") == 0 then send(wake_queue, wake) end
 end
 
+-- The message is a `Continue`, from contracts/records.py.
+local function continue_turns(requests)
+  if #requests > 0 then send(wake_queue, cjson.encode({ stage = "continue", turns = requests })) end
+end
+
 -- Entries are deleted as they are acknowledged, so an empty queue has nothing in flight either.
 -- The registrar's queue is a driver's alone, which watches it itself.
 local function is_quiet()
@@ -99,7 +104,7 @@ local function pause(reason)
 end
 
 local function drop_work()
-  redis.call("DEL", gathered, claims, strikes)
+  redis.call("DEL", gathered, claims, strikes, timers)
   for queue, key in pairs(queues) do
     redis.call("DEL", key)
     redis.call("HDEL", run, "owner", "taker:" .. queue)

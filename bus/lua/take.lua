@@ -125,12 +125,20 @@ for index, entry in ipairs(entries) do
   end
 end
 in_parts("HSET", { claims }, new_claims)
+local has_timers = redis.call("EXISTS", timers) == 1
+if has_timers and queue == turn_queue then in_parts("ZREM", { timers }, requests) end -- Each sets its own again.
 in_parts("XACK", { stream, group }, copies)
 in_parts("XDEL", { stream }, copies)
 more = more or #copies > 0 -- The duplicates filled a part of this batch, so other entries may be waiting.
 
--- A running run with no work anywhere is waiting for a person, or has lost its queues.
-if queue == wake_queue and #entries == 0 and is_quiet() and not is_asleep() then
+if has_timers and queue == wake_queue then
+  local due = redis.call("ZRANGEBYSCORE", timers, "-inf", string.format("%d", now))
+  in_parts("ZREM", { timers }, due)
+  continue_turns(due)
+end
+
+-- A running run with no work and no timer anywhere is waiting for a person, or has lost its queues.
+if queue == wake_queue and not has_timers and #entries == 0 and is_quiet() and not is_asleep() then
   for _, claim in ipairs(redis.call("HVALS", claims)) do
     if is_alive(claimant(claim)) then return reply() end
   end

@@ -96,7 +96,10 @@ class Consumer:
 
     def has_claim(self, uid: str, entry: Entry) -> bool:
         claim: bytes | None = self.store.do(lambda client: client.hget(keys.of(uid).claims, entry.request))
-        return claim == b"%s %s" % (self.name.encode(), entry.id)
+        return claim == self.claim_on(entry)
+
+    def claim_on(self, entry: Entry) -> bytes:
+        return b"%s %s" % (self.name.encode(), entry.id)
 
     def book_slot(self, uid: str, *, interval_s: float) -> float:
         """The seconds to wait for a turn under the run's limit on the rate of calls."""

@@ -9,6 +9,8 @@ from bus import keys
 from bus.queue.consumer import Consumer, Delivery, Entry
 from bus.storage import headers
 
+STEPS = "steps"  # In place of a queue, it says that a tool step has a result or a hold.
+
 _QUIET_S = 30
 _FIELDS = msgspec.json.Decoder(list[str])
 

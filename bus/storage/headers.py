@@ -131,7 +131,10 @@ def flatten(fields: Mapping[str, object]) -> list[str]:
 
 def limit_fields(limits: Limits) -> dict[str, str]:
     """Scripts read the limits that they enforce from fields of their own."""
-    return {"limits_json": msgspec.json.encode(limits).decode(), "concurrency": str(limits.concurrency or "")}
+    fields = msgspec.structs.asdict(limits)
+    if limits.steps_per_turn == Limits().steps_per_turn:  # Workers of 0.1.0 do not know it.
+        del fields["steps_per_turn"]
+    return {"limits_json": msgspec.json.encode(fields).decode(), "concurrency": str(limits.concurrency or "")}
 
 
 @lru_cache(maxsize=64)

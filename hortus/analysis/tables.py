@@ -7,18 +7,20 @@ from typing import Any, Literal
 from bus.connection.store import Store
 from bus.storage import evidence, log
 from bus.storage.headers import Header
+from bus.storage.shared_texts import TextReader
 from bus.storage.specs import read_spec
 from contracts import ids
 from contracts.encoding import encode
 from contracts.errors import InvalidInput, alternatives
-from contracts.messages import Decision, ToolResult
-from contracts.records import Answered, Attempted, Decided, Observed
+from contracts.messages import Decision
+from contracts.records import Answered, Attempted, Decided, Embedded, Observed, Record
 from contracts.stored_spec import CodeRef, StoredSpec
+from hortus.analysis.steps import is_own_try, steps_of
 from hortus.runs.consent import built_in_driver
 from hortus.runs.handle import Handle
 from workers.replay import ticks
 
-Name = Literal["events", "decisions", "metrics", "points"]
+Name = Literal["events", "decisions", "steps", "metrics", "points"]
 Row = tuple[Any, ...]
 
 _TEXT, _WHOLE, _REAL = "string", "int64", "float64"
@@ -45,6 +47,26 @@ _COLUMNS = {
         "status": _TEXT,
         "code": _TEXT,
         "attempts": _WHOLE,
+        "duration_ms": _REAL,
+        "tokens_in": _WHOLE,
+        "tokens_out": _WHOLE,
+        "cost_usd": _REAL,
+    },
+    "steps": {
+        "request_id": _TEXT,
+        "tick": _WHOLE,
+        "actor_id": _TEXT,
+        "number": _WHOLE,
+        "name": _TEXT,
+        "kind": _TEXT,
+        "model": _TEXT,
+        "input": _TEXT,
+        "output": _TEXT,
+        "reasoning": _TEXT,
+        "outcome": _TEXT,
+        "code": _TEXT,
+        "attempts": _WHOLE,
+        "is_used": "bool",
         "duration_ms": _REAL,
         "tokens_in": _WHOLE,
         "tokens_out": _WHOLE,
@@ -80,6 +102,8 @@ def rows(handle: Handle, name: Name) -> Iterator[Row]:
         yield from _event_rows(store, run)
     elif name == "decisions":
         yield from _decision_rows(store, run)
+    elif name == "steps":
+        yield from _step_rows(store, run)
     elif name == "points":
         driver = built_in_driver(handle.spec())
         yield from driver.points(handle) if driver else ()
@@ -112,21 +136,16 @@ def _event_rows(store: Store, run: Header) -> Iterator[Row]:
 
 
 def _decision_rows(store: Store, run: Header) -> Iterator[Row]:
-    """In the order in which they were applied, then those that are decided and not applied yet."""
-    decided: dict[str, Decided] = {}
-    attempts: dict[str, list[Attempted]] = {}
-    generations: dict[str, int] = {}  # A fork's kept ticks were decided by its parent's policies.
-    labels = cache(lambda generation: _labels(read_spec(store, run.uid, generation)))
-
-    def row(record: Decided, result: ToolResult | None) -> Row:
-        turn, decision = record.turn, record.decision
-        tries = [*attempts.pop(turn.request_id, []), *([record] if decision else [])]
-        paid = [each.exchange for each in tries if isinstance(each, Attempted | Decided) and each.exchange]
-        return (
-            *(turn.request_id, turn.tick, turn.actor_id),
-            *labels(generations.pop(turn.request_id, run.generation))[turn.actor_id],
+    for records, labels in _turns(store, run):
+        if not (decided := next((it for it in records if isinstance(it, Decided)), None)):
+            continue
+        turn, decision, last = decided.turn, decided.decision, records[-1]
+        tries = list(filter(is_own_try, records))
+        paid = [it.exchange for it in records if isinstance(it, Attempted | Decided) and it.exchange]
+        yield (
+            *(turn.request_id, turn.tick, turn.actor_id, *labels),
             *(_decision_cells(decision) if decision else [None] * 4),
-            *((result.status, result.code) if result else ("pending", None)),
+            *(last.outcome if isinstance(last, Answered) else ("pending", None)),
             len(tries),
             round(sum(each.duration_ms for each in tries), 3),
             sum(each.tokens_in for each in paid),
@@ -134,17 +153,36 @@ def _decision_rows(store: Store, run: Header) -> Iterator[Row]:
             sum((each.cost_usd for each in paid), 0.0),
         )
 
+
+def _step_rows(store: Store, run: Header) -> Iterator[Row]:
+    texts = TextReader(store, run.uid)
+    for records, (policy, _) in _turns(store, run):
+        turn = records[0].turn
+        for number, step in enumerate(steps_of(records, texts, policy), 1):
+            is_text = step.output is None or isinstance(step.output, str)
+            yield (
+                *(turn.request_id, turn.tick, turn.actor_id, number, step.name, step.kind, step.model),
+                encode(step.input).decode(),
+                step.output if is_text else encode(step.output).decode(),
+                *(step.reasoning, step.outcome, step.code, len(step.attempts), step.is_used),
+                *(step.duration_ms, step.tokens_in, step.tokens_out, step.cost_usd),
+            )
+
+
+def _turns(store: Store, run: Header) -> Iterator[tuple[list[Record], Row]]:
+    """Each turn's records and labels, in the order in which they were applied. Then come those not applied yet."""
+    under_way: dict[str, tuple[list[Record], Row]] = {}
+    # A fork's kept ticks were decided by its parent's policies.
+    labels = cache(lambda generation: _labels(read_spec(store, run.uid, generation)))
     for record in evidence.scan(store, run.uid):
-        request_id = record.turn.request_id
+        request_id = ids.turn_of(record.turn.request_id)
         if isinstance(record, Observed):
-            generations[request_id] = record.generation
-        elif isinstance(record, Attempted) and record.queue == "model":
-            attempts.setdefault(request_id, []).append(record)
-        elif isinstance(record, Decided):
-            decided[request_id] = record
-        elif isinstance(record, Answered) and request_id in decided:
-            yield row(decided.pop(request_id), record.result)
-    yield from (row(record, None) for record in decided.values())
+            under_way[request_id] = [], labels(record.generation)[record.turn.actor_id]
+        elif request_id in under_way and not isinstance(record, Embedded):
+            under_way[request_id][0].append(record)
+            if isinstance(record, Answered):
+                yield under_way.pop(request_id)
+    yield from (turn for turn in under_way.values() if turn[0])
 
 
 def _labels(spec: StoredSpec) -> dict[str, Row]:

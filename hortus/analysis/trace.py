@@ -1,10 +1,13 @@
 """One decision from end to end, put together from what its stages recorded. It needs none of the user's code."""
 
+from collections.abc import Iterator, Sequence
+
 from msgspec import Struct
 
 from bus.connection.store import Store
 from bus.storage import evidence, log
 from bus.storage.headers import Header
+from bus.storage.shared_texts import TextReader
 from bus.storage.specs import read_spec
 from contracts import ids
 from contracts.errors import InvalidInput
@@ -14,34 +17,16 @@ from contracts.records import (
     Attempted,
     Called,
     Decided,
-    Exchange,
     Observed,
     Record,
     Returned,
     record_key,
 )
+from hortus.analysis.steps import Attempt, TurnStep, attempts_of, is_own_try, steps_of
+from hortus.analysis.tables import policy_label
 from workers.engine.observe import completed
 
 _STAGES = (Observed, Decided, Called, Returned, Answered)
-
-
-class Attempt(Struct, frozen=True):
-    """One try. `outcome` is `ok`, the class of its error or, for a tool, `started` or a person's answer.
-
-    `prompt`, `reply` and `reasoning` are a language model's.
-    """
-
-    number: int
-    outcome: str
-    code: str | None
-    detail: str
-    duration_ms: float
-    tokens_in: int = 0
-    tokens_out: int = 0
-    cost_usd: float = 0.0
-    prompt: list[dict[str, str]] | None = None
-    reply: str | None = None
-    reasoning: str | None = None
 
 
 class Timing(Struct, frozen=True):
@@ -63,10 +48,11 @@ class Trace(Struct, frozen=True):
     tool_result: ToolResult | None
     events: list[WorldEvent]
     timings: list[Timing]
+    steps: Sequence[TurnStep] = ()
 
 
 def trace(store: Store, run: Header, any_id: str) -> Trace:
-    """`any_id` is a request_id, or the event_id of one of its events."""
+    """`any_id` is a request_id, or the id of one of its events or tool steps."""
     request_id = _request_of(store, run, any_id)
     found = evidence.find(store, run.uid, (record_key(stage, request_id) for stage in _STAGES))
     if not found:
@@ -75,26 +61,30 @@ def trace(store: Store, run: Header, any_id: str) -> Trace:
         found.get(record_key(each, request_id)) for each in _STAGES
     ]
     decision = decided.decision if isinstance(decided, Decided) else None
-    model_tries = [*evidence.attempts(store, run.uid, "model", request_id), decided if decision else None]
+    tried, texts = evidence.attempts(store, run.uid, "model", request_id), TextReader(store, run.uid)
+    model_tries: list[Record] = [*tried, *filter(None, [decided])]
     tool_tries = [*evidence.attempts(store, run.uid, "tools", request_id), returned]
     after, until = answered.events if isinstance(answered, Answered) else (0, 0)
-    observation = None
+    observation, steps = None, list[TurnStep]()
     if isinstance(observed, Observed):
         spec = read_spec(store, run.uid, observed.generation)
         observation = completed(observed.observation, spec, observed.withheld or ())
+        policy = policy_label(spec.policies[spec.profile(observed.turn.actor_id).policy])
+        steps += steps_of([*model_tries, *_tool_steps(store, run.uid, tried)], texts, policy)
     return Trace(
         run=run.name,
         request_id=request_id,
         observation=observation,
-        attempts=[_attempt(store, run, *pair) for pair in enumerate(filter(None, model_tries), 1)],
+        attempts=attempts_of([each for each in model_tries if is_own_try(each)], texts),
         decision=decision,
         tool_call=called.call if isinstance(called, Called) and called.route != "pass" else None,
-        tool_attempts=[_attempt(store, run, *pair) for pair in enumerate(filter(None, tool_tries), 1)],
+        tool_attempts=attempts_of(tool_tries, texts),
         tool_result=answered.result if isinstance(answered, Answered) else None,
         events=[
             event.published(run.uid, at) for at, event in log.events(store, run.uid, after=after, until=until)
         ],
         timings=[Timing(record.operation, record.at, record.duration_ms) for record in stages if record],
+        steps=steps,
     )
 
 
@@ -105,25 +95,18 @@ def no_such_request(any_id: str) -> InvalidInput:
     )
 
 
-def _attempt(store: Store, run: Header, number: int, record: Record) -> Attempt:
-    basics = (
-        number,
-        *record.outcome,
-        record.detail if isinstance(record, Attempted | Returned) else "",
-        record.duration_ms,
+def _tool_steps(store: Store, uid: str, attempts: list[Attempted]) -> Iterator[Record]:
+    calls = dict.fromkeys(
+        ids.step_id(it.turn.request_id, it.step.key) for it in attempts if it.step and it.step.kind == "tool"
     )
-    said: Exchange | None = getattr(record, "exchange", None)
-    if said is None:
-        return Attempt(*basics)
-    system = (
-        [{"role": "system", "content": evidence.text(store, run.uid, said.system)}] if said.system else []
-    )
-    costs = said.tokens_in, said.tokens_out, said.cost_usd
-    return Attempt(*basics, *costs, system + said.chat, said.reply, said.reasoning or None)
+    keys = (record_key(stage, call) for call in calls for stage in (Called, Returned))
+    yield from evidence.find(store, uid, keys).values()
+    for call in calls:
+        yield from evidence.attempts(store, uid, "tools", call)
 
 
 def _request_of(store: Store, run: Header, any_id: str) -> str:
     length = ids.length_at(any_id)
     if ids.uid_of(any_id) == run.uid and length and length <= run.length:
         return next(log.events(store, run.uid, after=length - 1, until=length))[1].request_id
-    return any_id.encode(errors="replace").decode()
+    return ids.turn_of(any_id.encode(errors="replace").decode())

@@ -12,8 +12,8 @@ from msgspec import UNSET, UnsetType
 from contracts import ids
 from contracts.errors import InvalidInput
 from contracts.log import Position
-from contracts.messages import WorldEvent
-from contracts.model import Model
+from contracts.messages import Decision, WorldEvent
+from contracts.model import Policy
 from contracts.spec import Limits
 from contracts.status import ShownStatus
 from contracts.world import Action
@@ -127,7 +127,7 @@ class Run:
         return trace(self._handle.store, self._handle.header(), request_id)
 
     def table(self, name: tables.Name) -> Iterator[dict[str, Any]]:
-        """The rows of `events`, `decisions`, `metrics` or a solve's `points`, one at a time."""
+        """The rows of `events`, `decisions`, `steps`, `metrics` or a solve's `points`, one at a time."""
         return tables.records(self._handle, name)
 
     def to_pandas(self, name: tables.Name = "events") -> "pandas.DataFrame":
@@ -171,7 +171,7 @@ class Run:
         at_tick: int,
         *,
         name: str | None = None,
-        policy_uri: str | Model | type[Model] | None = None,
+        policy_uri: Policy | None = None,
         seed: int | None = None,
         max_ticks: int | UnsetType | None = UNSET,
         world: Mapping[str, Any] | None = None,
@@ -213,6 +213,10 @@ class Run:
     def cancel(self) -> None:
         """End the run for good. Its log and evidence stay."""
         self._handle.cancel()
+
+    def answer(self, hold_id: str, decision: Decision) -> None:
+        """Take the turn of an agent that a person plays. If the run is paused, `resume` then goes on."""
+        self._handle.decide(hold_id, decision)
 
     def approve(self, hold_id: str) -> None:
         """Let a call that waits for approval be made. If the run is paused, `resume` then goes on."""

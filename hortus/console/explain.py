@@ -1,14 +1,17 @@
 """Formats a decision's trace, and the difference between two runs, as text."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 import msgspec
 
 from contracts.messages import Observation
 from hortus.analysis.diff import Difference
-from hortus.analysis.trace import Attempt, Trace
+from hortus.analysis.steps import Attempt, TurnStep
+from hortus.analysis.trace import Trace
 from hortus.console.output import command_line
 from hortus.text import counted
 
@@ -27,8 +30,10 @@ def trace_text(trace: Trace) -> str:
     seen, decision, call, result = trace.observation, trace.decision, trace.tool_call, trace.tool_result
     who = seen or result or call
     outcome = [result.status, result.code and f"({result.code})", result.detail] if result else []
+    has_own_steps = trace.steps and all(attempt.reply is None for attempt in trace.attempts)
     sections = {
-        "observation": seen and "\n".join(_observation(seen)),
+        "observation": seen and observation_text(seen),
+        **({"steps": "\n".join(_steps(trace.steps))} if has_own_steps else {}),
         "attempts": "\n".join(map(_attempt, trace.attempts)),
         "decision": decision and f"goal: {decision.goal}\nreason: {decision.reason}",
         "tool call": call
@@ -50,7 +55,7 @@ def difference_text(found: Difference, names: tuple[str, str]) -> str:
     for name, event, trace in zip(names, found.events, found.traces, strict=True):
         lines += ["", name]
         if trace and trace.observation and found.cause == "observation":
-            lines.append(_indented("\n".join(_observation(trace.observation))))
+            lines.append(_indented(observation_text(trace.observation)))
         if trace and (decision := trace.decision):
             lines.append(_indented(f"chose {decision.action} {_json(decision.arguments)}: {decision.reason}"))
         events = trace.events if trace else filter(None, [event])
@@ -59,6 +64,44 @@ def difference_text(found: Difference, names: tuple[str, str]) -> str:
         if trace:
             lines.append(f"  {command_line('trace', trace.request_id)}")
     return "\n".join(lines)
+
+
+def observation_text(seen: Observation) -> str:
+    return "\n".join(_observation(seen))
+
+
+def _steps(steps: Sequence[TurnStep]) -> Iterator[str]:
+    shown: list[Any] = []
+    for number, step in enumerate(steps, 1):
+        title = " ".join(dict.fromkeys(filter(None, (step.kind, step.name, step.model))))
+        line = f"{number}. {title}: {step.outcome} in {step.duration_ms:g} ms"
+        if step.tokens_in or step.tokens_out:
+            line += f", {step.tokens_in:,} tokens in and {step.tokens_out:,} out, ${step.cost_usd:.6f}"
+        yield line + ("" if step.is_used else ". It went unused after a restart.")
+        details = [_attempt(each) for each in step.attempts if len(step.attempts) > 1 or each.detail]
+        if chat := _chat_in(step):
+            # A growing chat would fill the terminal with the same messages.
+            same = sum(1 for _ in takewhile(bool, map(eq, shown, chat)))
+            details += [f"({counted(same, 'message')} as before)"] if same else []
+            details += map(_message, chat[same:])
+            shown = chat
+        else:
+            details.append(f"input: {_json(step.input)}")
+        for name, value in {"reasoning": step.reasoning, "output": step.output}.items():
+            details += (
+                [] if value is None else [f"{name}: {value if isinstance(value, str) else _json(value)}"]
+            )
+        yield from map(_indented, details)
+
+
+def _chat_in(step: TurnStep) -> list[Any]:
+    chat = step.input.get("messages") if step.kind == "http" else step.input if step.kind == "ask" else None
+    return chat if isinstance(chat, list) else []
+
+
+def _message(message: Any) -> str:
+    is_plain = isinstance(message, dict) and message.keys() == {"role", "content"}
+    return f"{message['role']}: {message['content']}" if is_plain else _json(message)
 
 
 def _attempt(attempt: Attempt) -> str:

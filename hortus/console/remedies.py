@@ -13,6 +13,7 @@ _REMEDIES: dict[str | None, tuple[str, Change]] = {
     "dead_letter": ("Mend the cause, then go on with", "code"),
     "model": ("When that is mended, go on with", "nothing"),
     "approval": ("Approve or deny each call, then go on with", "nothing"),
+    "input": ("Answer each turn, then go on with", "nothing"),
     "in_doubt": ("Find out what happened and resolve each hold, then go on with", "nothing"),
     "budget": ("Go on with a higher limit", "limits"),
     "max_evals": ("Go on with more", "max_evals"),

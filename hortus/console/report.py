@@ -1,5 +1,7 @@
 """Prints a run's status, its holds, and what to do next."""
 
+import textwrap
+from collections.abc import Iterator
 from itertools import islice
 
 import click
@@ -7,6 +9,7 @@ from msgspec.structs import asdict
 
 from contracts.holds import PASSABLE
 from contracts.ids import RESERVED_ACTORS
+from hortus.console.explain import observation_text
 from hortus.console.output import command_line, print_json, say, to_json
 from hortus.console.remedies import remedy
 from hortus.runs.driver import Report
@@ -17,6 +20,13 @@ from hortus.text import counted, spending
 _ARGUMENTS = {"code": ["--accept-code"], "limits": ["limits.KEY=VALUE"], "max_evals": ["max_evals=N"]}
 _APPROVALS = (["approve"], ["deny"])
 _RESOLUTIONS = (["resolve", "--done"], ["resolve", "--failed"], ["resolve", "--retry"])
+_CHOICES = {
+    "tool_step_changed": {
+        "If the earlier call stands for this one": "--done",
+        "If this is another call, to be made too": "--retry",
+    },
+    "tool_step_failed": {"To call the tool again": "--retry"},
+}
 
 
 def print_report(run: Handle, summary: Summary, own: Report | None, *, as_json: bool) -> None:
@@ -56,9 +66,20 @@ def hold_text(hold: Waiting) -> str:
         answers = _APPROVALS if hold.kind == "approval" else _RESOLUTIONS
         lines.append(f"  {hold.tool} {to_json(hold.arguments)}")
         lines += (f"    {command_line(verb, hold.id, *flags)}" for verb, *flags in answers)
-    elif hold.code in PASSABLE:
+    if hold.observation:
+        lines += (textwrap.indent(observation_text(hold.observation), "  "), *_moves(hold))
+    for purpose, flag in _CHOICES.get(hold.code, {}).items():
+        lines.append(f"  {purpose}: {command_line('resolve', hold.id, flag)}")
+    if hold.code in PASSABLE:
         lines.append(f"  To let this agent pass its turn: {command_line('resolve', hold.id, '--failed')}")
     return "\n".join(filter(None, lines))
+
+
+def _moves(hold: Waiting) -> Iterator[str]:
+    for action in hold.actions:
+        keys = (f"{key}={key.upper()}" for key in action.parameters.get("properties", ()))
+        purpose = action.description.partition("\n")[0]
+        yield f"    {command_line('answer', hold.id, action.name, *keys)}{purpose and f'  # {purpose}'}"
 
 
 def _next_steps(run: Handle, summary: Summary) -> list[tuple[tuple[str, ...], str]]:

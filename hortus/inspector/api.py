@@ -12,7 +12,6 @@ from msgspec.structs import asdict
 from bus.connection.store import Store
 from bus.storage import catalogue, headers
 from bus.storage.headers import Header
-from bus.storage.holds import read_holds
 from contracts.errors import HortusError, InvalidInput
 from contracts.holds import Hold
 from hortus.analysis.diff import first_difference
@@ -26,7 +25,7 @@ from hortus.runs.consent import trusted_driver
 from hortus.runs.handle import Handle
 from hortus.runs.holds import Answer, unknown_hold
 from hortus.runs.kinds import kind_named
-from hortus.runs.summary import Summary, activity, summarize_all
+from hortus.runs.summary import Summary, activity, open_holds, summarize_all
 
 T = TypeVar("T")
 Count = Annotated[int, Meta(ge=0)]
@@ -178,7 +177,7 @@ def holds(cache: RunCache, query: Nothing) -> object:
     found = []
     if server := cache.server():
         for name, uid in sorted(catalogue.names(server.store).items()):
-            for hold in read_holds(server.store, uid):
+            for hold in open_holds(server.store, headers.read_or_placeholder(server.store, name, uid)):
                 letter = hold.letter.decode(errors="replace")
                 found.append(asdict(hold) | {"run": name, "letter": letter, "answers": _answers(hold)})
     return {"holds": found, "store_options": cache.store_options}
@@ -187,6 +186,12 @@ def holds(cache: RunCache, query: Nothing) -> object:
 def _answers(hold: Hold) -> list[Answer]:
     if hold.kind == "approval":
         return ["approved", "denied"]
+    if hold.kind == "input":
+        return []
+    if hold.code == "tool_step_changed":
+        return ["done", "retry"]
+    if hold.code == "tool_step_failed":
+        return ["failed", "retry"]
     if hold.tool:
         return ["done", "failed", "retry"]
     return ["retry"] if hold.stops_run else ["failed", "retry"]

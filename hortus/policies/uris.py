@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from contracts.errors import InvalidInput, alternatives
+from contracts.model import Person
 from hortus.policies.fake import FakeModel
 from hortus.policies.random import RandomModel
 from hortus.policies.trained.model import TrainedModel
@@ -32,7 +33,13 @@ def _random(rest: str) -> RandomModel:
     return RandomModel()
 
 
-def _python(rest: str) -> type:
+def _human(rest: str) -> Person:
+    parse_options("human", rest, known=())
+    return Person()
+
+
+def _python(rest: str) -> object:
+    from workers.model.programs import is_program
     from workers.usercode.loader import import_file
     from workers.usercode.origins import where
 
@@ -51,11 +58,11 @@ def _python(rest: str) -> type:
         ) from error
     classes = ((key, value) for key, value in vars(module).items() if isinstance(value, type))
     policies = {key: cls for key, cls in classes if inspect.iscoroutinefunction(getattr(cls, "decide", None))}
-    if name in policies:
-        return policies[name]
+    if is_program(named := vars(module).get(name)):
+        return named
     raise InvalidInput(
         "policy_class_missing",
-        f"{path} has no class {name} with `async def decide(self, observation)`. "
+        f"{path} has no class {name} with `async def decide(self, observation)`, and no such function. "
         + (alternatives(name, policies) if policies else "Define one there."),
     )
 
@@ -64,6 +71,7 @@ _SCHEMES: dict[str, Callable[[str], object]] = {
     "fake": _fake,
     "file": lambda rest: TrainedModel(f"file://{rest}"),
     **LANGUAGE_SCHEMES,
+    "human": _human,
     "python": _python,
     "random": _random,
     "run": lambda rest: TrainedModel(f"run://{rest}"),

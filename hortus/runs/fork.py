@@ -149,7 +149,7 @@ class _Kept:
             yield page
 
     def has(self, request_id: str) -> bool:
-        series, _, number = request_id.rpartition("-")
+        series, _, number = ids.turn_of(request_id).rpartition("-")
         return int(number) <= self._last.get(series, -1)
 
     def records(self, records: Iterable[Record]) -> Iterator[Record]:

@@ -14,9 +14,9 @@ from bus.storage.headers import Header
 from bus.storage.specs import read_spec_with_code
 from contracts import ids
 from contracts.errors import InvalidInput
-from contracts.messages import WorldEvent
+from contracts.messages import Decision, WorldEvent
 from contracts.stored_spec import StoredSpec
-from hortus.runs.holds import Answer, answer_hold
+from hortus.runs.holds import Answer, answer_hold, answer_input
 from hortus.runs.options import ResumeOptions
 from hortus.runs.state_reader import StateReader
 from hortus.runs.summary import Summary, summarize
@@ -79,6 +79,9 @@ class Handle:
 
     def answer(self, hold_id: str, answer: Answer, result: Any = None) -> None:
         answer_hold(self.store, self.uid, hold_id, answer, result)
+
+    def decide(self, hold_id: str, decision: Decision) -> None:
+        answer_input(self.store, self.uid, hold_id, decision)
 
     def _events(self, length: int, *, follow: bool) -> Iterator[WorldEvent]:
         while True:

@@ -1,9 +1,10 @@
 """How runs stand, in the shapes that `Run` returns and `--json` prints."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from bus import runs
 from bus.connection.store import Store
@@ -14,6 +15,7 @@ from bus.storage import catalogue, headers
 from bus.storage.headers import Header
 from bus.storage.holds import read_holds
 from contracts.holds import Hold, HoldKind
+from contracts.messages import Observation, ToolSchema
 from contracts.status import ENDED, ShownStatus
 from hortus.runs.kinds import kind_named
 from workers.engine.projection import Projection
@@ -21,7 +23,10 @@ from workers.supervisor import is_served
 
 
 class Waiting(Struct, frozen=True):
-    """A hold. `letter` has the bytes of a message that could not be handled; `tool` and `arguments` are a call's."""
+    """A hold. `letter` has the bytes of a message that could not be handled; `tool` and `arguments` are a call's.
+
+    `observation` and `actions` are what a person who plays an agent sees, and may do.
+    """
 
     id: str
     run: str
@@ -34,12 +39,14 @@ class Waiting(Struct, frozen=True):
     letter: bytes
     tool: str | None
     arguments: dict[str, Any] | None
+    observation: Observation | None = None
+    actions: Sequence[ToolSchema] = ()
 
     @classmethod
     def of(cls, hold: Hold, run: Header) -> "Waiting":
-        return cls(
-            **{field: getattr(hold, field) for field in cls.__struct_fields__ if field != "run"}, run=run.name
-        )
+        shared = {name: value for name, value in asdict(hold).items() if name in cls.__struct_fields__}
+        seen = shared["observation"] = hold.observation or None
+        return cls(**shared, run=run.name, actions=seen.tools if seen else ())
 
 
 class Summary(Struct, frozen=True):
@@ -88,6 +95,11 @@ def status_of(run: Header, alive: list[Member]) -> ShownStatus:
     return "interrupted" if run.status == "running" and not is_served(run, alive) else run.status
 
 
+def open_holds(store: Store, run: Header) -> list[Hold]:
+    """A run that has ended needs no more turns. It may still have calls in doubt."""
+    return [hold for hold in read_holds(store, run.uid) if hold.kind != "input" or run.status not in ENDED]
+
+
 def summarize(store: Store, run: Header, alive: list[Member] | None = None) -> Summary:
     return Summary(
         run=run.name,
@@ -104,7 +116,7 @@ def summarize(store: Store, run: Header, alive: list[Member] | None = None) -> S
         warnings=run.warnings,
         asleep=run.is_asleep,
         failure=run.failure or None,
-        waiting=[Waiting.of(hold, run) for hold in read_holds(store, run.uid)],
+        waiting=[Waiting.of(hold, run) for hold in open_holds(store, run)],
     )
 
 
@@ -132,7 +144,7 @@ def activity(store: Store) -> Activity:
     return Activity(
         workers=workers,
         queues=[{"run": name, **lag} for name, lag in lags.items() if any(lag.values())],
-        waiting=[Waiting.of(hold, run) for run in _headers(store) for hold in read_holds(store, run.uid)],
+        waiting=[Waiting.of(hold, run) for run in _headers(store) for hold in open_holds(store, run)],
     )
 
 

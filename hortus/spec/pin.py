@@ -18,7 +18,7 @@ from contracts.bundle import NOTEBOOK, Bundle
 from contracts.encoding import encode
 from contracts.errors import InvalidInput
 from contracts.messages import ToolSchema
-from contracts.model import LanguageModel
+from contracts.model import Person
 from contracts.spec import Agent, Limits, RunSpec
 from contracts.stored_spec import BY_VALUE, CodeRef, Profile, StoredSpec, StoredTool
 from contracts.tools import OutsideTool, as_tool
@@ -29,6 +29,7 @@ from hortus.spec.available import has_available_hook
 from hortus.spec.bundle.bundler import Bundler
 from hortus.spec.code_refs import code_of, import_path, rebuilt, sources_of
 from hortus.spec.loaders import TodaysLoader, load_as_played
+from hortus.spec.policies import takes_turn, warn_of_uncounted
 from hortus.spec.validate import checked_spec, mistake, user_errors
 from workers.engine.builtin_actions import BUILT_IN_ACTIONS
 from workers.engine.projection import Projection
@@ -84,6 +85,7 @@ def pin(spec: RunSpec, limits: Limits, *, portable: bool = True, data_dir: Path 
         mode=spec.mode,
         max_ticks=spec.max_ticks,
         sources=sources,
+        stepping=tuple(sorted(parts.stepping)) or UNSET,
         import_path=import_path() if sources or bundle else (),
     )
     pinned = with_bundle(pinned, bundle)
@@ -170,6 +172,7 @@ def with_policy_of(spec: StoredSpec, new: StoredSpec) -> StoredSpec:
     return replace(
         spec,
         policies=new.policies,
+        stepping=new.stepping,
         policy_code=new.code,
         bundles=(own | (new.bundles or {})) or UNSET,
         profiles=tuple(replace(profile, policy=0) for profile in spec.profiles),
@@ -181,11 +184,13 @@ def with_policy_of(spec: StoredSpec, new: StoredSpec) -> StoredSpec:
 def as_format_1(spec: StoredSpec) -> StoredSpec:
     """A run of format 1 stays so, and its workers import its files, because workers of 0.1.0 may serve it."""
     has_no_file = any(code.module == BY_VALUE for code in spec.codes())
-    if has_no_file or has_serial_tools(spec) or NOTEBOOK in (each.file for each in spec.sources.values()):
+    is_too_new = has_serial_tools(spec) or spec.stepping or any(it.refers_to(Person) for it in spec.policies)
+    if has_no_file or is_too_new or NOTEBOOK in (each.file for each in spec.sources.values()):
         raise InvalidInput(
             "unloadable",
             "This run was made by Hortus 0.1.0, so its code must be classes and functions at the top level of "
-            "files, and its tools must be parallel. Start a new run for this code.",
+            "files, its tools must be parallel, and its policies can take no Turn and be no person. Start a new "
+            "run for this code.",
         )
     return replace(spec, schema_version=1, code=UNSET, bundles=UNSET, asks_available=UNSET)
 
@@ -199,6 +204,7 @@ def chat_models(spec: StoredSpec) -> list[ChatModel]:
 def check_models(spec: StoredSpec, limits: Limits) -> None:
     for model in chat_models(spec):
         model.check(needs_price=limits.usd is not None)
+    warn_of_uncounted(spec, limits)
 
 
 def repin(spec: StoredSpec, limits: Limits) -> StoredSpec:
@@ -258,7 +264,8 @@ def _as_workers_have(world: World[Any]) -> World[Any]:
 
 
 def _as_given(loaded: Any, policy: CodeRef) -> Any:
-    return type(loaded) if policy.config is None else loaded
+    is_built = policy.config is None and not inspect.isfunction(inspect.unwrap(loaded))
+    return type(loaded) if is_built else loaded
 
 
 class _Distinct:
@@ -281,6 +288,7 @@ class _Parts:
     def __init__(self, rules: Rules, data_dir: Path, bundler: Bundler | None) -> None:
         self.objects: dict[bytes, Any] = {}
         self.policies, self.profiles = _Distinct(), _Distinct()
+        self.stepping: set[int] = set()
         self.outside: dict[str, StoredTool] = {}
         self.schemas: dict[str, ToolSchema] = {}
         self._rules, self._data_dir, self._bundler = rules, data_dir, bundler
@@ -324,8 +332,9 @@ class _Parts:
             policy = policies.resolve(agent.policy) if isinstance(agent.policy, str) else agent.policy
             if isinstance(policy, TrainedModel):
                 policy = policy.pinned(self._data_dir)
-            _require_policy(policy, agent)
-            self._policy_places[key] = self.policies.place_of(self.name(policy))
+            is_stepping = takes_turn(policy, agent.id)
+            self._policy_places[key] = place = self.policies.place_of(self.name(policy))
+            self.stepping |= {place} if is_stepping else set()
         return self._policy_places[key]
 
     def _action(self, agent: Agent, action: type) -> str:
@@ -343,18 +352,3 @@ class _Parts:
                 raise mistake(f"Two tools or actions have the name {name}. Rename one.")
             self._tool_names[id(given)], self.schemas[name] = name, tool.schema
         return self._tool_names[id(given)]
-
-
-def _require_policy(policy: Any, agent: Agent) -> None:
-    cls = policy if isinstance(policy, type) else type(policy)
-    if not (
-        isinstance(policy, LanguageModel) or inspect.iscoroutinefunction(getattr(policy, "decide", None))
-    ):
-        raise mistake(
-            f"The policy of agent {agent.id}, {cls.__name__}, needs `async def decide(self, observation)`."
-        )
-    if policy is cls:
-        try:
-            inspect.signature(cls).bind()
-        except TypeError as error:
-            raise mistake(f"The policy {cls.__name__} is built with no arguments, but is {error}.") from None

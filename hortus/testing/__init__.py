@@ -21,6 +21,7 @@ def run(
     *,
     max_ticks: int | None = None,
     tools: Mapping[Any, Callable[..., Any]] | Sequence[Callable[..., Any]] = (),
+    answers: Any = None,
     deliveries: int = 1,
     limits: Limits | None = None,
     check: bool = True,
@@ -28,9 +29,13 @@ def run(
     """Plays a run with no server, worker process or file. It reaches the same digest as real workers do.
 
     If an error puts the run on hold, it is returned as paused, and a warning shows the traceback.
+    Timers end at once.
 
     max_ticks: replaces the spec's.
     tools: fakes for outside tools, keyed by the tool or its name. In a list, a fake replaces the tool of its name.
+    answers: what the models say, with no server. Each agent gets them in order, and the last one repeats. Each is
+        a text, a value to send as JSON, a Decision (for an SDK, a call of that tool), or a function that gets the
+        request and returns one of those.
     deliveries: deliver each message this many times.
     check: audit the world now and after each `resume`, and raise NotDeterministic at its first fault.
     """
@@ -44,6 +49,7 @@ def run(
     from hortus.runs.options import ResumeOptions
     from hortus.spec.pin import pin
     from hortus.spec.validate import checked_limits
+    from hortus.testing.answers import Scripted
     from hortus.testing.audited_backend import AuditedBackend
     from hortus.testing.backend import InProcess
     from hortus.testing.fakes import swap_tools
@@ -55,7 +61,10 @@ def run(
         spec = replace(spec, max_ticks=max_ticks)
     pinned = pin(spec, limits, portable=False)
     swap_tools(pinned, tools)
-    backend = AuditedBackend(InProcess(pinned.load, deliveries=deliveries), pinned.load, auditing=check)
+    workers = InProcess(
+        pinned.load, deliveries=deliveries, outside=None if answers is None else Scripted(answers)
+    )
+    backend = AuditedBackend(workers, pinned.load, auditing=check)
     uid = runs.create(backend.store, "test", pinned.spec, limits).uid
     backend.resume(uid, ResumeOptions())
     return Run(Handle(backend, uid, pinned.load))

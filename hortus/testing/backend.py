@@ -1,18 +1,23 @@
 """The test kit's backend, which runs all the worker roles in turn in one process, on fakeredis."""
 
+from functools import partial
+
 import fakeredis
 
 from bus import keys
 from bus.connection.store import Store
 from bus.queue import pools
 from bus.queue.consumer import Consumer, queue_lengths
-from bus.queue.notifications import Notification
+from bus.queue.notifications import STEPS, Notification
 from bus.resume import resume_in_pool
 from bus.storage import headers
 from contracts.routes import TASK_RESULTS, WORLD_ROLES
 from hortus.runs.options import ResumeOptions
+from hortus.testing.answers import Unscripted
 from workers.loop.threads import RunThreads
 from workers.loop.worker import Worker
+from workers.model.handler import decide
+from workers.model.outside import Outside
 from workers.roles import handlers
 from workers.usercode import serial
 from workers.usercode.loader import Loader
@@ -27,9 +32,11 @@ def fake_store() -> Store:
 
 
 class InProcess:
-    def __init__(self, load: Loader, *, deliveries: int = 1, store: Store | None = None) -> None:
+    def __init__(
+        self, load: Loader, *, deliveries: int = 1, store: Store | None = None, outside: Outside | None = None
+    ) -> None:
         self.store = store or fake_store()
-        self._load, self._deliveries = load, deliveries
+        self._load, self._deliveries, self._outside = load, deliveries, outside or Unscripted()
 
     def resume(self, uid: str, options: ResumeOptions) -> None:
         stored = headers.require(self.store, uid)
@@ -37,12 +44,14 @@ class InProcess:
             return
         threads, copied = RunThreads(), set[bytes]()
         all_handlers = {queue: handler for role in WORLD_ROLES for queue, handler in handlers(role).items()}
+        all_handlers["model"] = all_handlers["model"]._replace(handle=partial(decide, outside=self._outside))
         consumer = Consumer(self.store, "kit", POOL, _FOR_EVER_MS)
         worker = Worker(consumer, all_handlers, load=self._load, runner=threads)
         # The caller has loaded the tools, so those with parallel=False are called on its thread.
         own_thread = serial.THREADS[uid] = serial.SerialThread()
         try:
             while pools.is_needed(run := headers.read(self.store, uid), POOL) or (run and worker.tasks):
+                worker.notify(Notification(uid, STEPS))
                 for queue in all_handlers:
                     copies = self._copies(getattr(keys.of(uid), queue), copied)
                     worker.notify(Notification(uid, queue))

@@ -16,15 +16,18 @@ from contracts.aliases import stored_module, stored_name
 from contracts.messages import Omitted, RecentEvent, ToolSchema
 from contracts.stored_spec import CodeRef
 from hortus.analysis.diff import Difference
+from hortus.analysis.steps import Attempt, TurnStep
 from hortus.analysis.tables import columns
-from hortus.analysis.trace import Attempt, Timing, Trace
+from hortus.analysis.trace import Timing, Trace
 from hortus.api.start import RunOptions
 from hortus.cli import main
 from hortus.inspector.routes import VIEWS
 from hortus.optimize.solve.api import Keys
 from hortus.recipes import REGISTRY
 from hortus.runs.summary import Replay, Summary, Waiting
+from hortus.testing.answers import ModelRequest
 from scripts.code_scan import Source
+from scripts.make_reference import own_names
 
 PINNED = Path(__file__).with_name("surface.txt")
 ROOT = Path(__file__).parents[2]
@@ -33,10 +36,12 @@ MODULES = ("hortus", "hortus.mcp", "hortus.recipes", "hortus.testing")
 WORLDS = ("hortus.worlds.garden.Garden", "hortus.worlds.arena.Arena")
 ADAPTER = "hortus.train.pettingzoo.WorldEnv"
 VERBS = ("play", "replay", "sim", "train")
-TABLES = ("events", "decisions", "metrics", "points")
+TABLES = ("events", "decisions", "steps", "metrics", "points")
 RETURNED = (Attempt, Difference, Omitted, RecentEvent, Replay, Summary, Timing, ToolSchema, Trace, Waiting)
+RETURNED += (ModelRequest, TurnStep)
 # Users never type these, but stored specs name them by their import paths, with their fields.
 STORED = (
+    "contracts.model.Person",
     "hortus.mcp.tool.McpTool",
     "hortus.optimize.solving.driver.Solve",
     "hortus.policies.chance.RandomModel",
@@ -114,7 +119,7 @@ def _described(path, value):
         yield from (f"{path}.{field}" for field in _fields(value))
         if issubclass(value, Exception) and "__init__" in vars(value):
             yield from _parameters(path, value.__init__)
-        for name in vars(value):
+        for name in own_names(value):
             if not name.startswith(("_", "model_")):
                 member = getattr(value, name)
                 yield f"{path}.{name}"

@@ -58,6 +58,9 @@ class InlineRunner:
     def stack(self, uid):
         return traceback.StackSummary()
 
+    def silence_s(self, uid):
+        return 0
+
     def close(self, uid):
         self.jobs.clear()
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec import UNSET
 
 from bus.commit_plan import Commit
-from contracts.records import Close, Decided, Envelope, Observed, TurnInfo, Wake
+from contracts.records import Close, Continue, Decided, Envelope, Observed, TurnInfo, Wake
 from workers.engine.calls import call_for
 from workers.engine.observe import observe
 from workers.loop.served_run import ServedRun
@@ -19,7 +19,8 @@ _SMALLEST_PART, _MOST_PARTS = 200, 8
 def handle(run: ServedRun, messages: Sequence[Envelope]) -> Commit:
     calls = [call_for(message, run.spec) for message in messages if isinstance(message, Decided)]
     wakes = [message for message in messages if isinstance(message, Wake)]
-    return Commit([*(_observations(run, wakes) if wakes else ()), *calls])
+    parked = [turn for message in messages if isinstance(message, Continue) for turn in message.turns]
+    return Commit([*(_observations(run, wakes) if wakes else ()), *calls], repeats=run.begun(parked))
 
 
 def _observations(run: ServedRun, wakes: Sequence[Wake]) -> Sequence[Envelope]:
@@ -45,6 +46,7 @@ def _observations(run: ServedRun, wakes: Sequence[Wake]) -> Sequence[Envelope]:
             observation=seen,
             generation=run.header.generation,
             withheld=projection.withheld(seen.actor_id) or UNSET,
+            has_state=bool(projection.runtime.minds[seen.actor_id].state) or UNSET,
         )
         for seen in (observe(projection, actor_id) for actor_id in due)
     ]
@@ -62,7 +64,7 @@ def _with_room_before_the_end(run: ServedRun, due: Sequence[str]) -> Sequence[st
     projection = run.projection()
     if projection.turns_left >= len(due):
         return due
-    begun = run.begun(map(projection.request_id, due))
+    begun = {record.turn.request_id for record in run.begun(map(projection.request_id, due))}
     return sorted(due, key=lambda actor_id: projection.request_id(actor_id) not in begun)[
         : int(projection.turns_left)
     ]

@@ -1,6 +1,8 @@
-"""What the log says about each agent: its turns, its messages and its memories."""
+"""What the log says about each agent: its turns, its messages, its memories and its state."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
@@ -49,6 +51,7 @@ class AgentState(Struct, array_like=True):
     inbox_mark: int = 0
     broadcast_mark: int = 0
     own_broadcasts: int = 0
+    state: dict[str, Any] = field(default_factory=dict)
 
     def note(self, event: LoggedEvent, broadcasts: Mailbox) -> None:
         self.events += 1
@@ -80,3 +83,10 @@ class AgentState(Struct, array_like=True):
         others = [letter for letter in heard if letter.message.sender != actor_id]
         shown = direct + others[max(0, len(others) - room) :]
         return tuple(letter.message for letter in sorted(shown, key=lambda letter: letter.length))
+
+
+class Past(NamedTuple):
+    """What the log has of an agent as its turn begins: its state as JSON, and its notes."""
+
+    state: bytes = b"{}"
+    notes: Sequence[MemoryItem] = ()

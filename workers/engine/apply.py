@@ -51,6 +51,9 @@ class Draft:
                 effects = self._effects(action, turn.actor_id)
         except Rejected as rejection:
             effects = [self._rejection(rejection, name, arguments)]
+        if kept := called.kept:  # The agent keeps these even if its action was refused.
+            effects += [(log.MEMORY, encode(Remember(text)), 0) for text in kept.notes]
+            effects += [(log.STATE, encode(kept.state), 0)] if kept.state else []
         return self._write(turn.request_id, turn.actor_id, effects, observed=turn.position.length)
 
     def admit(self, given: Input) -> LoggedEvent:

@@ -1,5 +1,7 @@
 """From a Decision to its ToolCall. Nothing else goes into that, so it can be done again at any time."""
 
+from typing import Literal
+
 from contracts.log import PASSED
 from contracts.messages import Decision, ToolCall
 from contracts.records import Called, Decided
@@ -19,6 +21,5 @@ def call_for(decided: Decided, spec: StoredSpec) -> Called:
     )
     if decided.decision is None:
         return Called(turn=turn, call=call, route="pass", at=decided.at)
-    return Called(
-        turn=turn, call=call, route="outside" if call.action in spec.outside else "world", at=decided.at
-    )
+    route: Literal["outside", "world"] = "outside" if call.action in spec.outside else "world"
+    return Called(turn=turn, call=call, route=route, kept=decided.kept, at=decided.at)

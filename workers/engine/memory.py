@@ -27,6 +27,14 @@ class MemoryIndex:
         self._indexed = 0
 
     def choose(self, memories: Sequence[MemoryItem], situation: str, count: int) -> tuple[MemoryItem, ...]:
+        """Oldest first."""
+        return tuple(memories[place] for place in sorted(self._best(memories, situation, count)))
+
+    def ranked(self, memories: Sequence[MemoryItem], situation: str, count: int) -> list[MemoryItem]:
+        """Best first."""
+        return [memories[place] for place in self._best(memories, situation, count)]
+
+    def _best(self, memories: Sequence[MemoryItem], situation: str, count: int) -> list[int]:
         for place in range(self._indexed, len(memories)):
             for word in _words(memories[place].text):
                 self._places.setdefault(word, []).append(place)
@@ -37,5 +45,4 @@ class MemoryIndex:
             places = self._places[word]
             for place in places[-_CANDIDATES_PER_WORD:]:
                 scores[place] += 1_000_000 // len(places)
-        best = sorted(scores, key=lambda place: (scores[place], place), reverse=True)[:count]
-        return tuple(memories[place] for place in sorted(best))
+        return sorted(scores, key=lambda place: (scores[place], place), reverse=True)[:count]

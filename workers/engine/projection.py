@@ -13,6 +13,7 @@ from contracts.encoding import plain_number
 from contracts.errors import DatabaseError, InvalidInput, damaged
 from contracts.log import LoggedEvent, Page, Position, chain
 from contracts.messages import AgentMessage, MemoryItem
+from contracts.steps import StateChange
 from contracts.stored_spec import StoredSpec
 from contracts.world import Context, Event
 from workers.engine.agent_state import MESSAGES_SHOWN, AgentState, Letter, Mailbox
@@ -31,6 +32,8 @@ class _ToolResult(msgspec.Struct):
 _TOOL_RESULTS = msgspec.json.Decoder(_ToolResult)
 _MESSAGES = msgspec.json.Decoder(SendMessage)
 _MEMORIES = msgspec.json.Decoder(Remember)
+_STATE_CHANGES = msgspec.json.Decoder(StateChange)
+_KEPT = (log.MEMORY, log.STATE)
 
 
 class Diverged(DatabaseError):
@@ -204,11 +207,15 @@ class Projection:
         runtime, minds, decoded = self.runtime, self.runtime.minds, self.rules.event
         for event in events:
             runtime.length += 1
+            agent = minds.get(event.actor_id)
             if event.observed is not None:
                 runtime.decisions += 1
             elif event.request_id.startswith(self._input_prefix):
                 runtime.inputs = int(event.request_id.rpartition("-")[2])
-            if (agent := minds.get(event.actor_id)) is not None:
+            elif event.kind in _KEPT:  # It would crowd the agent's own actions out of its history.
+                self._apply_runtime_event(event, agent)
+                continue
+            if agent is not None:
                 agent.note(event, runtime.broadcasts)
             if not event.version:
                 self._apply_runtime_event(event, agent)
@@ -242,6 +249,8 @@ class Projection:
         elif event.kind == log.MEMORY and agent is not None:
             text = _MEMORIES.decode(event.payload).text
             agent.memories.append(MemoryItem(actor_id=event.actor_id, text=text, tick=event.tick))
+        elif event.kind == log.STATE and agent is not None:
+            _STATE_CHANGES.decode(event.payload).apply(agent.state)
 
     def _note_changes(self, event: Event, actor_id: str) -> None:
         runtime, keys = self.runtime, self.world.touches(self.state, event, actor_id)

@@ -6,7 +6,6 @@ intent and no result cannot know whether the tool ran, so it holds the call as i
 
 import asyncio
 import inspect
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -30,8 +29,8 @@ from contracts.holds import Hold, HoldKind, call_hold_id
 from contracts.records import APPROVED, RETRY, STARTED, Attempted, Called, Returned
 from contracts.tools import FunctionTool, Terms, ToolContext, as_tool
 from workers.loop.task import Task
-from workers.redaction import redacted, stored_text
-from workers.usercode.serial import complete, serial_thread
+from workers.redaction import stored_text, without_secrets
+from workers.usercode.serial import in_a_thread, serial_thread
 from workers.usercode.stored_code import imports_of
 
 MOST_TRIES = 3
@@ -154,20 +153,12 @@ async def _result(task: Task[Called], function: Callable[[], Any], started: Futu
         if started is None and inspect.iscoroutinefunction(function):
             value = function()
         else:
-            value = await _outcome(task, started or _in_a_thread(function))
+            value = await _outcome(task, started or in_a_thread(function))
         return _succeeded(task, await value if inspect.isawaitable(value) else value)
     except (CutOff, Unreachable):
         raise
     except (Exception, SystemExit) as error:
         return _raised(task, error)
-
-
-def _in_a_thread(function: Callable[[], Any]) -> Future[Any]:
-    """Each call gets a thread, so that slow tools run side by side."""
-    outcome = Future[Any]()
-    outcome.set_running_or_notify_cancel()
-    threading.Thread(target=complete, args=(outcome, function), daemon=True).start()
-    return outcome
 
 
 async def _outcome(task: Task[Called], outcome: Future[Any]) -> Any:
@@ -191,7 +182,7 @@ def _succeeded(task: Task[Called], value: object) -> Returned:
     except InvalidInput as error:
         return _returned(task, "failed", "unstorable_result", f"The call was made. {error}")
     plain = in_own_order(value, stored) if task.run.spec.keeps_order else msgspec.json.decode(stored)
-    return _returned(task, "ok", value=_without_secrets(plain))
+    return _returned(task, "ok", value=without_secrets(plain))
 
 
 def _raised(task: Task[Called], error: BaseException) -> Returned:
@@ -212,13 +203,11 @@ def _returned(
 ) -> Returned:
     called = task.message
     return Returned(
-        turn=called.turn, call=called.call, status=status, code=code, detail=stored_text(detail), value=value
+        turn=called.turn,
+        call=called.call,
+        status=status,
+        code=code,
+        detail=stored_text(detail),
+        value=value,
+        kept=called.kept,
     )
-
-
-def _without_secrets(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {redacted(key): _without_secrets(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_without_secrets, value))
-    return redacted(value) if isinstance(value, str) else value

@@ -5,24 +5,60 @@ from collections.abc import Callable
 from math import inf
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
+from bus.commit_plan import Commit
 from bus.connection.persistence import wait_for_replicas
 from bus.queue.consumer import Consumer
 from bus.storage import evidence, headers
+from contracts.holds import Hold, budget_hold
 from contracts.records import Attempted
 from workers.loop.backoff import Throttle
-from workers.loop.task import RunQueue, Task
+from workers.loop.committer import Committer
+from workers.loop.task import RunQueue, StepTask, Task
+
+Verdict = Literal["start", "wait", "drop"]
 
 _REPLICA_RETRY_S = 0.5
+_FRESH_S = 0.1
 
 
 class Admission:
-    def __init__(self, consumer: Consumer, clock: Callable[[], float]) -> None:
+    def __init__(self, consumer: Consumer, commit: Committer, clock: Callable[[], float]) -> None:
         self.is_draining = False
         self.throttles = defaultdict[RunQueue, Throttle](Throttle)
-        self._consumer, self._clock = consumer, clock
+        self._consumer, self._commit, self._clock = consumer, commit, clock
         self._lagging_until: dict[str, float] = {}
 
-    def verdict(self, task: Task[Any], *, just_taken: bool) -> Literal["start", "wait", "drop"]:
+    def admit(self, task: Task[Any], *, just_taken: bool) -> Verdict:
+        """A task that may start takes its place under the throttle. A spent budget holds the run."""
+        if (verdict := self._verdict(task, just_taken=just_taken)) != "start":
+            return verdict
+        if hold := _over_budget(task):
+            self._commit(task.run, Commit(holds=[hold]))
+            task.run.header = replace(task.run.header, status="paused")
+            return "drop"
+        self.throttles[task.run_queue].running.add(task)
+        return "start"
+
+    def admit_at_once(self, step: StepTask) -> bool:
+        """Admit a step in the run's own thread, if that needs neither the store nor a wait."""
+        turn, throttle = step.turn, self.throttles[step.run_queue]
+        # A turn was admitted as one call, and its first step has that place unless it comes late.
+        has_place = turn in throttle.running and self._clock() - turn.began < _FRESH_S
+        throttle.running.discard(turn)
+        is_free = throttle.window == inf and step.run.header.limits.rate_per_minute is None
+        is_due = max(step.start_at, throttle.not_before) <= self._clock()
+        if (
+            (has_place or (is_free and is_due and not step.failures.count))
+            and self.is_wanted(step)
+            and not _over_budget(step)
+        ):
+            throttle.running.add(step)
+            return True
+        return False
+
+    def _verdict(self, task: Task[Any], *, just_taken: bool) -> Verdict:
         if not self.is_wanted(task):
             return "drop"
         if self.start_time(task) > self._clock() or not self._has_slot(task):
@@ -77,3 +113,12 @@ class Admission:
             return True
         found = evidence.find(store, uid, [intent.key]).get(intent.key)
         return isinstance(found, Attempted) and found.token == intent.token
+
+
+def _over_budget(task: Task[Any]) -> Hold | None:
+    run = task.run.header
+    return (
+        budget_hold(run.uid, run.limits, cost_usd=run.cost_usd, tokens=run.tokens)
+        if task.queue == "model"
+        else None
+    )

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from math import inf
 from typing import Any
 
 from bus.commit_plan import Commit
@@ -15,7 +16,8 @@ from workers.loop.task import Handler, Task, untimed
 async def attempt(task: Task[Any], handler: Handler, clock: Callable[[], float]) -> Commit | BaseException:
     def allow(seconds: float) -> None:
         task.allowed_s, task.timed_since = seconds, clock()
-        timer.reschedule(asyncio.get_running_loop().time() + seconds)
+        if not timer.expired():
+            timer.reschedule(None if seconds == inf else asyncio.get_running_loop().time() + seconds)
 
     task.allow = allow
     try:
@@ -38,9 +40,10 @@ async def attempt(task: Task[Any], handler: Handler, clock: Callable[[], float])
 def commit_of(task: Task[Any], throttle: Throttle, *, now: float, jitter: Callable[[], float]) -> Commit:
     """What to record of the attempt that just ended. If it is worth retrying, this also sets when."""
     outcome, task.outcome = task.outcome, None
-    throttle.running -= 1
+    has_called = task in throttle.running
+    throttle.running.discard(task)
     if not isinstance(outcome, BaseException):
-        if outcome and not _is_intent(outcome):
+        if outcome and has_called and not _is_intent(outcome):
             throttle.note_reply()
             task.failures.count = 0
         return outcome or Commit()

@@ -1,7 +1,7 @@
 """When tasks may start again after failures: backoff for each task, and fewer at once for a busy service."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 
 from contracts.errors import HortusError, ModelTimeout
@@ -24,7 +24,7 @@ class FailureStreak:
 class Throttle:
     """`window` limits how many tasks run at once. It halves on overload, and widens again with each reply."""
 
-    running: int = 0
+    running: set[object] = field(default_factory=set)
     window: float = inf
     not_before: float = -inf
     _narrowed_at: float = -inf
@@ -32,7 +32,7 @@ class Throttle:
 
     @property
     def has_room(self) -> bool:
-        return self.running + 1 <= self.window
+        return len(self.running) + 1 <= self.window
 
     def note_reply(self) -> None:
         self._failing_since = inf
@@ -42,7 +42,7 @@ class Throttle:
         self._failing_since = min(self._failing_since, now)
         is_overloaded = error.code in ("rate_limited", "overloaded") or isinstance(error, ModelTimeout)
         if is_overloaded and began > self._narrowed_at:  # Narrow only once for each wave of tasks.
-            self.window, self._narrowed_at = max(1, min(self.window, self.running) / 2), now
+            self.window, self._narrowed_at = max(1, min(self.window, len(self.running)) / 2), now
 
     def retry_time(
         self,

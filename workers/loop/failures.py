@@ -1,7 +1,7 @@
 """What each error leads to. An error that cannot be retried ends in a hold that says why."""
 
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from traceback import FrameSummary
 
 from msgspec.structs import replace
@@ -85,6 +85,18 @@ def blocked(run: Header, request_id: str, timeout_s: float, stack: Iterable[Fram
     )
     users = traceback.format_list([frame for frame in stack if not is_runtime(frame.filename)])
     return replace(failed(run, error, request_id).holds[0], traceback=stored_text("".join(users)))
+
+
+def blocking_warning(stack: Sequence[FrameSummary]) -> str | None:
+    """None unless the user's own code blocks. An import is slow only once."""
+    own = stack[max((place for place, it in enumerate(stack) if it.name == "run_forever"), default=0) :]
+    users = [frame for frame in own if is_users(frame.filename)]
+    if not users or any(frame.filename.startswith("<frozen importlib") for frame in own):
+        return None
+    return stored_text(
+        f"{users[-1].filename}, line {users[-1].lineno}: this blocks the event loop, so the run's other agents "
+        "must wait for it. Use an async call there, or make the function a plain `def`, which gets a thread."
+    )
 
 
 def classified(error: BaseException) -> HortusError:

@@ -7,7 +7,7 @@ the next begins, so a worker that takes the task over goes on from there.
 import secrets
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from math import inf
 from typing import Any
@@ -16,17 +16,17 @@ from msgspec.structs import replace
 
 from bus.commit_plan import Commit
 from bus.queue.consumer import Consumer, Entry
-from bus.storage import evidence
-from bus.storage.headers import Header
-from contracts.holds import Hold, budget_hold
-from contracts.records import Attempted, Decided, Queue, Record, record_key
+from bus.storage import evidence, headers
+from contracts import ids
+from contracts.records import Attempted, Called, Decided, Queue, Record, Returned, record_key
 from contracts.routes import TASK_RESULTS
 from workers.engine.calls import call_for
 from workers.loop.admission import Admission
 from workers.loop.attempt import attempt, commit_of
 from workers.loop.committer import Committer
-from workers.loop.failures import blocked
+from workers.loop.failures import blocked, blocking_warning
 from workers.loop.served_run import ServedRun
+from workers.loop.step_scheduler import StepScheduler
 from workers.loop.task import Handler, RunQueue, Task
 from workers.loop.threads import TaskRunner
 
@@ -45,7 +45,17 @@ class Scheduler:
         jitter: Callable[[], float],
         wake_loop: Callable[[], None],
     ) -> None:
-        self.admission = Admission(consumer, clock)
+        self.admission = Admission(consumer, commit, clock)
+        self.steps = StepScheduler(
+            consumer,
+            self.admission,
+            commit,
+            runner,
+            owns=self._owns,
+            clock=clock,
+            jitter=jitter,
+            wake_loop=wake_loop,
+        )
         self._store, self._handlers, self._commit, self._runner = consumer.store, handlers, commit, runner
         self._clock, self._jitter, self._wake_loop = clock, jitter, wake_loop
         self._tasks: dict[RunQueue, dict[bytes, Task[Any]]] = {}
@@ -54,6 +64,7 @@ class Scheduler:
         self._late = deque[tuple[ServedRun, Commit]]()
         self._freed: dict[RunQueue, ServedRun] = {}
         self._next_inspection = 0.0
+        self._blocked_in: dict[str, tuple[str, str]] = {}
 
     def __len__(self) -> int:
         return sum(map(len, self._tasks.values()))
@@ -65,7 +76,7 @@ class Scheduler:
         return self._tasks.get((uid, queue), {}).keys()
 
     def next_retry(self) -> float:
-        return min(map(self.admission.start_time, self._waiting), default=inf)
+        return min([*map(self.admission.start_time, self._waiting), self.steps.next_time()])
 
     def add(self, run: ServedRun, queue: Queue, asked: Sequence[tuple[Entry, Record]]) -> None:
         """Start a task for each entry. If one already has a result, send that result on instead."""
@@ -75,27 +86,31 @@ class Scheduler:
             self._commit(run, Commit(repeats=results).answering(queue, [entry for entry, _ in done]))
         token, deliver_late = secrets.token_hex(4), partial(self._deliver_late, run)
         tasks = [
-            Task(run, queue, entry, message, [], token, deliver_late)
+            Task(run, queue, entry, message, [], token, deliver_late, self.steps)
             for entry, message in asked
             if not entry.result_page
         ]
         for task in tasks:
             if task.entry.has_attempts:
                 task.attempts = evidence.attempts(self._store, run.uid, queue, task.message.turn.request_id)
+                task.tool_records = evidence.find(self._store, run.uid, _keys_of_tool_steps(task))
+            task.prepared = self._handlers[queue].prepare(task)
         if tasks:
             self._tasks.setdefault((run.uid, queue), {}).update({task.entry.id: task for task in tasks})
             self._start(tasks, just_taken=True)
 
     def advance(self) -> list[tuple[ServedRun, Queue]]:
         """Commit the attempts that have ended, and start those that are due. Returns the queues with new room."""
-        if self._ended:
-            self._finish([self._ended.popleft() for _ in range(len(self._ended))])
+        ended = len(self._ended)  # Whatever steps these turns handed in are committed before they are.
+        self.steps.advance()
+        if ended:
+            self._finish([self._ended.popleft() for _ in range(ended)])
         while self._late:
             self._commit(*self._late.popleft())
         if self._waiting:
             waiting, self._waiting = self._waiting, []
             self._start(list(filter(self._owns, waiting)), just_taken=False)
-        self._hold_blocked_runs()
+        self._inspect_threads()
         freed, self._freed = self._freed, {}
         return [(run, queue) for (_, queue), run in freed.items()]
 
@@ -104,23 +119,19 @@ class Scheduler:
             self._tasks.pop((uid, queue), None)
             self.admission.throttles.pop((uid, queue), None)
         self._runner.close(uid)
+        self._blocked_in.pop(uid, None)
 
     def _start(self, tasks: Sequence[Task[Any]], *, just_taken: bool) -> None:
         """Start those that may start now. A task that is dropped stays on its queue, for the next take."""
         jobs = defaultdict(list)
         for task in tasks:
-            run, verdict = task.run, self.admission.verdict(task, just_taken=just_taken)
+            verdict = self.admission.admit(task, just_taken=just_taken)
             if verdict == "wait":
                 self._waiting.append(task)
             elif verdict == "drop":
                 self._drop(task)
-            elif task.queue == "model" and (hold := _over_budget(run.header)):
-                self._commit(run, Commit(holds=[hold]))
-                run.header = replace(run.header, status="paused")
-                self._drop(task)
             else:
-                self.admission.throttles[task.run_queue].running += 1
-                jobs[run.uid].append(partial(self._attempt, task))
+                jobs[task.run.uid].append(partial(self._attempt, task))
         for uid, batch in jobs.items():
             self._runner.start(uid, batch)
 
@@ -165,33 +176,46 @@ class Scheduler:
             own = commit_of(task, throttle, now=now, jitter=self._jitter)
             duration_ms = round(1000 * (task.ended - task.began), 3)
             work.messages += [replace(record, at=at, duration_ms=duration_ms) for record in own.messages]
-            work.holds += own.holds
-            work.texts += own.texts
-            work.fields |= own.fields
+            work.add(own)
             if own.messages and not own.holds and isinstance(own.messages[-1], Attempted):
                 to_retry[own.messages[-1].key] = task
                 work.kept.append(task.entry)
-            elif own.messages or own.holds:
+            elif own.messages or own.holds or own.parked:
                 answered.append(task.entry)
         for record in work.messages:
             if type(record) is Decided and record.turn.roster:
-                work.derived[record.key] = call_for(record, tasks[0].run.spec)
+                work.derived[record.key] = [call_for(record, tasks[0].run.spec)]
         return work.answering(queue, answered)
 
-    def _hold_blocked_runs(self) -> None:
+    def _inspect_threads(self) -> None:
         """A task that blocks its thread cannot time itself out, so the loop looks for one once a second."""
         now = self._clock()
         if now < self._next_inspection:
             return
         self._next_inspection = now + 1
-        for task in [task for tasks in self._tasks.values() for task in tasks.values()]:
-            run, timeout_s = task.run, task.allowed_s
-            if now - (task.timed_since or now) > timeout_s + _GRACE_S and self._owns(task):
+        tasks = [task for tasks in self._tasks.values() for task in tasks.values()]
+        runs = {task.run.uid: task.run for task in tasks}
+        silences = {uid: self._runner.silence_s(uid) for uid in runs}
+        for uid, run in runs.items():
+            self._warn_if_blocked(run, silences[uid])
+        for task in tasks:
+            run, timeout_s, taken_s = task.run, task.allowed_s, now - (task.timed_since or now)
+            if task.timed_since and timeout_s == inf:  # It waits for its steps, which need the thread too.
+                timeout_s, taken_s = run.header.limits.call_timeout_s, silences[run.uid]
+            if taken_s > timeout_s + _GRACE_S and self._owns(task):
                 stack = self._runner.stack(run.uid)
                 hold = blocked(run.header, task.message.turn.request_id, timeout_s, stack)
                 self._commit(run, Commit(holds=[hold]).answering(task.queue, [task.entry]))
                 self._drop(task)
                 self.abandon(run.uid)
+
+    def _warn_if_blocked(self, run: ServedRun, silence_s: float) -> None:
+        """A thread that is only busy is hardly ever found in the same function twice in a row."""
+        before = self._blocked_in.pop(run.uid, None)
+        if silence_s and (stack := self._runner.stack(run.uid)):
+            self._blocked_in[run.uid] = place = stack[-1].filename, stack[-1].name
+            if place == before and (text := blocking_warning(stack)) and text not in run.header.warnings:
+                self._commit(run, Commit(fields=headers.warning_fields("blocking", text)))
 
     def _owns(self, task: Task[Any]) -> bool:
         return self._tasks.get(task.run_queue, {}).get(task.entry.id) is task
@@ -204,5 +228,8 @@ class Scheduler:
             del self._tasks[run_queue]
 
 
-def _over_budget(run: Header) -> Hold | None:
-    return budget_hold(run.uid, run.limits, cost_usd=run.cost_usd, tokens=run.tokens)
+def _keys_of_tool_steps(task: Task[Any]) -> Iterator[str]:
+    for step in (each.step for each in task.attempts):
+        if step and step.kind == "tool":
+            call = ids.step_id(task.message.turn.request_id, step.key)
+            yield from (record_key(Called, call), record_key(Returned, call))

@@ -31,6 +31,7 @@ class ServedRun:
         self.header = header
         self.looked_damaged = False
         self.store = store
+        self.cache: dict[Any, Any] = {}  # For whatever a handler works out once for the run.
         self._load = load
         self._projection: Projection | None = None
         self._has_loaded = False
@@ -73,10 +74,10 @@ class ServedRun:
         answered = evidence.find(self.store, self.uid, by_answer)
         return [call for key, call in by_answer.items() if key not in answered]
 
-    def begun(self, request_ids: Iterable[str]) -> set[str]:
-        """Those of the turns that have an Observation already."""
+    def begun(self, request_ids: Iterable[str]) -> list[Record]:
+        """The Observations of those of the turns that have one already."""
         found = evidence.find(self.store, self.uid, (record_key(Observed, each) for each in request_ids))
-        return {record.turn.request_id for record in found.values()}
+        return list(found.values())
 
     def loaded(self, code: CodeRef) -> Any:
         """The object that `code`, a part of this run's spec, refers to. It is built only once."""

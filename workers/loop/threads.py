@@ -4,12 +4,16 @@ import asyncio
 import ctypes
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Protocol
 
 Job = Callable[[], Awaitable[None]]
+
+_MOST_THREADS = 4096
 
 
 class TaskRunner(Protocol):
@@ -17,6 +21,9 @@ class TaskRunner(Protocol):
 
     def stack(self, uid: str) -> traceback.StackSummary:
         """What the run's thread is doing right now."""
+
+    def silence_s(self, uid: str) -> float:
+        """For how long the run's event loop has not got round to answering this question."""
 
     def close(self, uid: str) -> None:
         """Stop the run's jobs, without waiting for them."""
@@ -34,6 +41,9 @@ class RunThreads:
     def stack(self, uid: str) -> traceback.StackSummary:
         frame = sys._current_frames().get(self._threads[uid].ident or 0)
         return traceback.extract_stack(frame) if frame else traceback.StackSummary()
+
+    def silence_s(self, uid: str) -> float:
+        return self._threads[uid].silence_s() if uid in self._threads else 0
 
     def close(self, uid: str) -> None:
         if thread := self._threads.pop(uid, None):
@@ -53,6 +63,9 @@ class _RunThread(threading.Thread):
         self._tasks: set[asyncio.Future[None]] = set()
         self._stopping = asyncio.Event()
         self._is_open = True
+        self._asked_at: float | None = None
+        # Frameworks run plain functions here, and each may wait for a model. The default has room for only a few.
+        self.loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
         self.start()
 
     def run(self) -> None:
@@ -64,6 +77,13 @@ class _RunThread(threading.Thread):
             task = asyncio.ensure_future(self._if_open(job))
             self._tasks.add(task)  # The event loop keeps only a weak reference.
             task.add_done_callback(self._tasks.discard)
+
+    def silence_s(self) -> float:
+        if (asked_at := self._asked_at) is not None:
+            return time.monotonic() - asked_at
+        self._asked_at = time.monotonic()
+        self.loop.call_soon_threadsafe(setattr, self, "_asked_at", None)
+        return 0
 
     def stop(self) -> None:
         self._is_open = False

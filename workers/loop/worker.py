@@ -16,7 +16,7 @@ from bus import runs
 from bus.commit_plan import Commit
 from bus.queue import pools
 from bus.queue.consumer import Consumer, Entry
-from bus.queue.notifications import Notification
+from bus.queue.notifications import STEPS, Notification
 from bus.storage import headers
 from contracts.encoding import decode
 from contracts.errors import DatabaseError, InvalidInput
@@ -68,6 +68,8 @@ class Worker:
         return self.tasks.admission.is_draining
 
     def notify(self, notification: Notification | None) -> None:
+        if notification is None or notification.queue == STEPS:
+            self.tasks.steps.look_again()
         self.reader.notify(notification)
         self._wake()
 

@@ -41,9 +41,11 @@ class NoResponse(Exception):
         self.was_sent = was_sent
 
 
-async def post(url: str, headers: Mapping[str, str], body: bytes, *, proxy: str | None) -> Response:
+async def send(
+    method: str, url: str, headers: Mapping[str, str], body: bytes, *, proxy: str | None
+) -> Response:
     """It has no timeout of its own. Cancelling it closes the connection."""
-    return await on_its_thread(_post(url, headers, body, proxy))
+    return await on_its_thread(_send(method, url, headers, body, proxy))
 
 
 async def on_its_thread(job: Coroutine[Any, Any, T]) -> T:
@@ -72,9 +74,13 @@ def is_loopback(host: str) -> bool:
     return host == "localhost" or host.endswith(".localhost")
 
 
-async def _post(url: str, headers: Mapping[str, str], body: bytes, proxy: str | None) -> Response:
+async def _send(
+    method: str, url: str, headers: Mapping[str, str], body: bytes, proxy: str | None
+) -> Response:
     try:
-        async with _session().post(url, data=body, headers=headers, proxy=proxy) as response:
+        async with _session().request(
+            method, url, data=body or None, headers=headers, proxy=proxy
+        ) as response:
             return Response(response.status, response.headers, await response.read())
     except aiohttp.ClientHttpProxyError as error:  # Its own text would have the proxy's password.
         raise NoResponse(f"The proxy answered {error.status}", was_sent=False) from None

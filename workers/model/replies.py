@@ -20,6 +20,7 @@ MOST_SHOWN_CHARS = 20_000
 Tools = Mapping[str, ToolSchema]
 
 _OBJECT_START = re.compile(r"""\{\s*+(?:["']|\w++\s*+:)""")
+_EMPTY_OBJECT = re.compile(r"\{\s*+\}")
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}]', re.DOTALL)
 _NAMED_ACTION = re.compile(r"""\b(?:action|name)["']?\s*+:\s*+["']([\w.-]++)""")
 _THINKING_START = re.compile(r"\s*<(?:think|thinking)>")
@@ -31,7 +32,7 @@ _OWN_KEYS = frozenset({"goal", "reason", "action"})
 def read_decision(completion: Completion, tools: Sequence[ToolSchema]) -> Decision:
     """Raises `InvalidInput`, whose message is shown to the model, if the reply is not one Decision."""
     by_name = {tool.name: tool for tool in tools}
-    thinking, text = _parted(completion)
+    thinking, text = parted(completion)
     if not text and not completion.tool_calls and not completion.is_cut_off:
         text = thinking  # Only then: elsewhere it holds drafts.
     if len(text) + sum(len(name) + len(given) for name, given in completion.tool_calls) > MOST_REPLY_CHARS:
@@ -49,11 +50,27 @@ def read_decision(completion: Completion, tools: Sequence[ToolSchema]) -> Decisi
         raise
 
 
+def read_object(text: str) -> dict[str, Any]:
+    """The one JSON object in an answer. Raises `InvalidInput`, in words for the model, if there is no such thing."""
+    if len(text) > MOST_REPLY_CHARS:
+        raise InvalidInput(
+            "reply_too_long", f"Your reply has over {MOST_REPLY_CHARS:,} characters. Be brief."
+        )
+    found: list[dict[str, Any]] = list(map(_parsed, _objects(text))) or (
+        [{}] if _EMPTY_OBJECT.search(text) else []
+    )
+    if not found:
+        raise InvalidInput("no_object", "Your reply has no JSON object.")
+    if any(each != found[0] for each in found):
+        raise InvalidInput("ambiguous_reply", "Your reply has several different objects. Give exactly one.")
+    return found[0]
+
+
 def is_all_reasoning(completion: Completion) -> bool:
     """Whether the model ran out of tokens before it began its answer."""
     if not completion.is_cut_off or completion.tool_calls:
         return False
-    thinking, text = _parted(completion)
+    thinking, text = parted(completion)
     return not text and bool(thinking or completion.has_reasoned)
 
 
@@ -76,7 +93,7 @@ def shortened(text: str) -> str:
     return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
 
 
-def _parted(completion: Completion) -> tuple[str, str]:
+def parted(completion: Completion) -> tuple[str, str]:
     """The thinking and the answer. Some chat templates write the opening tag themselves."""
     text = completion.text.strip()
     if not text.startswith(("{", "```")) and (end := _THINKING_END.search(text)):

@@ -55,8 +55,8 @@ class Exporter:
             if span.key != span.request_id:
                 root = trace.SpanContext(self._ids.trace_id, _id(span.request_id, size=8), True, _SAMPLED)
                 context = trace.set_span_in_context(trace.NonRecordingSpan(root), context)
-            is_chat = span.attributes.get("gen_ai.operation.name") == "chat"
-            kind = trace.SpanKind.CLIENT if is_chat else trace.SpanKind.INTERNAL
+            calls_model = "gen_ai.request.model" in span.attributes
+            kind = trace.SpanKind.CLIENT if calls_model else trace.SpanKind.INTERNAL
             started = self._tracer.start_span(
                 span.name, context, kind, span.attributes, start_time=int(1e9 * span.start)
             )

@@ -14,7 +14,7 @@ import msgspec
 from bus.commit import Receipt
 from bus.storage.headers import Header
 from contracts.holds import Hold
-from contracts.records import Record
+from contracts.records import Embedded, Record
 from workers.run_files import RunFiles
 
 
@@ -59,9 +59,10 @@ class LogWriter:
         def line(record: Record, outcome: str, code: str | None) -> _Line:
             turn = record.turn
             where = now, name, turn.tick, turn.actor_id, turn.request_id, role
-            return _Line(*where, record.operation, outcome, record.duration_ms, code)
+            operation = "step" if getattr(record, "step", None) else record.operation
+            return _Line(*where, operation, outcome, record.duration_ms, code)
 
-        lines = [line(record, *record.outcome) for record in receipt.recorded]
+        lines = [line(record, *record.outcome) for record in receipt.recorded if type(record) is not Embedded]
         lines += (line(record, "repeat", None) for record in receipt.repeated)
         lines += (
             _Line(now, name, run.ticks, None, it.request_id, role, "hold", it.kind, 0, it.code)

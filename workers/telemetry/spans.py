@@ -13,18 +13,21 @@ from bus.connection.store import Store
 from bus.storage import evidence
 from bus.storage.headers import Header
 from bus.storage.specs import read_spec
+from contracts import ids
 from contracts.errors import HortusError
 from contracts.records import (
     Answered,
     Attempted,
     Called,
     Decided,
+    Embedded,
     Exchange,
     Observed,
     Record,
     Returned,
     record_key,
 )
+from contracts.steps import Step
 from contracts.stored_spec import StoredSpec
 
 Attributes = dict[str, str | int | float]
@@ -65,7 +68,7 @@ class SpanBuilder:
         with suppress(HortusError):  # The run was removed just now, and its spans go with it.
             spec = self._spec(run.uid, run.generation)
             earlier = evidence.find(self._store, run.uid, _earlier_keys(records))
-            for record in records:
+            for record in (each for each in records if not isinstance(each, Embedded)):
                 called = earlier.get(record_key(Called, record.turn.request_id))
                 yield _stage(run, spec, record, called if isinstance(called, Called) else None)
                 if isinstance(record, Answered):
@@ -93,6 +96,8 @@ def _root(run: Header, answered: Answered, earlier: Mapping[str, Record]) -> Spa
 def _stage(run: Header, spec: StoredSpec, record: Record, called: Called | None) -> Span:
     attributes = _basics(run, record)
     match record:
+        case Attempted(step=Step() as step):
+            attributes |= _step(step, record.exchange)
         case Attempted(queue="model") | Decided() if record.outcome[0] != "passed":
             attributes |= _model_call(spec, record.turn.actor_id, record.exchange)
         case Returned():
@@ -103,14 +108,16 @@ def _stage(run: Header, spec: StoredSpec, record: Record, called: Called | None)
             attributes |= _tool_call(spec, called)
     subject = attributes.get("gen_ai.request.model") or attributes.get("gen_ai.tool.name")
     name = f"{attributes['gen_ai.operation.name']} {subject}" if subject else record.operation
-    return Span(record.turn.request_id, record.key, name, _start(record), record.at, attributes)
+    if isinstance(record, Attempted) and record.step and not subject:
+        name = f"step {record.step.kind}"
+    return Span(ids.turn_of(record.turn.request_id), record.key, name, _start(record), record.at, attributes)
 
 
 def _basics(run: Header, record: Record) -> Attributes:
     outcome, code = record.outcome
     attributes: Attributes = {
         "hortus.run": run.name,
-        "hortus.request_id": record.turn.request_id,
+        "hortus.request_id": ids.turn_of(record.turn.request_id),
         "hortus.agent": record.turn.actor_id,
         "hortus.tick": record.turn.tick,
         "hortus.outcome": outcome,
@@ -134,11 +141,35 @@ def _model_call(spec: StoredSpec, actor_id: str, exchange: Exchange | None) -> A
         "gen_ai.provider.name": _PROVIDERS.get(provider, provider) if slash else policy.name,
         "gen_ai.request.model": model or provider or policy.name,
     }
-    if exchange:
-        attributes["gen_ai.usage.input_tokens"] = exchange.tokens_in
-        attributes["gen_ai.usage.output_tokens"] = exchange.tokens_out
-        attributes["hortus.cost_usd"] = exchange.cost_usd
-    return attributes
+    return attributes | _usage(exchange)
+
+
+def _step(step: Step, exchange: Exchange | None) -> Attributes:
+    attributes: Attributes = {"hortus.step.kind": step.kind, "hortus.step.name": step.name or step.kind}
+    if not step.model:
+        return attributes
+    scheme, _, model = step.model.rpartition("://")
+    if scheme == "litellm":
+        scheme, _, model = model.partition("/")
+    elif step.kind == "http":
+        scheme = "anthropic" if step.name.partition("?")[0].endswith("/messages") else "openai"
+    is_embedding = step.kind == "embed" or (step.kind == "http" and "/embeddings" in step.name)
+    attributes |= {
+        "gen_ai.operation.name": "embeddings" if is_embedding else "chat",
+        "gen_ai.provider.name": _PROVIDERS.get(scheme, scheme),
+        "gen_ai.request.model": model,
+    }
+    return attributes | _usage(exchange)
+
+
+def _usage(exchange: Exchange | None) -> Attributes:
+    if exchange is None:
+        return {}
+    return {
+        "gen_ai.usage.input_tokens": exchange.tokens_in,
+        "gen_ai.usage.output_tokens": exchange.tokens_out,
+        "hortus.cost_usd": exchange.cost_usd,
+    }
 
 
 def _tool_call(spec: StoredSpec, record: Called | Returned) -> Attributes:

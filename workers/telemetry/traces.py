@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from bus.commit import Receipt
 from bus.connection.store import Store
 from bus.storage.headers import Header
+from contracts import ids
 from contracts.holds import Hold
 from workers.loop.committer import Report
 
@@ -42,7 +43,9 @@ def traced(report: Report, store: Store, role: str) -> Iterator[Report]:
 
     def report_and_trace(run: Header, receipt: Receipt, holds: Sequence[Hold]) -> None:
         report(run, receipt, holds)
-        sampled = [record for record in receipt.recorded if exporter.samples(record.turn.request_id)]
+        sampled = [
+            record for record in receipt.recorded if exporter.samples(ids.turn_of(record.turn.request_id))
+        ]
         exporter.send(builder.spans(run, sampled))
 
     try:

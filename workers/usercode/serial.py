@@ -64,3 +64,11 @@ def complete(outcome: Future[Any], job: Callable[[], Any]) -> None:
     except BaseException as error:
         can_be_awaited = isinstance(error, Exception) and not isinstance(error, StopIteration)
         outcome.set_exception(error if can_be_awaited else RuntimeError(repr(error)))
+
+
+def in_a_thread(function: Callable[[], Any]) -> Future[Any]:
+    """Each call gets a thread, so that slow ones run side by side."""
+    outcome = Future[Any]()
+    outcome.set_running_or_notify_cancel()
+    threading.Thread(target=complete, args=(outcome, function), daemon=True).start()
+    return outcome

@@ -104,6 +104,14 @@ class StoredCode:
                         sys.modules.pop(name, None)
                     sys.modules.update(hidden)
 
+    @contextmanager
+    def visible(self) -> Iterator[None]:
+        """As `active`, but quick if all the modules are in `sys.modules` already, as they mostly are in a worker."""
+        with _lock:
+            is_there = all(sys.modules.get(name) is self.modules.get(name, 0) for name in self.bundle.modules)
+            with nullcontext() if is_there else self.active():
+                yield
+
     def find_spec(self, name: str, _path: object = None, _target: object = None) -> ModuleSpec | None:
         """Python's import system calls this while the code is active."""
         if stored := self.bundle.modules.get(name):
@@ -289,7 +297,7 @@ def code_of_module(module: ModuleType) -> StoredCode | None:
 def imports_of(thing: object) -> AbstractContextManager[None]:
     """Annotations that are text are looked up in `sys.modules`, so they must be read inside this."""
     owner = _owners.get(id(thing if callable(thing) else type(thing)))
-    return owner.active() if owner else nullcontext()
+    return owner.visible() if owner else nullcontext()
 
 
 def withdraw_all() -> None:

@@ -1,4 +1,4 @@
-"""The commands that change a run: `resume`, `pause`, `cancel`, `approve`, `deny`, `resolve`, `send` and `rm`."""
+"""The commands that change a run: `resume`, `pause`, `cancel`, `send`, `rm` and those that answer holds."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ from hortus.console.output import command_line, print_result
 from hortus.text import counted
 
 if TYPE_CHECKING:
+    from hortus.runs.handle import Handle
     from hortus.runs.holds import Answer
     from hortus.runs.summary import Summary
 
@@ -35,9 +36,8 @@ def resume(run: str, settings: tuple[str, ...], retry_failed: bool, jobs: str | 
     resuming = resume_options(options, handle.header().kind)
     flags = {"retry_failed": "true" if retry_failed else None, "jobs": jobs}
     given = read_settings(settings) | {key: text for key, text in flags.items() if text is not None}
-    if (
-        resuming.kind != "play" and given.pop("accept_code", "") == "true"
-    ):  # Release 0.1.0 took this form too.
+    # Release 0.1.0 took this form too.
+    if resuming.kind != "play" and given.pop("accept_code", "") == "true":
         resuming = resuming.but(accept_code=True)
     others = {key: text for key, text in given.items() if not key.startswith("limits.")}
     limits = applied(handle.header().limits, {key: given[key] for key in given if key not in others}, skip=1)
@@ -121,13 +121,34 @@ def deny(hold: str, **options: Any) -> None:
     _answer(hold, "denied", **options)
 
 
-def _answer(hold: str, answer: "Answer", result: object = None, *, as_json: bool, **where: Any) -> None:
+@click.command()
+@click.argument("hold", metavar="ID")
+@click.argument("action")
+@click.argument("arguments", nargs=-1, metavar="[KEY=VALUE]...")
+@click.option("--reason", metavar="TEXT", default="", help="Why, for the trace.")
+@store_options
+def answer(
+    hold: str, action: str, arguments: tuple[str, ...], reason: str, as_json: bool, **where: Any
+) -> None:
+    """Take the turn of an agent that a person plays."""
+    from contracts.messages import Decision
+    from hortus.cli.settings import read_settings
+
+    decision = Decision(action=action, arguments=dict(read_settings(arguments)), reason=reason)
+    (run := _owner_of(hold, where)).decide(hold, decision)
+    _print_status(run.summary(), as_json=as_json)
+
+
+def _answer(hold: str, verdict: "Answer", result: object = None, *, as_json: bool, **where: Any) -> None:
+    (run := _owner_of(hold, where)).answer(hold, verdict, result)
+    _print_status(run.summary(), as_json=as_json)
+
+
+def _owner_of(hold: str, where: dict[str, Any]) -> "Handle":
     from hortus.runs.holds import unknown_hold
     from hortus.runs.lookup import existing_server, owning
 
-    run = owning(existing_server(**where), hold, unknown_hold(hold))
-    run.answer(hold, answer, result)
-    _print_status(run.summary(), as_json=as_json)
+    return owning(existing_server(**where), hold, unknown_hold(hold))
 
 
 @click.command()
@@ -163,4 +184,4 @@ def rm(run: str, as_json: bool, **where: Any) -> None:
     print_result({"run": run, "removed": True, "episodes": episodes, "kept": kept}, text, as_json=as_json)
 
 
-COMMANDS = (resume, pause, cancel, approve, deny, resolve, send, rm)
+COMMANDS = (resume, pause, cancel, approve, deny, resolve, answer, send, rm)

@@ -60,7 +60,7 @@ def trace(request_id: str, as_json: bool, **where: Any) -> None:
 
 @click.command()
 @click.argument("run")
-@click.argument("name", metavar="events|decisions|metrics|points")
+@click.argument("name", metavar="events|decisions|steps|metrics|points")
 @click.option("--format", "form", type=click.Choice(["csv", "jsonl"]), default="csv", help="[csv]")
 @stored_code_option
 @store_options

@@ -150,7 +150,8 @@ class Bench:
 
         async def ask_all():
             tasks = [
-                Task(served, queue, entries[0], each, [], "by hand", lambda late: None) for each in messages
+                Task(served, queue, entries[0], each, [], "by hand", lambda late: None, steps=None)
+                for each in messages
             ]
             return [record for task in tasks for record in (await handler(task)).messages]
 

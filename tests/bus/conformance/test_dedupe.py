@@ -64,7 +64,7 @@ def test_a_call_is_committed_with_its_decision_only_if_that_is_the_first(run, fi
     first, second = (run.work_for("model", entries) for _ in range(2))
     spec = read_spec(run.store, run.header.uid, 0)
     for work in (first, second) if first_has_its_calls else (second,):
-        work.derived = {each.key: call_for(each, spec) for each in work.messages}
+        work.derived = {each.key: [call_for(each, spec)] for each in work.messages}
     run.commit(first, "model", entries)
     assert len(run.queued("agent")) == (not first_has_its_calls)
     assert list(run.commit(second, "model", entries).recorded) == []

@@ -34,8 +34,8 @@ class Turning(Market):
     actions = (Turn,)
 
 
-class Plain:
-    def decide(self, observation):
+class Misnamed:
+    def choose(self, observation):
         return do("wait")
 
 
@@ -60,7 +60,7 @@ def with_agents(*agents):
         (lambda: market(max_ticks=0), "max_ticks"),
         (lambda: market(mode="fast"), "mode"),
         (lambda: market(wake="never"), "wake"),
-        (lambda: market(Plain), "async def decide"),
+        (lambda: market(Misnamed), "async def decide"),
         (lambda: market("faek://"), "fake"),
         (lambda: with_agents(), "1 to 100,000"),
         (lambda: with_agents(*[hortus.Agent("a")] * 100_001), "1 to 100,000"),

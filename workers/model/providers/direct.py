@@ -1,7 +1,7 @@
 """What the dialects that we speak ourselves have in common: sending JSON with a key, and counting tokens."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -16,24 +16,33 @@ T = TypeVar("T")
 
 async def post(model: ModelOptions, url: str, body: dict[str, Any], reply_type: type[T]) -> T:
     """Options that are None are left out. Raises `Failure` unless the answer is a `reply_type`."""
-    headers, proxy = {"Content-Type": "application/json"}, http_client.proxy_for(url)
+    headers = {"Content-Type": "application/json"}
     if key := model.key:
         headers["Authorization"] = f"Bearer {key}"
     if not (key.isascii() and key.isprintable()) or (model.api_key_env and not key):
         raise Failure(401, "")
+    response = await send("POST", url, headers, encode(without_none(body)))
     try:
-        response = await http_client.post(url, headers, encode(without_none(body)), proxy=proxy)
-    except http_client.NoResponse as error:
-        raise Failure(None, str(error), was_sent=error.was_sent, proxy=proxy) from None
-    try:
-        answer = json.loads(
-            response.body
-        )  # Unlike msgspec, it takes half of an emoji, which models do write.
+        # Unlike msgspec, json takes half of an emoji, which models do write.
+        answer = json.loads(response.body)
         if response.status == 200 and not answer.get("error"):
             return msgspec.convert(answer, reply_type)
     except (ValueError, AttributeError, RecursionError, msgspec.ValidationError):
         pass
-    raise Failure(response.status, response.body.decode(errors="replace"), response.headers, proxy=proxy)
+    raise Failure(
+        response.status,
+        response.body.decode(errors="replace"),
+        response.headers,
+        proxy=http_client.proxy_for(url),
+    )
+
+
+async def send(method: str, url: str, headers: Mapping[str, str], body: bytes) -> http_client.Response:
+    proxy = http_client.proxy_for(url)
+    try:
+        return await http_client.send(method, url, headers, body, proxy=proxy)
+    except http_client.NoResponse as error:
+        raise Failure(None, str(error), was_sent=error.was_sent, proxy=proxy) from None
 
 
 def without_none(options: dict[str, Any]) -> dict[str, Any]:

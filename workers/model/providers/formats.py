@@ -30,6 +30,8 @@ class Form(NamedTuple):
 
 @lru_cache(maxsize=256)
 def strictest_first(model: ModelOptions, schema_json: bytes) -> list[Form]:
+    if schema_json == b"null":
+        return [Form(None)]
     schema = rewritten(msgspec.json.decode(schema_json), _portable)
     forms = {
         "json_schema": [_form(schema)] if model.is_ollama else _with_schema(model, schema),
@@ -46,8 +48,10 @@ def _form(request: Any, *, is_strict: bool = False) -> Form:
 
 
 def _with_schema(model: ModelOptions, schema: Schema) -> list[Form]:
+    name = "Decision" if "anyOf" in schema else "Reply"
+
     def asking(**fields: Any) -> dict[str, Any]:
-        return {"type": "json_schema", "json_schema": {"name": "Decision", **fields}}
+        return {"type": "json_schema", "json_schema": {"name": name, **fields}}
 
     schema = rewritten(_as_one_object(schema), _without_tuples)
     is_closed = not any(map(_is_open, _parts(schema)))
@@ -142,7 +146,7 @@ def _or_null(part: Schema) -> Schema:
 
 def _as_one_object(schema: Schema) -> Schema:
     """OpenAI and Anthropic refuse `anyOf` at the top, so the choice moves into `action` and `arguments`."""
-    if "anyOf" not in schema:
+    if "anyOf" not in schema or "properties" in schema:
         return schema
     options = [option["properties"] for option in schema["anyOf"]]
     properties = options[0] | {

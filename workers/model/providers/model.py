@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from contracts.errors import InvalidInput, alternatives
-from contracts.model import Chat, Completion
+from contracts.model import Chat, Completion, Embeddings
 from workers.model.providers import litellm_files, prices
 from workers.model.providers.options import ModelOptions, bad_option
 
@@ -37,10 +37,15 @@ class ChatModel(ModelOptions, frozen=True):
         if self.uses_litellm:
             await import_module("workers.model.providers.through_litellm").imported()
 
-    async def complete(self, chat: Chat, *, schema: dict[str, Any], seed: int) -> Completion:
+    async def complete(self, chat: Chat, *, schema: dict[str, Any] | None, seed: int) -> Completion:
         from workers.model.providers.request import ask
 
         return await ask(self, chat, schema, seed)
+
+    async def embed(self, texts: list[str]) -> Embeddings:
+        from workers.model.providers.request import embed
+
+        return await embed(self, texts)
 
     def _check_for_litellm(self) -> None:
         litellm_files.require_litellm()

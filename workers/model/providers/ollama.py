@@ -22,6 +22,18 @@ class _Reply(Struct):
     eval_count: int | None = None
 
 
+class _Vectors(Struct):
+    embeddings: list[list[float]]
+    prompt_eval_count: int | None = None
+
+
+async def embed(model: ModelOptions, texts: list[str]) -> tuple[list[list[float]], object]:
+    """The vectors, and the tokens that were reported. A text that is too long for the model is cut."""
+    body = {"model": model.name, "input": texts, "keep_alive": model.keep_alive}
+    reply = await direct.post(model, _url(model, "embed"), body, _Vectors)
+    return reply.embeddings, reply.prompt_eval_count
+
+
 async def send(model: ModelOptions, chat: Chat, form: msgspec.Raw | None, seed: int | None) -> Completion:
     sampling = {"temperature": model.temperature, "top_p": model.top_p, "seed": seed}
     body = {
@@ -37,8 +49,7 @@ async def send(model: ModelOptions, chat: Chat, form: msgspec.Raw | None, seed: 
         "truncate": False,  # Otherwise it silently cuts a long prompt.
         "shift": False,  # Otherwise a long reply pushes the instructions out of its context.
     }
-    address = str(model.address).rstrip("/").removesuffix("/api/chat")
-    reply = await direct.post(model, f"{address}/api/chat", body, _Reply)
+    reply = await direct.post(model, _url(model, "chat"), body, _Reply)
     text, reasoning = reply.message.content or "", reply.message.thinking or ""
     calls = tool_calls(reply.message.tool_calls)
     tokens_in = direct.tokens(reply.prompt_eval_count, (each["content"] for each in chat))
@@ -52,6 +63,10 @@ async def send(model: ModelOptions, chat: Chat, form: msgspec.Raw | None, seed: 
         tokens_out=tokens_out,
         cost_usd=prices.cost_usd(model, tokens_in=tokens_in, tokens_out=tokens_out),
     )
+
+
+def _url(model: ModelOptions, page: str) -> str:
+    return f"{str(model.address).rstrip('/').removesuffix('/api/chat')}/api/{page}"
 
 
 def _think(model: ModelOptions) -> bool | str | None:

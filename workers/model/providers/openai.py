@@ -12,6 +12,7 @@ from contracts.model import Chat, Completion
 from workers.model.providers import direct, prices
 from workers.model.providers.failures import Failure
 from workers.model.providers.options import OPENAI, ModelOptions
+from workers.model.providers.usage import number, stated_cost
 
 # Other servers, and LiteLLM, pass on their providers' own words for these.
 _REFUSAL = re.compile(
@@ -49,11 +50,30 @@ class Reply(Struct):
     usage: dict[str, Any] | None = None
 
 
+class _Vector(Struct):
+    embedding: list[float]
+    index: int = 0
+
+
+class Vectors(Struct):
+    data: list[_Vector]
+    usage: dict[str, Any] | None = None
+
+    def unpacked(self) -> tuple[list[list[float]], object]:
+        """The vectors, and the tokens that were reported."""
+        in_order = sorted(self.data, key=lambda each: each.index)
+        return [each.embedding for each in in_order], (self.usage or {}).get("prompt_tokens")
+
+
+async def embed(model: ModelOptions, texts: list[str]) -> tuple[list[list[float]], object]:
+    reply = await direct.post(
+        model, _url(model, "embeddings"), {"model": model.name, "input": texts}, Vectors
+    )
+    return reply.unpacked()
+
+
 async def send(model: ModelOptions, chat: Chat, form: msgspec.Raw | None, seed: int | None) -> Completion:
-    address = str(model.address).rstrip("/")
-    if address == OPENAI and not model.key:
-        raise Failure(401, "")
-    query = f"?api-version={quote(model.api_version)}" if model.api_version else ""
+    url = _url(model, "chat/completions")
     body = {
         "model": model.name,
         "messages": cached(chat) if model.is_claude and prices.is_openrouter(model) else chat,
@@ -64,8 +84,8 @@ async def send(model: ModelOptions, chat: Chat, form: msgspec.Raw | None, seed: 
         "reasoning_effort": model.reasoning_effort,
     }
     if model.max_tokens:
-        body[_name_of_limit(model, address)] = model.max_tokens
-    reply = await direct.post(model, f"{address}/chat/completions{query}", body, Reply)
+        body[_name_of_limit(model, url)] = model.max_tokens
+    reply = await direct.post(model, url, body, Reply)
     return completion(reply, model, chat)
 
 
@@ -93,16 +113,16 @@ def completion(reply: Reply, model: ModelOptions, chat: Chat, cost_usd: float | 
     tokens_in = direct.tokens(usage.get("prompt_tokens"), (each["content"] for each in chat))
     tokens_out = direct.tokens(usage.get("completion_tokens"), (text, reasoning, *(it[1] for it in calls)))
     # Some servers count reasoning only in the total, and yet bill it.
-    in_total = int(_number(usage, "total_tokens")) - tokens_in if _number(usage, "prompt_tokens") else 0
+    in_total = int(number(usage, "total_tokens")) - tokens_in if number(usage, "prompt_tokens") else 0
     has_hidden_tokens, tokens_out = in_total > tokens_out, max(tokens_out, in_total)
-    cached_in, stated = int(_number(usage, "prompt_tokens_details", "cached_tokens")), _stated_cost(usage)
+    cached_in, stated = int(number(usage, "prompt_tokens_details", "cached_tokens")), stated_cost(usage)
     reported = cost_usd if stated is None else stated
     return Completion(
         text=text,
         reasoning=reasoning,
         tool_calls=calls,
         refusal=message.refusal or _text_of(blocks, "refusal") or filtered,
-        has_reasoned=has_hidden_tokens or _number(usage, "completion_tokens_details", "reasoning_tokens") > 0,
+        has_reasoned=has_hidden_tokens or number(usage, "completion_tokens_details", "reasoning_tokens") > 0,
         is_cut_off=choice.finish_reason == "length",
         tokens_in=tokens_in,
         tokens_out=tokens_out,
@@ -115,6 +135,13 @@ def completion(reply: Reply, model: ModelOptions, chat: Chat, cost_usd: float | 
 def tool_calls(calls: list[ToolCall] | None) -> tuple[tuple[str, str], ...]:
     functions = (call.function for call in calls or () if call.function)
     return tuple((each.name or "", direct.as_text(each.arguments)) for each in functions)
+
+
+def _url(model: ModelOptions, page: str) -> str:
+    address = str(model.address).rstrip("/")
+    if address == OPENAI and not model.key:
+        raise Failure(401, "")
+    return f"{address}/{page}" + (f"?api-version={quote(model.api_version)}" if model.api_version else "")
 
 
 def _name_of_limit(model: ModelOptions, address: str) -> str:
@@ -133,18 +160,3 @@ def _text_of(blocks: list[Any] | None, kind: str) -> str:
             part = block.get(kind)
             texts.append(_text_of(part, "text") if isinstance(part, list) else part)
     return "".join(each for each in texts if isinstance(each, str))
-
-
-def _stated_cost(usage: dict[str, Any]) -> float | None:
-    """With the user's own key for a provider, OpenRouter's `cost` is only its fee."""
-    if not isinstance(usage.get("cost"), int | float):
-        return None
-    upstream = _number(usage, "cost_details", "upstream_inference_cost") if usage.get("is_byok") else 0
-    return _number(usage, "cost") + upstream
-
-
-def _number(value: Any, *path: str) -> float:
-    """The number at that path, or 0 if there is none that makes sense."""
-    for name in path:
-        value = value.get(name) if isinstance(value, dict) else None
-    return float(value) if isinstance(value, int | float) and 0 < value < 1e9 else 0.0

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 from math import inf
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -23,9 +23,15 @@ def is_openrouter(model: ModelOptions) -> bool:
 
 
 def cost_usd(
-    model: ModelOptions, *, tokens_in: int, tokens_out: int, cached: int = 0, reported: float | None = None
+    model: ModelOptions,
+    *,
+    tokens_in: int,
+    tokens_out: int,
+    cached: int = 0,
+    written: int = 0,
+    reported: float | None = None,
 ) -> float:
-    """`cached` counts those of `tokens_in` that the provider had in its cache. An unknown price counts as 0."""
+    """The keywords are the fields of a `Usage`. An unknown price counts as 0."""
     if model.own_price:
         return model.own_price.of(tokens_in=tokens_in, tokens_out=tokens_out)
     if reported is not None:
@@ -33,15 +39,19 @@ def cost_usd(
     if not model.is_direct:
         price = litellm_files.price(model)
         return price.of(tokens_in=tokens_in, tokens_out=tokens_out) if price else 0.0
-    provider = _provider(model)
-    return _listed(model, provider, tokens_in, tokens_out, min(cached, tokens_in)) if provider else 0.0
+    if (provider := _provider(model)) is None:
+        return 0.0
+    cached = min(cached, tokens_in)
+    if written := min(written, tokens_in - cached):
+        return _calculated(model.base_model or model.name, provider, tokens_in, tokens_out, cached, written)
+    return _listed(model, provider, tokens_in, tokens_out, cached)
 
 
 def _provider(model: ModelOptions) -> str | None:
     return _provider_at(model, model.address)
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _provider_at(model: ModelOptions, address: str | None) -> str | None:
     """The list's provider for this model. An unknown server that has a listed name is taken for a gateway."""
     from genai_prices import Usage, calc_price
@@ -86,8 +96,12 @@ def _rates(name: str, provider: str, _minute: int) -> _Rates:
     return _Rates(token_in, cached, token_out, up_to=0 if listed.total_price else min(tiers, default=inf))
 
 
-def _calculated(name: str, provider: str, tokens_in: int, tokens_out: int, cached: int) -> float:
+def _calculated(
+    name: str, provider: str, tokens_in: int, tokens_out: int, cached: int, written: int = 0
+) -> float:
     from genai_prices import Usage, calc_price
 
-    usage = Usage(input_tokens=tokens_in, output_tokens=tokens_out, cache_read_tokens=cached)
+    usage = Usage(
+        input_tokens=tokens_in, output_tokens=tokens_out, cache_read_tokens=cached, cache_write_tokens=written
+    )
     return float(calc_price(usage, name, provider_id=provider).total_price)

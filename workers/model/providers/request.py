@@ -8,8 +8,8 @@ import msgspec
 
 from contracts.encoding import encode
 from contracts.errors import HortusError
-from contracts.model import Chat, Completion
-from workers.model.providers import failures, formats, ollama, openai, through_litellm
+from contracts.model import Chat, Completion, Embeddings
+from workers.model.providers import direct, failures, formats, ollama, openai, prices, through_litellm
 from workers.model.providers.failures import Failure
 from workers.model.providers.options import ModelOptions
 from workers.redaction import declare_secret
@@ -24,7 +24,7 @@ _has_answered: set[str | None] = set()  # The addresses of servers that have ans
 _refused: dict[tuple[ModelOptions, bytes], tuple[int, bool, float]] = {}
 
 
-async def ask(model: ModelOptions, chat: Chat, schema: dict[str, Any], seed: int) -> Completion:
+async def ask(model: ModelOptions, chat: Chat, schema: dict[str, Any] | None, seed: int) -> Completion:
     """A request that is refused as malformed is free, so it is sent again in a looser form."""
     if model.api_key_env:
         declare_secret(model.api_key_env)
@@ -52,6 +52,23 @@ async def ask(model: ModelOptions, chat: Chat, schema: dict[str, Any], seed: int
             return completion
     assert error is not None
     raise error  # It is raised outside `except`, so that it has no context, which might quote the key.
+
+
+async def embed(model: ModelOptions, texts: list[str]) -> Embeddings:
+    send = ollama.embed if model.is_ollama else openai.embed if model.is_direct else through_litellm.embed
+    if model.api_key_env:
+        declare_secret(model.api_key_env)
+    try:
+        vectors, counted = await send(model, texts)
+        if len(vectors) != len(texts) or len(set(map(len, vectors))) != 1 or not vectors[0]:
+            raise Failure(200, f"The reply has no vector of one length for each of the {len(texts)} texts.")
+    except Failure as failure:
+        error = failures.translate(failure, model, has_answered=model.address in _has_answered)
+    else:
+        _has_answered.add(model.address)
+        tokens = direct.tokens(counted, texts)
+        return Embeddings(vectors, tokens, prices.cost_usd(model, tokens_in=tokens, tokens_out=0))
+    raise error
 
 
 def _recently_refused(subject: tuple[ModelOptions, bytes]) -> tuple[int, bool]:

@@ -70,6 +70,16 @@ async def send(model: ModelOptions, chat: Chat, form: msgspec.Raw | None, seed: 
     return openai.completion(reply, model, chat, response._hidden_params.get("response_cost") or None)
 
 
+async def embed(model: ModelOptions, texts: list[str]) -> tuple[list[list[float]], object]:
+    litellm = await imported()
+    _bypass_proxy_if_local(model.address)
+    try:
+        response = await http_client.on_its_thread(litellm.aembedding(input=texts, **_options(model)))
+    except Exception as error:
+        raise _failure(error, model) from None
+    return msgspec.convert(response.model_dump(), openai.Vectors).unpacked()
+
+
 def _options(model: ModelOptions) -> dict[str, Any]:
     options = {name: getattr(model, name) for name in _PASSED_ON}
     options |= {"model": model.model, "api_base": model.address, "timeout": _NO_TIMEOUT_S}

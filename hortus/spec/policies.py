@@ -1,0 +1,59 @@
+"""What can be known of a policy before its run starts."""
+
+import inspect
+import warnings
+from types import MethodType
+from typing import Any
+
+from contracts.model import LanguageModel, Person
+from contracts.spec import Limits
+from contracts.stored_spec import StoredSpec
+from hortus.spec.validate import mistake
+from workers.model.programs import Program, is_program
+
+_OUR_PACKAGES = ("contracts", "hortus", "workers")
+
+
+def takes_turn(policy: Any, actor_id: str) -> bool:
+    """Whether the policy takes a Turn. Raises `InvalidInput` if it is no policy at all."""
+    is_class = isinstance(policy, type)
+    name = getattr(policy, "__name__", type(policy).__name__)
+    if not (isinstance(policy, LanguageModel | Person) or is_program(policy)):
+        raise mistake(
+            f"The policy of agent {actor_id}, {name}, needs `async def decide(self, observation)`, or must be a "
+            "function of an Observation."
+        )
+    if is_class:
+        try:
+            inspect.signature(policy).bind()
+        except TypeError as error:
+            raise mistake(f"The policy {name} is built with no arguments, but is {error}.") from None
+    if not is_program(policy):
+        return False
+    is_unbound = is_class and inspect.isfunction(inspect.getattr_static(policy, "decide"))
+    program = Program(MethodType(policy.decide, policy) if is_unbound else policy)
+    if program.is_async and program.turn_class == "SyncTurn":
+        raise mistake(
+            f"The policy {name} is async, so it takes a hortus.Turn. A SyncTurn is for a plain `def`."
+        )
+    call = program.bound(None, None, *[None][: getattr(policy, "needs_world", False)])
+    try:
+        inspect.signature(call.func).bind(*call.args, **call.keywords)
+    except TypeError as error:
+        raise mistake(
+            f"The policy {name} is called with an Observation, but is {error}. To get a Turn, annotate its "
+            "parameter, as in `turn: hortus.Turn`."
+        ) from None
+    return bool(program.turn_class)
+
+
+def warn_of_uncounted(spec: StoredSpec, limits: Limits) -> None:
+    limit = "usd" if limits.usd is not None else "tokens" if limits.tokens is not None else None
+    own = (it for place, it in enumerate(spec.policies) if place not in (spec.stepping or ()))
+    names = dict.fromkeys(it.name for it in own if it.module.partition(".")[0] not in _OUR_PACKAGES)
+    if limit and names:
+        warnings.warn(
+            f"limits.{limit} cannot see what the policy {', '.join(names)} spends. If it calls a model, give it a "
+            "parameter `turn: hortus.Turn`, and use turn.ask or turn.http_client().",
+            stacklevel=1,
+        )

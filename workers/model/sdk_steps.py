@@ -1,0 +1,177 @@
+"""A request of the user's own SDK as a step. Its headers are sent on, and are neither stored nor part of its key.
+
+Failures that pass, such as a rate limit, are retried here, and a bad key or an empty account holds the run. Any
+other error goes to the user's code, which may expect it. Such an error is free, so it is never replayed.
+"""
+
+import base64
+import re
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from functools import partial
+from typing import NamedTuple
+from urllib.parse import parse_qsl, urlsplit
+
+import msgspec
+from msgspec.structs import replace
+
+from bus.commit_plan import Commit
+from contracts.encoding import encode
+from contracts.errors import ModelRefused
+from contracts.records import OK, Exchange
+from contracts.steps import Step
+from workers.loop.task import StepTask
+from workers.model.outside import Outside, Response
+from workers.model.providers import failures, prices, sdk_replies
+from workers.model.providers.failures import Failure
+from workers.model.providers.options import ModelOptions, Price
+from workers.model.steps import Steps, require_small
+from workers.redaction import environment_secrets, redacted, redacted_json, without_keys
+
+_SECRET_NAME = re.compile("auth|key|token|secret|cookie|sig", re.IGNORECASE)
+_SHORTEST_KEY = 16  # A shorter one is a placeholder for a local server, and may be an ordinary word.
+_NOT_SENT_ON = {"host", "content-length", "accept-encoding", "connection", "transfer-encoding"}
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_WITH_USAGE = msgspec.Raw(b'{"include_usage":true}')
+_BINARY = ";base64"
+
+
+class Reply(NamedTuple):
+    status: int
+    content_type: str
+    body: bytes
+
+
+class _Endpoint(ModelOptions, frozen=True):
+    def __str__(self) -> str:
+        return self.name or "The server"
+
+    @property
+    def key_variable(self) -> str:
+        return "ANTHROPIC_API_KEY" if self.is_claude else "OPENAI_API_KEY"
+
+
+class SdkRequest:
+    def __init__(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes, price: Price | None
+    ) -> None:
+        self.method, self.url, self.body = method, url, require_small(body, "The request")
+        self.headers = {name: text for name, text in headers.items() if name not in _NOT_SENT_ON}
+        parts = urlsplit(url)
+        given = (*self.headers.items(), *parse_qsl(parts.query))
+        keys = (
+            text.rpartition(" ")[2]
+            for name, text in given
+            if len(text) >= _SHORTEST_KEY and _SECRET_NAME.search(name)
+        )
+        self.secrets = [*(key for key in keys if len(key) >= _SHORTEST_KEY), *environment_secrets().values()]
+        self.place, self.path = redacted(f"{method} {url}", self.secrets), parts.path
+        try:
+            self.fields = _FIELDS.decode(body)
+        except (msgspec.DecodeError, RecursionError):
+            self.fields = {"bytes": msgspec.Raw(b"%d" % len(body))} if body else {}
+        name = bytes(self.fields.get("model", b"")).strip(b'"').decode(errors="replace")[:200]
+        address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        self.model = _Endpoint(f"openai/{name}", api_base=address, is_direct=True)
+        if price:
+            self.model = replace(self.model, input_cost_per_token=price[0], output_cost_per_token=price[1])
+
+    @property
+    def content(self) -> bytes:
+        """The body, without the random boundary that a form has."""
+        boundary = self.headers.get("content-type", "").partition("boundary=")[2]
+        return self.body.replace(boundary.encode(), b"") if boundary else self.body
+
+    @property
+    def hides_usage(self) -> bool:
+        """A streamed chat tells its usage only if it is asked to."""
+        is_stream = self.path.endswith("/completions") and bytes(self.fields.get("stream", b"")) == b"true"
+        return is_stream and b"true" not in bytes(self.fields.get("stream_options", b""))
+
+
+async def respond(steps: Steps, outside: Outside, request: SdkRequest) -> Reply:
+    key = steps.key("http", request.place, request.content)
+    if record := steps.replayed(key):
+        assert record.step and record.exchange
+        return _as_it_came(record.step, record.exchange)
+    if steps.task.run.header.limits.usd is not None and request.model.name:
+        await steps.hold_on_error(partial(_require_price, request.model))
+    stored = steps.texts.stored(request.fields, partial(redacted_json, secrets=request.secrets))
+    about = Step(key=key, kind="http", name=request.place, model=request.model.name, input=stored)
+    replies: list[Reply] = []
+    await steps.call(partial(_send, steps, outside, request, replies), about)
+    return replies[-1]
+
+
+async def _send(
+    steps: Steps, outside: Outside, request: SdkRequest, replies: list[Reply], step: StepTask
+) -> Commit:
+    send = partial(outside.send, steps.turn, request.method, request.url, request.headers)
+    try:
+        status, headers, body = await (
+            _with_usage(send, request) if request.hides_usage else send(request.body)
+        )
+    except Failure as failure:
+        raise failures.translate(failure, request.model, has_answered=True) from None
+    content_type, text = _as_text(headers.get("Content-Type", ""), body, request.secrets)
+    read = sdk_replies.read(text, is_stream="event-stream" in content_type)
+    if not 200 <= status < 300 or read.error:
+        error = failures.translate(
+            Failure(status, read.error or text, headers), request.model, has_answered=True
+        )
+        if not isinstance(error, ModelRefused) or error.code in ("bad_credentials", "quota_spent"):
+            raise error
+        replies.append(Reply(status, content_type.removesuffix(_BINARY), body))
+        return Commit([step.attempt(error.error_class, error.code, f"Status {status}: {text}")])
+    if (usage := read.usage) is None:
+        usage = sdk_replies.estimate(request.body, read) if request.method == "POST" else sdk_replies.FREE
+    if read.usage is None and request.method == "POST":
+        steps.warn(
+            "usage",
+            f"The replies to {request.place} tell no usage that Hortus can read. Their tokens are estimated, at "
+            "one for four bytes, so costs and limits are only approximate.",
+        )
+    exchange = Exchange(
+        system=None,
+        chat=[],
+        reply=sdk_replies.without_usage(text) if request.hides_usage else text,
+        tokens_in=usage.tokens_in,
+        tokens_out=usage.tokens_out,
+        cost_usd=prices.cost_usd(request.model, **usage._asdict()) if request.model.name else 0.0,
+    )
+    assert step.about
+    step.about = replace(step.about, status=status, content_type=content_type)
+    replies.append(_as_it_came(step.about, exchange))
+    return Commit([step.attempt(OK, None, exchange=exchange)])
+
+
+async def _with_usage(send: Callable[[bytes], Awaitable[Response]], request: SdkRequest) -> Response:
+    """A server that does not know the option refuses it, which is free."""
+    status, headers, body = await send(encode(request.fields | {"stream_options": _WITH_USAGE}))
+    return (
+        await send(request.body)
+        if status in (400, 422) and b"stream_options" in body
+        else (status, headers, body)
+    )
+
+
+def _require_price(model: ModelOptions) -> None:
+    if not prices.is_known(model):
+        raise ModelRefused(
+            "unknown_price",
+            f"limits.usd cannot be kept, since the price of {model} is not known. Give it in dollars, as in "
+            "turn.http_client(input_cost_per_token=2e-6, output_cost_per_token=8e-6), or use limits.tokens instead.",
+        )
+
+
+def _as_text(content_type: str, body: bytes, secrets: Collection[str]) -> tuple[str, str]:
+    try:
+        return content_type, without_keys(require_small(body, "The reply").decode(), secrets)
+    except UnicodeError:
+        return content_type + _BINARY, base64.b64encode(body).decode()
+
+
+def _as_it_came(about: Step, exchange: Exchange) -> Reply:
+    body = (
+        base64.b64decode(exchange.reply) if about.content_type.endswith(_BINARY) else exchange.reply.encode()
+    )
+    return Reply(about.status, about.content_type.removesuffix(_BINARY), body)

@@ -1,0 +1,71 @@
+"""Embedding texts. An agent's vectors are on record by their texts, so no later turn pays for one again."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+from hashlib import sha256
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from bus.commit_plan import Commit
+from bus.storage import evidence
+from contracts.encoding import encode
+from contracts.model import EmbeddingModel
+from contracts.records import OK, Embedded, Exchange, record_key
+from contracts.steps import Step
+from workers.loop.task import StepTask
+from workers.model.asking import warm_up
+from workers.model.steps import Steps, require_small
+from workers.redaction import environment_secrets, redacted_json
+
+_TEXTS_PER_STEP = 128
+_MOST_CACHED = 50_000
+
+
+async def embed(steps: Steps, model: EmbeddingModel, texts: Sequence[str], name: str) -> NDArray[np.float32]:
+    """A row for each text."""
+    run, cached = steps.task.run, steps.task.run.cache.setdefault("vectors", {})
+    subjects = [sha256(encode((steps.turn.actor_id, str(model), text))).hexdigest()[:32] for text in texts]
+    vectors: dict[str, bytes] = {subject: cached[subject] for subject in subjects if subject in cached}
+    if unknown := [record_key(Embedded, subject) for subject in subjects if subject not in vectors]:
+        with steps.busy(object()):
+            found = await asyncio.to_thread(evidence.find, run.store, run.uid, unknown)
+        vectors |= {each.subject: each.vector for each in found.values() if isinstance(each, Embedded)}
+    missing = [pair for pair in dict(zip(subjects, texts, strict=True)).items() if pair[0] not in vectors]
+    for first in range(0, len(missing), _TEXTS_PER_STEP):
+        vectors |= await _bought(steps, model, dict(missing[first : first + _TEXTS_PER_STEP]), name)
+    if len(cached) > _MOST_CACHED:
+        cached.clear()
+    cached.update(vectors)
+    return np.array([np.frombuffer(vectors[subject], "<f4") for subject in subjects])
+
+
+def nearest(query: NDArray[np.float32], rows: NDArray[np.float32], count: int) -> list[int]:
+    """The places of the rows with the smallest angles to the query, nearest first. A tie goes to the later row."""
+    cosines = rows @ query / np.maximum(np.linalg.norm(rows, axis=1) * np.linalg.norm(query), 1e-30)
+    return [int(place) for place in np.argsort(cosines, kind="stable")[::-1][:count]]
+
+
+async def _bought(steps: Steps, model: EmbeddingModel, texts: dict[str, str], name: str) -> dict[str, bytes]:
+    """Both the texts and the vectors are by subject."""
+    vectors, given = dict[str, bytes](), require_small(encode(list(texts.values())), "The texts to embed")
+
+    async def job(step: StepTask) -> Commit:
+        await warm_up(model, step)
+        reply = await model.embed(list(texts.values()))
+        vectors.update(zip(texts, (np.array(each, "<f4").tobytes() for each in reply.vectors), strict=True))
+        told = f"{len(texts):,} by {len(reply.vectors[0]):,} numbers"
+        exchange = Exchange(
+            system=None, chat=[], reply=told, tokens_in=reply.tokens, tokens_out=0, cost_usd=reply.cost_usd
+        )
+        records = (Embedded(turn=steps.turn, subject=each, vector=vector) for each, vector in vectors.items())
+        return Commit([step.attempt(OK, None, exchange=exchange), *records])
+
+    key = steps.key("embed", str(model), given)
+    stored = steps.texts.stored(
+        {"texts": msgspec.Raw(given)}, partial(redacted_json, secrets=environment_secrets().values())
+    )
+    await steps.call(job, Step(key=key, kind="embed", name=name, model=str(model), input=stored))
+    return vectors
