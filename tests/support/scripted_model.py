@@ -12,13 +12,15 @@ import re
 import socket
 import threading
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.util import find_spec
 from urllib.parse import urlencode
+from uuid import uuid4
 
 import pytest
 
+from hortus.testing import dialects
 from tests.support.waiting import wait_until
 
 DIALECTS = ("openai", "ollama", "litellm")  # The last is OpenAI's, through LiteLLM.
@@ -39,6 +41,11 @@ def require(is_there, reason):
 
 def require_litellm():
     require(find_spec("litellm"), "It needs LiteLLM: pip install 'hortus[litellm]'")
+
+
+def require_agent_libraries(*modules):
+    for module in modules:
+        require(find_spec(module), f"It needs {module}: pip install 'hortus[test-agents]'")
 
 
 def decision(action="wait", /, **arguments):
@@ -78,6 +85,19 @@ class Raw:
     """A body that is sent as it is, with the status 200."""
 
     body: bytes | dict
+
+
+@dataclass
+class Said:
+    """A reply to an SDK, in the dialect of its request, and streamed if that asks for it.
+
+    With a `tool`, `text` has the arguments of a call to it.
+    """
+
+    text: str = ""
+    tool: str = ""
+    tokens_in: int = 100
+    tokens_out: int = 20
 
 
 SILENCE = object()  # No answer, until the client gives up.
@@ -236,6 +256,9 @@ class _Handler(BaseHTTPRequestHandler):
                 self._send(status, {"error": message if is_ollama else {"message": message}}, headers)
             case Raw(body):
                 self._send(200, body)
+            case Said():
+                headers, body = _as_asked(answer, path, request.body)
+                self._send(200, body, headers)
             case _:
                 if answer is SILENCE:
                     self.rfile.read(1)
@@ -322,7 +345,23 @@ def _as_gemini(reply, name):
     }
 
 
+def _as_asked(said, path, asked):
+    """Its ids are random, as a provider's are."""
+    if path.endswith("/embeddings"):
+        texts = [asked["input"]] if isinstance(asked["input"], str) else asked["input"]
+        return dialects.embeddings(asked, [[float(len(text)), 1.0] for text in texts], said.tokens_in)
+    return dialects.writer_for(path)(asked, dialects.Said(*astuple(said), number=uuid4().int))
+
+
+def _only_when_said(path):
+    def write(reply, name):
+        raise TypeError(f"A request to {path} is not answered with a Reply or a text. Use Said or Raw.")
+
+    return write
+
+
 _WRITERS = {
+    **{path: _only_when_said(path) for path in ("/v1/responses", "/v1/embeddings", "/count_tokens")},
     "/api/chat": _as_ollama,
     "/chat/completions": _as_openai,
     "/v1/messages": _as_anthropic,

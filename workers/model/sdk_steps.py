@@ -31,7 +31,7 @@ _SECRET_NAME = re.compile("auth|key|token|secret|cookie|sig", re.IGNORECASE)
 _SHORTEST_KEY = 16  # A shorter one is a placeholder for a local server, and may be an ordinary word.
 _NOT_SENT_ON = {"host", "content-length", "accept-encoding", "connection", "transfer-encoding"}
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
-_WITH_USAGE = msgspec.Raw(b'{"include_usage":true}')
+_ONLY_COUNTING = ("/messages/count_tokens", "/responses/input_tokens")
 _BINARY = ";base64"
 
 
@@ -85,7 +85,18 @@ class SdkRequest:
     def hides_usage(self) -> bool:
         """A streamed chat tells its usage only if it is asked to."""
         is_stream = self.path.endswith("/completions") and bytes(self.fields.get("stream", b"")) == b"true"
-        return is_stream and b"true" not in bytes(self.fields.get("stream_options", b""))
+        return is_stream and bytes(self.stream_options.get("include_usage", b"")) != b"true"
+
+    @property
+    def stream_options(self) -> dict[str, msgspec.Raw]:
+        try:
+            return _FIELDS.decode(self.fields.get("stream_options", b""))
+        except msgspec.DecodeError:
+            return {}
+
+    @property
+    def may_be_billed(self) -> bool:
+        return self.method == "POST" and not self.path.endswith(_ONLY_COUNTING)
 
 
 async def respond(steps: Steps, outside: Outside, request: SdkRequest) -> Reply:
@@ -120,11 +131,12 @@ async def _send(
         )
         if not isinstance(error, ModelRefused) or error.code in ("bad_credentials", "quota_spent"):
             raise error
-        replies.append(Reply(status, content_type.removesuffix(_BINARY), body))
+        # The SDK quotes this in its error, which is stored if the policy does not catch it. So it has no key either.
+        replies.append(_reply(status, content_type, text))
         return Commit([step.attempt(error.error_class, error.code, f"Status {status}: {text}")])
     if (usage := read.usage) is None:
-        usage = sdk_replies.estimate(request.body, read) if request.method == "POST" else sdk_replies.FREE
-    if read.usage is None and request.method == "POST":
+        usage = sdk_replies.estimate(request.body, read) if request.may_be_billed else sdk_replies.FREE
+    if read.usage is None and request.may_be_billed:
         steps.warn(
             "usage",
             f"The replies to {request.place} tell no usage that Hortus can read. Their tokens are estimated, at "
@@ -146,7 +158,8 @@ async def _send(
 
 async def _with_usage(send: Callable[[bytes], Awaitable[Response]], request: SdkRequest) -> Response:
     """A server that does not know the option refuses it, which is free."""
-    status, headers, body = await send(encode(request.fields | {"stream_options": _WITH_USAGE}))
+    options = request.stream_options | {"include_usage": True}
+    status, headers, body = await send(encode(request.fields | {"stream_options": options}))
     return (
         await send(request.body)
         if status in (400, 422) and b"stream_options" in body
@@ -171,7 +184,9 @@ def _as_text(content_type: str, body: bytes, secrets: Collection[str]) -> tuple[
 
 
 def _as_it_came(about: Step, exchange: Exchange) -> Reply:
-    body = (
-        base64.b64decode(exchange.reply) if about.content_type.endswith(_BINARY) else exchange.reply.encode()
-    )
-    return Reply(about.status, about.content_type.removesuffix(_BINARY), body)
+    return _reply(about.status, about.content_type, exchange.reply)
+
+
+def _reply(status: int, content_type: str, text: str) -> Reply:
+    body = base64.b64decode(text) if content_type.endswith(_BINARY) else text.encode()
+    return Reply(status, content_type.removesuffix(_BINARY), body)
