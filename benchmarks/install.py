@@ -13,11 +13,13 @@ from benchmarks.errors import BenchmarkError
 EVENT_LOOP = "uvloop==0.24.0"
 AIOHTTP = "aiohttp==3.14.5"
 OPENAI_SDK = ["openai[aiohttp]==3.76.1", AIOHTTP]
+PYDANTIC_AI = ["pydantic-ai-slim[openai]==2.84.0", "pydantic==2.14.4", *OPENAI_SDK]
 LIBRARIES = {
     "aiohttp": [AIOHTTP, "msgspec==0.23.0"],
-    "dbos": ["dbos==3.9.0", "sqlalchemy==2.1.10", "psycopg[binary]==3.3.11", *OPENAI_SDK],
+    "dbos": ["dbos==3.9.0", "sqlalchemy==2.1.10", "psycopg[binary]==3.3.11", *PYDANTIC_AI],
     "faststream": ["faststream[redis]==0.7.8", "redis==8.2.1", "hiredis==3.5.0", "pydantic==2.14.4"],
     "langgraph": ["langgraph==1.3.6", "langgraph-checkpoint-sqlite==3.1.2", "aiosqlite==0.22.1", *OPENAI_SDK],
+    "pydantic_ai": PYDANTIC_AI,
     "temporal": ["temporalio==1.38.0", "protobuf==7.37.1", *OPENAI_SDK],
 }
 SERVERS = {"postgres": "postgresql=18.6", "temporal": "temporalio-cli=1.7.0"}

@@ -6,9 +6,12 @@ Hortus makes its own request from `INSTRUCTIONS` and `with_notes`. `request` mak
 import json
 from itertools import product
 from random import Random
+from zlib import crc32
 
 MODEL = "gpt-4o-mini"
 NOTE_WORDS = 285
+REMARK_WORDS = 75
+PASSAGE_BYTES = 2000
 # These are about 4,000 made-up words, so that the notes compress no better than prose does.
 _SYLLABLES = ["".join(letters) for letters in product("bdfgklmnprstv", "aeiou")]
 _WORDS = [
@@ -55,7 +58,8 @@ def _object(**properties: dict) -> dict:
     }
 
 
-_SYSTEM = f"{INSTRUCTIONS}\n\n{_RULES}"
+_TEXT = " ".join(Random(0).choices(_WORDS, k=10_000))
+SYSTEM = f"{INSTRUCTIONS}\n\n{_RULES}"
 _SCHEMA = _object(
     goal={"type": "string", "maxLength": 80},
     reason={"type": "string", "maxLength": 240},
@@ -69,13 +73,28 @@ def with_notes(observation: dict) -> dict:
     return {**observation, "notes": " ".join(words)}
 
 
+def remark(seed: str) -> str:
+    """One message of a chat, of about 500 bytes."""
+    return " ".join(Random(seed).choices(_WORDS, k=REMARK_WORDS))
+
+
+def chat(observation: dict, step: int) -> list[dict]:
+    """A turn's prompt for one step. Its notes are a slice, since making them would hide the cost of the call."""
+    who = f'You are "{observation["agent"]}". This is tick {observation["turn"]}, step {step}.'
+    start = crc32(who.encode()) % (len(_TEXT) - PASSAGE_BYTES)
+    return [
+        {"role": "system", "content": SYSTEM},
+        {"role": "user", "content": f"{who}\n\n# Notes\n{_TEXT[start : start + PASSAGE_BYTES]}"},
+    ]
+
+
 def request(observation: dict) -> dict:
     view = json.dumps(with_notes(observation), separators=(",", ":"))
     who = f'You are "{observation["agent"]}". This is tick {observation["turn"]}.'
     return {
         "model": MODEL,
         "messages": [
-            {"role": "system", "content": _SYSTEM},
+            {"role": "system", "content": SYSTEM},
             {"role": "user", "content": f"{who}\n\n# What you see\n{view}\n\nChoose your action."},
         ],
         "response_format": {

@@ -56,8 +56,8 @@ def plan(scenarios: list[str], only: list[str], trials: int) -> list[tuple[str, 
     ]
     if not planned:
         raise BenchmarkError(
-            "Nothing to run. Peers run only http, throughput and latency, aiohttp runs only the first, "
-            "faststream runs only the other two, and --trials starts at 1."
+            "Nothing to run. Peers run only http, throughput, latency, agents and ask-cpu, "
+            "none runs all of those, and --trials starts at 1. Try it without --only."
         )
     return planned
 

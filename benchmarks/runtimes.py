@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import install, servers
-from benchmarks.cases import HTTP, LATENCY, THROUGHPUT, Case
+from benchmarks.cases import AGENTS, ASK_CPU, HTTP, LATENCY, THROUGHPUT, Case
 from benchmarks.job import ANSWER, Figures, Job
 from benchmarks.sandbox import Sandbox, open_sandbox
 
@@ -23,10 +23,12 @@ class Peer(NamedTuple):
     cases: tuple[Case, ...] = (HTTP, THROUGHPUT, LATENCY)
 
 
+DBOS_CASES = (HTTP, THROUGHPUT, LATENCY, AGENTS)
 PEERS = {
-    "aiohttp": Peer("aiohttp", "a bare loop in lockstep, which stores nothing", cases=(HTTP,)),
-    "dbos-sqlite": Peer("dbos", "each step committed to SQLite (WAL)"),
-    "dbos-postgres": Peer("dbos", "each step committed to PostgreSQL", "postgres"),
+    "aiohttp": Peer("aiohttp", "a bare loop in lockstep, which stores nothing", cases=(HTTP, ASK_CPU)),
+    "pydantic-ai": Peer("pydantic_ai", "agents in lockstep on one client; stores nothing", cases=(AGENTS,)),
+    "dbos-sqlite": Peer("dbos", "each step committed to SQLite (WAL)", cases=DBOS_CASES),
+    "dbos-postgres": Peer("dbos", "each step committed to PostgreSQL", "postgres", cases=DBOS_CASES),
     "langgraph": Peer("langgraph", 'each node committed to SQLite (WAL), durability="sync"'),
     "temporal": Peer(
         "temporal", "local activities; development server on SQLite, limits raised", "temporal", ("worker",)
@@ -51,7 +53,7 @@ def prepare(runtime: str, cache: Path) -> None:
 
 def trial(runtime: str, case: Case, cache: Path) -> Figures:
     with open_sandbox(cache) as sandbox:
-        model_url = servers.model(sandbox, case.latency_s) if case.over_http else None
+        model_url = servers.model(sandbox, case.latency_s, case.probe) if case.over_http else None
         if runtime == HORTUS:
             _start_hortus(sandbox, case, model_url)
         else:
@@ -60,8 +62,10 @@ def trial(runtime: str, case: Case, cache: Path) -> Figures:
         sandbox.wait_for(answer.exists)
         figures = json.loads(answer.read_text())
         if model_url:
-            warm_up = 0 if runtime == HORTUS else 1  # A peer makes one decision before it is timed.
-            figures["bytes/request"] = _mean_request_bytes(sandbox, model_url, case.decisions + warm_up)
+            # A peer makes one decision before it is timed, and so does Hortus in two cases.
+            warm_up = 1 if runtime != HORTUS or case in (AGENTS, ASK_CPU) else 0
+            requests = (case.decisions + warm_up) * case.calls
+            figures["bytes/request"] = _mean_request_bytes(sandbox, model_url, requests)
         return figures
 
 
@@ -74,8 +78,8 @@ def _mean_request_bytes(sandbox: Sandbox, model_url: str, expected: int) -> floa
 
 
 def _start_hortus(sandbox: Sandbox, case: Case, model_url: str | None) -> None:
-    # Two probes look inside the server, so they get one of ours. The rest use the embedded one.
-    address = servers.redis(sandbox) if case.probe in ("storage", "resume") else None
+    # Some probes look inside the server, so they get one of ours. The rest use the embedded one.
+    address = servers.redis(sandbox) if case.probe in ("storage", "resume", "ask_cpu", "chat_space") else None
     sandbox.environment |= Job(case, address, model_url).as_environment()
     sandbox.environment["HORTUS_SERVER"] = str(servers.redis_program())
     sandbox.start(sys.executable, "-m", "benchmarks.ours")
@@ -92,6 +96,7 @@ def _start_peer(sandbox: Sandbox, case: Case, model_url: str | None, peer: Peer,
         case _:
             address = None
     sandbox.environment |= Job(case, address, model_url).as_environment()
-    program = [install.library(cache, peer.library), "-m", f"benchmarks.peers.on_{peer.library}"]
+    module = f"on_{peer.library}" if case.probe == "speed" else f"{case.probe}_on_{peer.library}"
+    program = [install.library(cache, peer.library), "-m", f"benchmarks.peers.{module}"]
     for role in (*peer.workers, "client"):
         sandbox.start(*program, role)

@@ -87,9 +87,9 @@ def temporal(sandbox: Sandbox, programs: Path) -> str:
     return f"{LOOPBACK}:{port}"
 
 
-def model(sandbox: Sandbox, latency_s: float) -> str:
+def model(sandbox: Sandbox, latency_s: float, probe: str = "speed") -> str:
     [port] = _free_ports(1)
-    sandbox.start(sys.executable, "-m", mock_model.__name__, port, str(latency_s))
+    sandbox.start(sys.executable, "-m", mock_model.__name__, port, str(latency_s), probe)
     sandbox.wait_for(lambda: mock_model.READY in sandbox.log.read_text())
     return f"http://{LOOPBACK}:{port}/v1"
 

@@ -8,7 +8,8 @@ from benchmarks.results import Results
 from benchmarks.runtimes import HORTUS, PEERS
 
 RATE = "decisions/s"
-WORKFLOW_PEERS = [name for name in PEERS if name not in ("aiohttp", "faststream")]
+CPU = "CPU us/call"
+WORKFLOW_PEERS = [name for name in PEERS if name not in ("aiohttp", "pydantic-ai", "faststream")]
 
 Figure = Callable[[Results], float]
 
@@ -39,8 +40,12 @@ def best_latency(results: Results) -> float:
     return min(results.median(peer, cases.LATENCY, "ms/decision") for peer in [*WORKFLOW_PEERS, "faststream"])
 
 
-def best_http_time(peers: list[str]) -> Figure:
-    return lambda results: min(results.median(peer, cases.HTTP, "s") for peer in peers)
+def best_http_time(peers: list[str], case: cases.Case = cases.HTTP, unit: str = "s") -> Figure:
+    return lambda results: min(results.median(peer, case, unit) for peer in peers)
+
+
+def chat_growth(long: cases.Case, short: cases.Case) -> Figure:
+    return ratio(ours(long, "bytes/step"), ours(short, "bytes/step"))
 
 
 def slowdown(case: cases.Case, *, against: cases.Case) -> Figure:
@@ -116,5 +121,30 @@ TARGETS = [
         "Market, 10,000 agents: time per decision over that of 100",
         slowdown(cases.LARGE_MARKET, against=cases.MARKET),
         at_most=1.5,
+    ),
+    Target(
+        "100 pydantic-ai agents: time over that with no durability",
+        ratio(ours(cases.AGENTS, "s"), best_http_time(["pydantic-ai"], cases.AGENTS)),
+        at_most=1.15,
+    ),
+    Target(
+        "100 pydantic-ai agents: time over the best of DBOS",
+        ratio(ours(cases.AGENTS, "s"), best_http_time(["dbos-sqlite", "dbos-postgres"], cases.AGENTS)),
+        at_most=1,
+    ),
+    Target(
+        "turn.ask: CPU of all processes over a bare HTTP call's",
+        ratio(ours(cases.ASK_CPU, CPU), best_http_time(["aiohttp"], cases.ASK_CPU, CPU)),
+        at_most=2.5,
+    ),
+    Target(
+        "Ten times the chat, through turn.ask: growth in bytes a step",
+        chat_growth(cases.LONG_CHAT, cases.SHORT_CHAT),
+        at_most=1.3,
+    ),
+    Target(
+        "Ten times the chat, through the OpenAI SDK: growth in bytes a step",
+        chat_growth(cases.LONG_SDK_CHAT, cases.SHORT_SDK_CHAT),
+        at_most=1.3,
     ),
 ]

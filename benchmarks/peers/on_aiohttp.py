@@ -1,6 +1,5 @@
 """A bare loop in lockstep, on aiohttp and msgspec. It stores nothing, so it shows what the calls alone cost."""
 
-import asyncio
 import os
 
 import aiohttp
@@ -9,14 +8,18 @@ import uvloop
 
 from benchmarks import loop, prompts
 from benchmarks.job import current_job
-from benchmarks.peers.timing import measure_together
+from benchmarks.peers.timing import in_lockstep, measure_together
+
+
+def open_session() -> aiohttp.ClientSession:
+    headers = {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}", "Content-Type": "application/json"}
+    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), headers=headers)
 
 
 async def main() -> None:
     url = f"{current_job().model_url}/chat/completions"
-    headers = {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}", "Content-Type": "application/json"}
 
-    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), headers=headers) as session:
+    async with open_session() as session:
 
         async def decide(event: dict) -> dict:
             body = msgspec.json.encode(prompts.request(loop.observe(event)))
@@ -25,12 +28,7 @@ async def main() -> None:
             decision = msgspec.json.decode(completion["choices"][0]["message"]["content"])
             return loop.tool(loop.place(event), decision)
 
-        async def play(events: list[dict]) -> list[dict]:
-            for _ in range(events[0]["turns"]):
-                events = await asyncio.gather(*map(decide, events))
-            return events
-
-        await measure_together(play)
+        await measure_together(in_lockstep(decide))
 
 
 if __name__ == "__main__":

@@ -43,10 +43,14 @@ def sqlite_url() -> str:
     return f"sqlite:///{store}"
 
 
-async def main() -> None:
+def launch() -> None:
     url = current_job().address or sqlite_url()
     DBOS(config={"name": "peer", "system_database_url": url, "enable_otlp": False, "log_level": "WARNING"})
     DBOS.launch()
+
+
+async def main() -> None:
+    launch()
     await measure(play)
 
 
