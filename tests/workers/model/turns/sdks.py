@@ -33,9 +33,9 @@ def provider_on_loopback():
         assert model.strays == []
 
 
-def next_move(body, market="north"):
+def next_move(body):
     """It calls the tool that it is offered, and then takes three tons. In Concordia, those are the choice `a`."""
     chat = body.get("messages", body.get("input"))
     if (tools := body.get("tools")) and len(chat) == 1:
-        return Said(json.dumps({"market": market}), tools[0].get("function", tools[0])["name"])
+        return Said(json.dumps({"market": "north"}), tools[0].get("function", tools[0])["name"])
     return Said("a" if "Respond EXACTLY" in str(chat) else "3")

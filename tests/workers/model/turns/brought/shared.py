@@ -7,19 +7,17 @@ CALLS = []
 
 
 @hortus.tool(effect="pure")
-def fish_price(market: str, context: hortus.ToolContext, grade: int = 1) -> int:
+def fish_price(market: str, context: hortus.ToolContext, grade: int = 1) -> str:
     """What a ton fetches."""
     CALLS.append(market)
-    return 1000 + len(market) * grade
+    return str(1000 + len(market) * grade)
 
 
 @hortus.tool(approval=True)
-def buy_permit(market: str) -> int:
+def buy_permit(market: str) -> str:
     """Buy a permit, and get its number."""
     CALLS.append(market)
-    if market == "closed":
-        raise hortus.Rejected("closed", "Come back tomorrow.")
-    return 1000 + len(market)
+    return str(1000 + len(market))
 
 
 def tool_of(observation, turn):
