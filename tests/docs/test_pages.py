@@ -31,6 +31,7 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.support.scripted_model import require_agent_libraries
 from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).parents[2]
@@ -42,6 +43,15 @@ BLOCK = re.compile(
 MARKERS = ("file", "append", "run", "serve", "needs")
 SHOWN = ("", "text", "json", "toml", "redis", "lua")
 EXTRAS = {"pettingzoo": "pettingzoo", "hortus train": "stable_baselines3"}  # The module that a word needs.
+AGENT_LIBRARIES = (
+    "openai",
+    "anthropic",
+    "pydantic_ai",
+    "agents",
+    "langchain_openai",
+    "langgraph",
+    "concordia",
+)
 END_OF_BLOCK = "<end of block>\n"
 
 
@@ -148,6 +158,8 @@ def test_the_examples_run_and_print_what_the_page_shows(page, project):
     for word, module in EXTRAS.items():
         if any(block.runs and word in block.text for block in blocks):
             pytest.importorskip(module)
+    if any("http_client(" in block.text for block in script):
+        require_agent_libraries(*AGENT_LIBRARIES)
     for block in blocks:
         match block.marker:
             case "file":
