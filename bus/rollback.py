@@ -2,7 +2,8 @@
 
 A failover, or a restart without fsync, can make the server forget its latest writes while a worker still has
 work that was built on them. So work says what it was built on, in two ways. Each record has the position of
-the log that its agent saw. Each queue entry has its basis, which is the latest page of evidence when it was taken.
+the log that its agent saw. Each queue entry has its basis, which is the latest page of evidence that its task
+may have read.
 
 `commit.lua` refuses a commit if such a position or page is gone, and names them. The functions here leave out
 the requests that depend on them. The rest may have been paid for, and is committed. Nothing else needs repair:
@@ -13,6 +14,7 @@ from collections.abc import Container, Iterable
 from dataclasses import replace
 
 from bus.commit_plan import Commit
+from contracts import ids
 from contracts.log import Position
 from contracts.records import Envelope, Record
 
@@ -36,6 +38,7 @@ def without_diverged(work: Commit, records: Iterable[Record], positions: Contain
 
 def _without(work: Commit, request_ids: Container[str]) -> Commit:
     def stays(message: Envelope) -> bool:
-        return not isinstance(message, Record) or message.turn.request_id not in request_ids
+        own = message.turn.request_id if isinstance(message, Record) else None
+        return own is None or not (own in request_ids or ids.turn_of(own) in request_ids)
 
     return replace(work, messages=[*filter(stays, work.messages)], repeats=[*filter(stays, work.repeats)])

@@ -1,7 +1,7 @@
 """Reading a run's evidence: the records of all its requests, in compressed pages with an index by key."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
 from itertools import count
 from operator import methodcaller
@@ -13,6 +13,8 @@ from bus.storage.compression import unpack
 from contracts.encoding import decode
 from contracts.errors import DatabaseError, damaged
 from contracts.records import MESSAGES, Attempted, Queue, Record, attempt_key
+
+_NO_PAGE = b"0-1"
 
 
 def find(store: Store, uid: str, record_keys: Iterable[str]) -> dict[str, Record]:
@@ -60,6 +62,14 @@ def latest_page(store: Store, uid: str) -> bytes:
     pages = store.do(lambda client: client.xrevrange(keys.of(uid).evidence, count=1))
     page_id: bytes = pages[0][0] if pages else b"0-0"
     return page_id
+
+
+def basis_with(store: Store, uid: str, basis: bytes, record_keys: Sequence[str]) -> bytes:
+    """The basis of a task that has also read these records. If one is gone by now, it is a page that never was."""
+    page_ids = store.do(lambda client: client.hmget(keys.of(uid).records, record_keys))
+    if not all(page_ids) or basis == _NO_PAGE:
+        return _NO_PAGE
+    return max([*page_ids, basis or b"0-0"], key=lambda page: tuple(map(int, page.split(b"-"))))
 
 
 def wait(store: Store, uid: str, after: bytes, timeout_s: float) -> tuple[bytes, list[Record]]:

@@ -12,6 +12,7 @@ class History:
     positions: each that the log's head has had.
     input_ids: each key that was sent, with the request_id that came back.
     replies: each reply that was paid for, with its request_id.
+    asks: each reply to a step that was paid for, with its request_id and its question.
     tool_runs: the request_id of each call of an outside tool that took effect.
     answers: each hold that a person settled, with the answer.
     forfeits: how often each call was in flight when a fault took it from its worker.
@@ -21,7 +22,7 @@ class History:
         self._client, self._keys = store.client, keys.of(uid)
         self.acknowledged, self.positions, self.input_ids = [], [], []
         self.replies, self.holds, self.diary = [], [], []
-        self.tool_runs, self.answers = [], []
+        self.tool_runs, self.answers, self.asks = [], [], []
         self.forfeits = Counter()
         self.asked_though_recorded = []
         self.rollbacks = 0
@@ -30,6 +31,9 @@ class History:
     def asked(self, consumer, request_id):
         """A zombie and its successor may both have a call in flight, and either may be the first to record."""
         self._askers[request_id].add(consumer)
+        claim = self._client.hget(self._keys.claims, request_id) or b""
+        if consumer in self._zombies and not claim.startswith(f"{consumer} ".encode()):
+            self.forfeits[request_id] += 1  # It may have been handed the call after its lease had lapsed.
         if self._is_decided(request_id) and not self._askers[request_id] & self._zombies:
             self.asked_though_recorded.append(request_id)
 

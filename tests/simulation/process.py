@@ -1,6 +1,7 @@
 """One simulated process: the real Worker, with its connection, its lane and its policy in the seed's hands."""
 
 import traceback
+from functools import partial
 from random import Random
 
 import redis
@@ -12,6 +13,7 @@ from contracts.errors import NetworkFailure
 from contracts.messages import Decision
 from contracts.routes import TASK_RESULTS
 from contracts.tools import FunctionTool
+from tests.simulation.steps import SimulatedOutside, Stepping
 from tests.simulation.tools import Watched
 from workers.loop.worker import Worker
 from workers.roles import handlers
@@ -50,7 +52,14 @@ class InlineRunner:
     """Jobs wait here until the scheduler runs them."""
 
     def __init__(self):
-        self.jobs = []
+        self.jobs, self._begun = [], []
+
+    def run(self, job, loop):
+        self.jobs.remove(job)
+        self._begun.append(task := loop.create_task(job()))
+        loop.run_until_idle()
+        if task.done():
+            self._begun.pop().result()
 
     def start(self, uid, jobs):
         self.jobs += jobs
@@ -63,6 +72,8 @@ class InlineRunner:
 
     def close(self, uid):
         self.jobs.clear()
+        for task in self._begun:
+            task.cancel()
 
 
 class Process:
@@ -77,7 +88,7 @@ class Process:
         self._rollbacks_seen = 0
         self.worker = Worker(
             Consumer(Wire(simulation.store.client, self._moment), name, POOL, LEASE_MS),
-            handlers(role),
+            {queue: self._with_own_model(queue, handler) for queue, handler in handlers(role).items()},
             load=self._load,
             runner=self.runner,
             report=self._report,
@@ -117,9 +128,17 @@ class Process:
         simulation.history.replies.append((observation.request_id, decision))
         return decision
 
+    def _with_own_model(self, queue, handler):
+        outside = SimulatedOutside(self._simulation, self.name)
+        return (
+            handler._replace(handle=partial(handler.handle, outside=outside)) if queue == "model" else handler
+        )
+
     def _load(self, spec, code):
         if code in spec.policies:
-            return self
+            return (
+                Stepping(self, self._simulation.scenario.pinned.load(spec, code)) if spec.stepping else self
+            )
         loaded = self._simulation.scenario.pinned.load(spec, code)
         return Watched(loaded, self._simulation) if isinstance(loaded, FunctionTool) else loaded
 

@@ -20,6 +20,7 @@ from contracts.records import Queue
 from contracts.routes import WORLD_ROLES
 from contracts.status import ENDED
 from hortus.testing.backend import fake_store
+from tests.simulation.event_loop import SimulatedLoop
 from tests.simulation.faults import FAULTS, repeat, rollback
 from tests.simulation.history import History
 from tests.simulation.person import Person
@@ -37,7 +38,9 @@ _LEASE_S = LEASE_MS / 1000
 def simulated(scenario, seed, *, faults=FAULTS, workers=2):
     """A run that has been started, and whose workers have not yet taken a step."""
     with ExitStack() as stack:
-        simulation = Simulation(scenario, seed, faults, stack.enter_context(asyncio.Runner()))
+        simulation = Simulation(
+            scenario, seed, faults, stack.enter_context(asyncio.Runner(loop_factory=SimulatedLoop))
+        )
         stack.callback(simulation.store.close)
         tokens = count()
         fixed = {
@@ -132,8 +135,7 @@ class Simulation:
         process, job = self.rng.choice([*steps, *steps, *calls])
         self.note(f"{process.name} {'calls' if job else 'steps'}")
         if job:
-            process.runner.jobs.remove(job)
-            self._runner.get_loop().run_until_complete(job())
+            process.runner.run(job, self._runner.get_loop())
             process.is_ready = True
         else:
             with suppress(Crash):

@@ -94,6 +94,8 @@ class Scheduler:
             if task.entry.has_attempts:
                 task.attempts = evidence.attempts(self._store, run.uid, queue, task.message.turn.request_id)
                 task.tool_records = evidence.find(self._store, run.uid, _keys_of_tool_steps(task))
+            if any(each.step for each in task.attempts):
+                task.stand_on([task.attempts[-1].key, *task.tool_records])
             task.prepared = self._handlers[queue].prepare(task)
         if tasks:
             self._tasks.setdefault((run.uid, queue), {}).update({task.entry.id: task for task in tasks})

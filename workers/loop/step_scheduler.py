@@ -20,7 +20,7 @@ from bus.commit_plan import Commit
 from bus.queue.consumer import Consumer
 from bus.storage import evidence
 from bus.storage.holds import find_holds
-from contracts.records import Attempted, Embedded, Record, Returned, record_key
+from contracts.records import Attempted, Called, Embedded, Record, Returned, record_key
 from workers.loop.admission import Admission
 from workers.loop.attempt import commit_of
 from workers.loop.committer import Committer
@@ -150,6 +150,7 @@ class StepScheduler:
             for step, hold in zip(steps, holds, strict=True):
                 if result := results.get(record_key(Returned, step.awaited)):
                     step.turn.tool_records[result.key] = result
+                    step.turn.stand_on([result.key])
                 if result or hold != step.hold:
                     step.hold = hold
                     with_news.add(step)
@@ -205,6 +206,7 @@ class StepScheduler:
             if chain and getattr(stored.get(chain[0].key), "token", None) != turn.token:
                 continue
             turn.attempts += (record for record in chain if isinstance(record, Attempted))
+            turn.tool_records |= {it.key: stored[it.key] for it in chain if isinstance(it, Called)}
             if (claim := claims.get(turn.entry.request)) is not None:
                 # What follows stands on these records.
                 turn.entry = turn.entry._replace(basis=basis, deaths=0)

@@ -1,7 +1,7 @@
 """A task is one request that may take long, such as a call to a model or a tool. A handler does the work."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from typing import Any, Generic, NamedTuple, Protocol
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from bus.commit_plan import Commit
 from bus.queue.consumer import Entry
+from bus.storage import evidence
 from contracts.holds import Hold
 from contracts.records import STARTED, Attempted, Exchange, Observed, Queue, Record
 from contracts.steps import Step
@@ -57,8 +58,8 @@ class Task(Generic[Asked]):
     failures: FailureStreak = field(default_factory=FailureStreak)
     timed_since: float | None = None  # It is set only while an attempt runs.
     allowed_s: float = inf
-    began: float = 0
-    ended: float = 0
+    began: float = 0.0
+    ended: float = 0.0
     outcome: Commit | BaseException | None = None  # It is None if the attempt was no longer wanted.
 
     @property
@@ -70,6 +71,11 @@ class Task(Generic[Asked]):
         """Whether it has recorded that a `once` tool is starting. To stop now would leave that in doubt."""
         last = self.attempts[-1:]
         return bool(last) and (last[0].verdict, last[0].token) == (STARTED, self.token)
+
+    def stand_on(self, record_keys: Sequence[str]) -> None:
+        """It has read these records since it was taken. If a rollback forgets one, its work must not count."""
+        basis = evidence.basis_with(self.run.store, self.run.uid, self.entry.basis, record_keys)
+        self.entry = self.entry._replace(basis=basis)
 
     def attempt(
         self, verdict: str, code: str | None, detail: str = "", *, exchange: Exchange | None = None

@@ -49,7 +49,6 @@ class ToolSteps:
         step.awaited = ids.step_id(steps.turn.request_id, recorded or key)
         if not recorded:
             called = self._called(step.awaited, name, without_secrets(in_own_order(arguments, canonical)))
-            self._task.tool_records[called.key] = called
             await steps.record(step, Commit([step.attempt(OK, None), called]))
         returned = await self._result(step, is_sent=not recorded)
         if returned.status == "ok":

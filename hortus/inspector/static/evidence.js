@@ -75,6 +75,33 @@ export const attempts = (all) =>
     );
   });
 
+const said = (value) => (typeof value === "string" ? block(value) : shown(value));
+
+export const steps = (all) =>
+  all.map((step, place) => {
+    const paid = step.tokens_in + step.tokens_out > 0 && [
+      `${whole(step.tokens_in)} tokens in, ${whole(step.tokens_out)} out`,
+      step.cost_usd > 0 && dollars(step.cost_usd),
+    ];
+    const costs = [step.model, duration(step.duration_ms), paid, !step.is_used && "unused after a restart"];
+    const chat = step.kind === "ask" && step.input.map(({ role, content }) => [h("h3", role), block(content)]);
+    return h(
+      "div.attempt",
+      h(
+        "p.inline",
+        h("strong", `${place + 1}. ${step.name}`),
+        badge(step.outcome),
+        step.code && h("code", step.code),
+        h("span.muted", costs.flat().filter(Boolean).join(" · ")),
+      ),
+      step.detail && h("p.said", step.detail),
+      chat ? folded(`Prompt, ${counted(chat.length, "message")}`, chat) : folded("Input", said(step.input)),
+      step.attempts.length > 1 && folded(counted(step.attempts.length, "attempt"), attempts(step.attempts)),
+      step.reasoning && folded("Reasoning", block(step.reasoning)),
+      step.output !== null && said(step.output),
+    );
+  });
+
 /** A Decision, or a call that no agent decided on. */
 export const choice = (chosen) =>
   fields([

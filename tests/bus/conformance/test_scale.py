@@ -3,7 +3,7 @@
 import pytest
 
 from contracts.records import Answered
-from tests.bus.conformance.bench import STAGES, Bench
+from tests.bus.conformance.bench import Bench
 
 
 def crowd(size):
@@ -14,7 +14,10 @@ def crowd(size):
 def test_a_batch_may_have_more_values_than_lua_can_unpack(store):
     """Two values for each record or claim, so 4,100 agents pass the limit of 8,000."""
     run = Bench(store, agents=crowd(4_100), max_ticks=1)
-    run.serve(*STAGES.values())
+    while run.queued("agent"):  # So many are observed in parts, but they are all decided in one batch.
+        run.serve("agent")
+    assert len(run.queued("model")) == 4_100
+    run.serve("model", "executor")
     assert run.header.status == "finished"
     assert len(run.records(Answered)) == run.header.decisions == 4_100
 

@@ -206,3 +206,32 @@ def test_the_token_is_typed_once_and_stays_out_of_the_url(project, page, expect)
         expect(page.get_by_text(told)).to_be_visible()
     expect(page).to_have_url(ui.url("/holds"))
     assert all("401" in page.errors.pop() for _ in range(2))
+
+
+STEPPING = """
+import hortus
+
+
+async def policy(observation, turn: hortus.Turn):
+    return hortus.Decision(action="wait", reason=await turn.ask({uri!r}, "How is the lake?", name="think"))
+
+
+if __name__ == "__main__":
+    agents = [hortus.Agent("ann", policy=policy), hortus.Agent("me", policy="human://", instructions="Be kind.")]
+    hortus.run(hortus.RunSpec(agents=agents, max_ticks=1), name="demo")
+"""
+
+
+def test_a_turn_shows_its_steps_and_a_person_their_turn(project, page, expect):
+    with closing(ScriptedModel()) as model:
+        model.script(MARKUP)
+        project.python(project.write("stepping.py", STEPPING.format(uri=model.uri())))
+    ui = Inspector(project)
+    page.goto(ui.url("/decision", id=project.json("table demo steps")[0]["request_id"]))
+    expect(page.locator(".stages")).to_contain_text("1. think")
+    expect(page.locator(".stages")).to_contain_text("How is the lake?")
+    assert_markup_is_text(page, expect)
+
+    page.goto(ui.url("/holds"))
+    expect(page.locator(".hold")).to_contain_text("Be kind.")
+    expect(page.locator(".hold")).to_contain_text("hortus answer")

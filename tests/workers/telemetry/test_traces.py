@@ -1,8 +1,10 @@
 """Real workers and a collector of the test's own."""
 
+from contextlib import closing
 from hashlib import sha256
 
 from tests.support.gardens import AGENTS, PLAY, TICKS
+from tests.support.scripted_model import ScriptedModel
 
 SECRET = "sk-0123456789abcdefghij"
 DESK = f'''
@@ -123,3 +125,35 @@ def test_a_run_ends_although_its_collector_never_answers(project, collector, cal
 def test_a_run_ends_although_its_collector_is_gone(project, collector, calm_digest):
     collector.close()
     assert project.json(PLAY)["digest"] == calm_digest
+
+
+STEPPING = """
+import hortus
+from desk import lookup
+
+
+async def policy(observation, turn: hortus.Turn):
+    await turn.ask({uri!r}, "private question", name="think")
+    await turn.tool(lookup)("private")
+    await turn.sleep(0)
+    return hortus.Decision(action="wait")
+
+
+if __name__ == "__main__":
+    hortus.run(hortus.RunSpec(agents=[hortus.Agent("ann", policy=policy, tools=[lookup])], max_ticks=1), name="demo")
+"""
+
+
+def test_the_steps_of_a_turn_are_spans_of_its_trace(project, collector):
+    project.write("desk.py", DESK)
+    with closing(ScriptedModel()) as model:
+        project.python(project.write("stepping.py", STEPPING.format(uri=model.uri())))
+    (spans,) = collector.traces().values()
+    assert {"chat scripted", "step tool", "execute_tool lookup", "step sleep"} <= set(names(spans))
+    assert len({span.proto.trace_id for span in spans}) == 1
+    (chat,) = (span for span in spans if span.proto.name == "chat scripted")
+    assert (chat.attributes["hortus.step.name"], chat.attributes["gen_ai.usage.input_tokens"]) == (
+        "think",
+        100,
+    )
+    assert "private" not in str([span.proto for span in spans])

@@ -1,7 +1,7 @@
 // One decision, from what the agent saw to what came of it.
 import { get, url } from "../api.js";
 import { fill, h } from "../dom.js";
-import { attempts, choice, happenings, observation, outcome } from "../evidence.js";
+import { attempts, choice, happenings, observation, outcome, steps } from "../evidence.js";
 import { duration, whole } from "../format.js";
 import { badge, card, command, facts, forking, heading, muted, runLink, table } from "../parts.js";
 
@@ -10,6 +10,8 @@ export async function show(page, { id = "" }) {
   const { actor_id: agent, tick } = trace.observation ?? trace.tool_call ?? trace.tool_result ?? {};
   const { run, store_options: storeOptions } = trace;
   const isTurn = trace.observation !== null;
+  // The attempts of the built-in policy show its steps already.
+  const hasOwnSteps = trace.steps.length > 0 && trace.attempts.every((attempt) => attempt.reply === null);
   const back = h(
     "a.button",
     { href: url("/run", { name: run, tick, agent }) },
@@ -30,6 +32,7 @@ export async function show(page, { id = "" }) {
       h(
         "ol.stages",
         stage("Observation", isTurn && observation(trace.observation)),
+        stage("Steps", hasOwnSteps && steps(trace.steps)),
         stage("Policy", trace.attempts.length > 0 && attempts(trace.attempts)),
         stage("Decision", isTurn && (trace.decision ? choice(trace.decision) : undecided(trace))),
         stage("Call", !isTurn && trace.tool_call && choice(trace.tool_call)),

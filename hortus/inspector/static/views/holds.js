@@ -1,6 +1,7 @@
 // Whatever waits for a person.
 import { get, keepDoing, post } from "../api.js";
 import { fill, h, link } from "../dom.js";
+import { observation } from "../evidence.js";
 import { badge, block, command, empty, folded, heading, muted, runLink } from "../parts.js";
 
 const ANSWERS = {
@@ -66,6 +67,7 @@ class HoldCard {
       ),
       h("p.said", hold.message),
       hold.tool && [h("h3", hold.tool), block(hold.arguments)],
+      hold.observation && [observation(hold.observation), command(["answer", hold.id, "ACTION"], storeOptions)],
       hold.traceback && folded("Traceback", block(hold.traceback)),
       hold.letter && folded("The message that could not be handled", block(hold.letter)),
       this.footer,

@@ -16,8 +16,8 @@ from tests.workers.model.providers.playing import first_trace, only_hold, play
 def named(request, no_keys_or_hosts, monkeypatch, heavy):
     """Gives the URI of a model of that Ollama, in its own dialect or in OpenAI's."""
     host = os.environ.get("TEST_OLLAMA_HOST")
-    reason = "It needs an Ollama: set TEST_OLLAMA_HOST and TEST_OLLAMA_MODEL, or use .ci/run."
-    require(host and os.environ.get("TEST_OLLAMA_MODEL"), reason)
+    reason = "It needs an Ollama: set TEST_OLLAMA_HOST, TEST_OLLAMA_MODEL and TEST_OLLAMA_EMBEDDER, or use .ci/run."
+    require(host and os.environ.get("TEST_OLLAMA_MODEL") and os.environ.get("TEST_OLLAMA_EMBEDDER"), reason)
     monkeypatch.setenv("OLLAMA_HOST", host)
     address = f"&api_base={resolve('ollama://any').address}/v1" if request.param == "openai" else ""
     return lambda name: f"{request.param}://{name}?max_tokens=300{address}"
@@ -73,3 +73,18 @@ def test_a_prompt_that_is_too_long_is_reported(uri):
 
 def test_a_model_that_was_not_pulled_is_reported(named):
     assert only_hold(play(named("never-pulled"))).code == "unknown_model"
+
+
+def test_recall_by_meaning_finds_a_note_that_shares_no_word_with_the_query(named):
+    notes = ["Bread costs two coins", "Our lake has almost no trout left", "The mayor visits on Tuesday"]
+    model, found = named(os.environ["TEST_OLLAMA_EMBEDDER"]), []
+
+    async def policy(observation, turn: hortus.Turn):
+        for note in notes:
+            turn.remember(note)
+        for query in ("overfishing", "price for a loaf"):
+            found.extend(await turn.recall(query, k=1, model=model))
+        return hortus.Decision(action="wait")
+
+    run = play(policy, limits=hortus.Limits(call_timeout_s=400))
+    assert (found, run.status) == ([notes[1], notes[0]], "finished") and run.tokens
