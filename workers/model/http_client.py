@@ -18,6 +18,8 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
+from workers.model.handoff import run_on
+
 T = TypeVar("T")
 
 _PROXY_VARIABLES = ("http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY")
@@ -51,7 +53,7 @@ async def send(
 async def on_its_thread(job: Coroutine[Any, Any, T]) -> T:
     with _starting:
         loop = _loop()
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(job, loop))
+    return await run_on(loop, job)
 
 
 def proxy_for(url: str) -> str | None:
