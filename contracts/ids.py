@@ -26,12 +26,13 @@ def step_id(turn: str, key: str) -> str:
 
 
 def is_step(request_id: str) -> bool:
-    return "." in request_id
+    return turn_of(request_id) != request_id
 
 
 def turn_of(request_id: str) -> str:
-    """The turn that a step belongs to. Any other id is returned as it is."""
-    return request_id.partition(".")[0]
+    """The turn that a step belongs to. Any other id is returned as it is, such as a driver's, which may have dots."""
+    turn = request_id.partition(".")[0]
+    return turn if turn.count("-") == 2 else request_id
 
 
 def input_id(uid: str, number: int) -> str:

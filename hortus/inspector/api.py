@@ -179,7 +179,8 @@ def holds(cache: RunCache, query: Nothing) -> object:
         for name, uid in sorted(catalogue.names(server.store).items()):
             for hold in open_holds(server.store, headers.read_or_placeholder(server.store, name, uid)):
                 letter = hold.letter.decode(errors="replace")
-                found.append(asdict(hold) | {"run": name, "letter": letter, "answers": _answers(hold)})
+                own = {"letter": letter, "observation": hold.observation or None, "answers": _answers(hold)}
+                found.append(asdict(hold) | own | {"run": name})
     return {"holds": found, "store_options": cache.store_options}
 
 

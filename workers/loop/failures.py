@@ -80,10 +80,13 @@ def unreadable(uid: str, queue: Queue, entry: Entry, error: InvalidInput) -> Hol
 
 
 def blocked(run: Header, request_id: str, timeout_s: float, stack: Iterable[FrameSummary]) -> Hold:
-    error = InternalBug(
-        "call_blocked", f"An async function blocked its thread for more than {timeout_s:g} s."
+    frames = [frame for frame in stack if not is_runtime(frame.filename)]
+    places = [f"{frame.filename}, line {frame.lineno}: " for frame in frames if is_users(frame.filename)]
+    problem = f"An async function blocked its thread for more than {timeout_s:g} s."
+    error, users = (
+        InternalBug("call_blocked", "".join([*places[-1:], problem])),
+        traceback.format_list(frames),
     )
-    users = traceback.format_list([frame for frame in stack if not is_runtime(frame.filename)])
     return replace(failed(run, error, request_id).holds[0], traceback=stored_text("".join(users)))
 
 

@@ -17,7 +17,7 @@ def test_a_batch_may_have_more_values_than_lua_can_unpack(store):
     while run.queued("agent"):  # So many are observed in parts, but they are all decided in one batch.
         run.serve("agent")
     assert len(run.queued("model")) == 4_100
-    run.serve("model", "executor")
+    run.serve("model", "agent", "executor")
     assert run.header.status == "finished"
     assert len(run.records(Answered)) == run.header.decisions == 4_100
 

@@ -72,7 +72,7 @@ def test_each_request_is_one_trace_across_the_workers(project, collector):
             "call",
             "execute_tool",
         ]
-        assert [span.resource["hortus.role"] for span in stages] == ["agent", "model", "agent", "executor"]
+        assert [span.resource["hortus.role"] for span in stages] == ["agent", "model", "model", "executor"]
         assert {span.proto.parent_span_id for span in stages} == {root.proto.span_id}
         assert len({span.proto.span_id for span in spans}) == len(spans)
         assert root.proto.start_time_unix_nano == stages[0].proto.start_time_unix_nano

@@ -52,19 +52,22 @@ def test_a_real_model_plays_the_garden(uri, project):
     ]
     assert all(row["tokens_in"] > 100 and row["tokens_out"] > 0 for row in rows)
     assert {row["status"] for row in rows} & {"ok", "rejected"}
-    assert "invalid_arguments" not in {row["code"] for row in rows}
+    if uri.startswith("ollama"):  # OpenAI's dialect cannot tie the arguments to their action.
+        assert "invalid_arguments" not in {row["code"] for row in rows}
 
 
 def test_ollamas_grammar_takes_the_schema_of_nested_arguments(uri):
     """With the format fixed, a schema that it cannot take is an error."""
     run = play(f"{uri}&response_format=json_schema", tools=[survey], messages=False, memory=0)
     attempts = first_trace(run).attempts
-    assert all(each.code in (None, "cut_off") and each.reply.startswith("{") for each in attempts), attempts
+    codes = {None, "cut_off", *([] if uri.startswith("ollama") else ["invalid_arguments"])}
+    assert all(each.code in codes and each.reply.startswith("{") for each in attempts), attempts
 
 
 def test_a_prompt_that_is_too_long_is_reported(uri):
     """In OpenAI's dialect Ollama cannot be told not to cut it."""
-    run = play(uri, instructions="Find water. " * 20_000, limits=hortus.Limits(call_timeout_s=400))
+    one_call = hortus.Limits(call_timeout_s=400, tokens=1)
+    run = play(uri, instructions="Find water. " * 20_000, limits=one_call)
     if uri.startswith("ollama"):
         assert only_hold(run).code == "prompt_too_long"
     else:

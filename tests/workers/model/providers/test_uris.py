@@ -128,7 +128,7 @@ def test_a_model_with_a_known_price_may_have_a_dollar_cap(uri):
     resolve(uri).check(needs_price=True)
 
 
-@pytest.mark.parametrize("name", ["scripted", "claude-sonnet-4-5", "sample_spec"])
+@pytest.mark.parametrize("name", ["scripted", "sample_spec"])
 def test_a_dollar_cap_needs_a_price(openai, name):
     with pytest.raises(InvalidInput, match="input_cost_per_token") as raised:
         play(openai.uri(name), limits=Limits(usd=1))

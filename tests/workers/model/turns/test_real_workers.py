@@ -253,9 +253,9 @@ def test_a_person_plays_from_the_command_line(project):
     assert "dx" in project.run("answer", hold["id"], "move", "dx=left", "dy=0", code=2).stderr
     project.run("answer", hold["id"], "move", "dx=-1", "dy=0", "--reason", "West is best")
     (hold,) = project.json("resume demo", code=3)["waiting"]
-    project.run("answer", hold["id"], "send_message", "to=all", "text=12")
+    project.run("answer", hold["id"], "wait")
     project.run("resume demo")
     assert [(row["arguments"], row["reason"]) for row in project.json("table demo decisions")] == [
         ('{"dx":-1,"dy":0}', "West is best"),
-        ('{"to":"all","text":"12"}', ""),
+        ("{}", ""),
     ]
