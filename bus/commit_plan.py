@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
+from types import MappingProxyType
 from typing import Literal, NamedTuple, Self
 
 import msgspec
@@ -88,6 +89,20 @@ class Commit:
         return self
 
 
+class InSegments(NamedTuple):
+    """Those of a commit's records, positions and bases that are sealed, as far as the segment named `latest`."""
+
+    latest: str = ""
+    records: Mapping[str, Record] = MappingProxyType({})
+    positions: frozenset[Position] = frozenset()
+    bases: frozenset[str] = frozenset()
+
+
+def positions_of(work: Commit, messages: Iterable[Envelope]) -> set[Position]:
+    positions = {message.turn.position for message in messages if isinstance(message, Record)}
+    return positions | {work.stands_on} if work.stands_on else positions
+
+
 _Place = tuple[str, str]
 
 
@@ -95,7 +110,7 @@ def _place(position: Position) -> _Place:
     return str(position.length), position.digest  # As text: Lua rounds large numbers.
 
 
-def _made_moot_by(hold: Hold) -> list[str]:
+def made_moot_by(hold: Hold) -> list[str]:
     """The keys of the records that would make this hold needless: its call's result, or a person's answer."""
     request_id, answer = call_of(hold.id)
     if hold.tool is None:
@@ -140,23 +155,29 @@ class CommitPlan(msgspec.Struct, kw_only=True):
     awaits: list[tuple[str, list[str]]] = msgspec.field(default_factory=list)
     timers: list[tuple[str, int]] = msgspec.field(default_factory=list)
     has_step_news: bool = False
+    sealed: str | msgspec.UnsetType = msgspec.UNSET
+    written: str | msgspec.UnsetType = msgspec.UNSET
     started_at: str | msgspec.UnsetType = msgspec.UNSET
     pause_reason: str | msgspec.UnsetType = msgspec.UNSET
     ends_as: str | msgspec.UnsetType = msgspec.UNSET
 
-    def fill(self, work: Commit, by_key: Mapping[str, Record], others: Sequence[Envelope]) -> list[bytes]:
+    def fill(
+        self, work: Commit, by_key: Mapping[str, Record], others: Sequence[Envelope], sealed: InSegments
+    ) -> list[bytes]:
         """The records in `by_key` are stored and sent. The `others` are only sent."""
         fresh = list(by_key.values())
         messages = [*fresh, *others]
         lines = list(map(encode, messages))
-        positions = {message.turn.position for message in messages if isinstance(message, Record)}
-        self.positions = [_place(position) for position in (*positions, work.stands_on) if position]
+        self.sealed = sealed.latest or msgspec.UNSET
+        self.positions = [_place(position) for position in positions_of(work, messages) - sealed.positions]
         self.entries = [entry.id.decode() for entry in work.entries]
-        self.bases = list({entry.basis.decode() for entry in (*work.entries, *work.kept) if entry.basis})
+        self.bases = list(
+            {entry.basis.decode() for entry in (*work.entries, *work.kept) if entry.basis} - sealed.bases
+        )
         self.claims = [entry.request.decode(errors="replace") for entry in work.entries if entry.request]
         self.fields = headers.flatten(work.fields)
         self.ends_as = work.ends_as or msgspec.UNSET
-        self.holds = [(hold.subject, _made_moot_by(hold)) for hold in work.holds]
+        self.holds = [(hold.subject, made_moot_by(hold)) for hold in work.holds]
         self.released = [
             *work.released,
             *(record.turn.request_id for record in fresh if type(record) is Returned),
@@ -173,10 +194,14 @@ class CommitPlan(msgspec.Struct, kw_only=True):
         if fresh and (isinstance(fresh[0], Observed) or not fresh[0].turn.position.length):
             self.started_at = str(fresh[0].at - len(fresh) * fresh[0].duration_ms / 1000)
         is_sent = [key not in work.derived for key in by_key] + [True] * len(others)
-        return [
+        stored = [
             *self._record(list(by_key), lines),
             *self._append(work.append),
             *(pack(text.encode()) for text in texts.values()),
+        ]
+        self.written = str(sum(map(len, stored))) if stored else msgspec.UNSET
+        return [
+            *stored,
             *map(encode, work.holds),
             *self._send(compress(zip(messages, lines, strict=True), is_sent)),
         ]

@@ -19,7 +19,7 @@ from bus import inputs, keys, runs
 from bus.commit_plan import RECORDS_PER_PAGE
 from bus.connection.store import Store
 from bus.storage import catalogue, evidence, headers, log
-from bus.storage.compression import pack, unpack
+from bus.storage.compression import pack
 from bus.storage.headers import Header
 from bus.storage.specs import bundles_of, packed_spec, read_bundle, read_spec
 from contracts import ids
@@ -225,8 +225,5 @@ def _batches(values: Iterable[T], most: int, size_of: Callable[[T], int]) -> Ite
 
 
 def _texts(store: Store, uid: str, *, but: Container[bytes]) -> Iterator[str]:
-    cursor = None
-    while cursor != 0:
-        cursor, found = store.do(methodcaller("hscan", keys.of(uid).records, cursor or 0, "text:*", 10_000))
-        yield from (unpack(blob).decode() for key, blob in found.items() if key not in but)
+    yield from (text.decode() for key, text in evidence.texts(store, uid) if key.encode() not in but)
     headers.require(store, uid)  # The evidence of a run that was removed meanwhile just seems to end.

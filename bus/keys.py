@@ -8,6 +8,10 @@ NAMES = "hortus:names"
 TEMPORARY_RUNS = "hortus:errands"
 MEMBERS = "hortus:members"
 
+BY_AGE = "hortus:runs"
+UNSEALED = "hortus:unsealed"
+STORE_URL = "hortus:store"
+
 
 class RunKeys(NamedTuple):
     """The keys of one run. Those from `snapshot` on are caches, which a resume can rebuild."""
@@ -19,6 +23,7 @@ class RunKeys(NamedTuple):
     records: str
     inputs: str
     holds: str
+    segments: str
     snapshot: str
     gathered: str
     leases: str
@@ -35,6 +40,10 @@ class RunKeys(NamedTuple):
 @lru_cache(maxsize=1024)
 def of(uid: str) -> RunKeys:
     return RunKeys(*(f"hortus:{{{uid}}}:{name}" for name in RunKeys._fields))
+
+
+def sealing(uid: str) -> str:
+    return f"hortus:{{{uid}}}:sealing"
 
 
 def pool_runs(pool: str) -> str:

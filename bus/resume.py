@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from bus.connection.store import Store
 from bus.queue import members, pools
-from bus.storage import headers, log
+from bus.storage import catalogue, headers, log
 from bus.storage.headers import Header
 from bus.storage.holds import read_holds
 from bus.storage.specs import packed_spec, write_bundles
@@ -18,7 +18,7 @@ from contracts.encoding import encode
 from contracts.errors import store_full
 from contracts.records import Wake
 from contracts.spec import Limits
-from contracts.status import allows
+from contracts.status import ENDED, allows
 from contracts.stored_spec import StoredSpec
 
 
@@ -67,4 +67,6 @@ def mark_running(
         "resume", run.uid, *epochs, encode(Wake()), new_spec, encode(live), encode(released), *fields
     )
     pools.add_run(store, run.uid, pool)  # A sweep may have removed it in between.
+    if run.status in ENDED:
+        catalogue.note_unsealed(store, run.uid)
     return reply == b"ok"

@@ -1,13 +1,14 @@
 """Creating, stopping and removing runs."""
 
-from collections.abc import Container
-from operator import methodcaller
+from collections.abc import Container, Sequence
+from itertools import islice
 from typing import Literal
 
 from redis import ResponseError
 
 from bus import keys
 from bus.connection.store import Store
+from bus.connection.store_url import files_of
 from bus.queue import pools
 from bus.storage import catalogue, headers
 from bus.storage.headers import Header
@@ -15,6 +16,8 @@ from bus.storage.specs import packed_spec, write_bundles
 from contracts import ids
 from contracts.spec import Limits
 from contracts.stored_spec import StoredSpec
+
+_SIZED_KEYS = keys.RunKeys._fields.index("snapshot") + 1
 
 
 def create(store: Store, name: str, spec: StoredSpec, limits: Limits, *, parent: str = "") -> Header:
@@ -29,7 +32,9 @@ def give_name(store: Store, uid: str, name: str) -> Header:
     if catalogue.find(store, name) != uid:
         store.do(lambda client: client.unlink(*keys.of(uid)))
         raise catalogue.name_in_use(name)
-    return headers.require(store, uid)
+    run = headers.require(store, uid)
+    catalogue.add(store, name, uid, run.created_at)
+    return run
 
 
 def create_unnamed(
@@ -66,12 +71,16 @@ def remove_abandoned(store: Store, *, but: Container[str]) -> None:
             remove_temporary(store, uid.decode())
 
 
-def size(store: Store, uid: str) -> int | None:
-    """The server's estimate of the run's memory, in bytes, if it will give one."""
+def sizes(store: Store, runs: Sequence[Header]) -> list[int | None]:
+    """The bytes of each run's segments, with the server's estimate of what it has still. None if it gives none."""
+    live = [run.uid for run in runs if run.sealed_below <= run.length]
+    commands = [("MEMORY USAGE", key, "SAMPLES", 20) for uid in live for key in keys.of(uid)[:_SIZED_KEYS]]
     try:
-        return sum(store.do(methodcaller("memory_usage", key, 20)) or 0 for key in keys.of(uid)[:8])
+        replies = iter(store.each(commands))
     except ResponseError:
-        return None
+        return [None] * len(runs)
+    in_memory = {uid: sum(filter(None, islice(replies, _SIZED_KEYS))) for uid in live}
+    return [run.sealed_bytes + in_memory.get(run.uid, 0) for run in runs]
 
 
 def stop(store: Store, uid: str, status: Literal["paused", "cancelled"], reason: str = "") -> None:
@@ -84,4 +93,6 @@ def remove(store: Store, name: str, uid: str) -> None:
         pools.remove_run(store, uid, found.pool)
     store.do(lambda client: client.unlink(*keys.of(uid)))
     if catalogue.find(store, name) == uid:
-        store.do(lambda client: client.hdel(keys.NAMES, name))
+        if files := files_of(store):
+            files.delete_run(uid)
+        catalogue.remove(store, name, uid)

@@ -5,6 +5,9 @@ from difflib import get_close_matches
 from inspect import unwrap
 from typing import ClassVar
 
+# The run's sealed part cannot be read just now. Nothing is lost if the store comes back or the file is restored.
+SEGMENT_ERRORS = ("segments_away", "segment_damaged")
+
 
 class HortusError(Exception):
     """An error with a stable `code` for programs and a `message` for people."""

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from math import inf
 
@@ -20,6 +21,7 @@ from workers.loop.quarantine import CrashDump
 from workers.loop.threads import RunThreads
 from workers.loop.worker import Worker
 from workers.roles import handlers
+from workers.sealer import Sealer
 from workers.supervisor import CAPACITY
 from workers.telemetry.log_lines import LogWriter
 from workers.telemetry.traces import traced
@@ -40,6 +42,8 @@ def serve(role: str, pool: str, name: str | None = None, *imports: str) -> None:
     store = location.open()
     store.patience_s = inf
     store.keep_one_connection()
+    if role == "executor" and not name:  # Otherwise its supervisor's process seals.
+        Sealer(location.open(), partial(print, file=sys.stderr)).start()
     member = Member.this_process(role, pool, name)
     with traced(LogWriter(location.data_dir, role).write, store, role) as report:
         worker = Worker(

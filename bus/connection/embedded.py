@@ -41,10 +41,12 @@ _BALLAST_BYTES = 2 << 20
 class EmbeddedServer:
     def __init__(self, data_dir: Path) -> None:
         self._home = data_dir / "server"
+        self.segments = self._home / "segments"
         self._program = find_program()
         try:
             data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._home.mkdir(mode=0o700, exist_ok=True)
+            self.segments.mkdir(exist_ok=True)
             clients = os.open(self._home / "clients.lock", os.O_RDWR | os.O_CREAT, 0o600)
             self.leave = weakref.finalize(self, os.close, clients)
             self._lay_ballast()

@@ -14,6 +14,7 @@ from redis.cluster import ClusterNode
 from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
+from bus.connection import store_url
 from bus.connection.embedded import EmbeddedServer
 from bus.connection.store import SOCKET_TIMEOUT_S, Store
 from contracts.errors import DatabaseError, InvalidInput
@@ -40,6 +41,7 @@ class Location:
             Path(data_dir or os.environ.get("HORTUS_DATA_DIR") or ".hortus").expanduser().resolve()
         )
         self.redis_url = redis_url or os.environ.get("HORTUS_REDIS_URL") or None
+        self.store_url = os.environ.get("HORTUS_STORE_URL") or None
 
     @property
     def is_unused(self) -> bool:
@@ -52,7 +54,16 @@ class Location:
 
     def open(self) -> Store:
         if self.redis_url:
-            return _open_url(self.redis_url)
+            store = _open_url(self.redis_url)
+            if self.store_url:
+                store_url.note(store, self.store_url)
+            return store
+        if self.store_url:
+            raise InvalidInput(
+                "bad_store_url",
+                "--store-url and HORTUS_STORE_URL are for a Redis of your own, so give --redis-url too. "
+                "Hortus's own server seals its runs in the data directory.",
+            )
         server = EmbeddedServer(self.data_dir)
         server.ensure_running()
         return Store(redis.Redis(unix_socket_path=str(server.socket), **_OPTIONS), server)

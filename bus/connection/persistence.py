@@ -1,7 +1,5 @@
 """How safely the server keeps what it is given: its replicas, its settings and its file on disk."""
 
-import time
-from contextlib import suppress
 from typing import Any
 
 import redis
@@ -32,20 +30,6 @@ def wait_for_replicas(store: Store, uid: str) -> bool:
             return False
 
     return not store.may_have_replicas or store.do(wait)
-
-
-def compact(store: Store) -> None:
-    """Have the embedded server give back the disk that removed runs took, if that is worth a rewrite."""
-
-    def is_rewriting(client: Any) -> bool:
-        return bool(client.info("persistence")["aof_rewrite_in_progress"])
-
-    info = store.do(lambda client: client.info()) if store.server else {}
-    if info and info["aof_current_size"] > 4 * info["used_memory"]:
-        with suppress(redis.ResponseError):  # A rewrite is under way already.
-            store.do(lambda client: client.bgrewriteaof())
-        while store.do(is_rewriting):  # An idle embedded server exits, and would abandon the rewrite.
-            time.sleep(0.02)
 
 
 def risks(store: Store) -> list[str]:

@@ -14,6 +14,7 @@ import redis
 
 from bus.connection.embedded import EmbeddedServer
 from bus.connection.scripts import Argument, Invocation, run_script
+from bus.connection.segment_files import Folder, SegmentFiles
 from contracts.errors import DatabaseError, store_full
 
 T = TypeVar("T")
@@ -43,6 +44,7 @@ class Store:
     ) -> None:
         self.client = client
         self.server = server
+        self.files: SegmentFiles | None = Folder(server.segments) if server else None  # See `files_of`.
         self.is_cluster = isinstance(client, redis.RedisCluster)
         self.may_have_replicas = may_have_replicas
         self.patience_s: float = 30
@@ -77,6 +79,17 @@ class Store:
             if self.is_cluster:  # The client finds a new primary by itself only for plain commands.
                 with suppress(*_AWAY):
                     self.client.nodes_manager.initialize()
+
+    def each(self, commands: Sequence[Sequence[Argument]]) -> list[Any]:
+        """The replies to many commands, with a round trip for each thousand."""
+
+        def send(first: int, client: Any) -> Any:
+            pipeline = client.pipeline(transaction=False)
+            for command in commands[first : first + 1000]:
+                pipeline.execute_command(*command)
+            return pipeline.execute()
+
+        return [reply for first in range(0, len(commands), 1000) for reply in self.do(partial(send, first))]
 
     def script(self, name: str, uid: str | None, *arguments: Argument) -> Any:
         """Run `lua/NAME.lua` on the keys of the run `uid`, or with no run on the list of members."""

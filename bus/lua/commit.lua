@@ -2,7 +2,7 @@
 -- ARGV: the plan as JSON (`CommitPlan` in commit_plan.py), then the opaque blobs that it calls for, in its order.
 -- Reply: {"ok"}, or after steps {"ok", {the header, the latest evidence page, each turn's claim}}; or, with
 -- nothing written, {"gone"}, {"moved"}, {"diverged", positions that are not on the log}, {"forgotten", bases that
--- are not in the evidence} or {"repeat", {record key, evidence page, ...}}.
+-- are not in the evidence}, {"repeat", {record key, evidence page, ...}} or {"sealed"}.
 -- Redis does not undo half a script, so every check comes before the first write.
 local plan = cjson.decode(ARGV[1])
 local blobs_used = 1
@@ -11,7 +11,8 @@ local function next_blob()
   return ARGV[blobs_used]
 end
 
-local status, length, digest, input_count = unpack(redis.call("HMGET", run, "status", "length", "digest", "inputs"))
+local status, length, digest, input_count, sealed, sealed_below =
+  unpack(redis.call("HMGET", run, "status", "length", "digest", "inputs", "sealed", "sealed_below"))
 if not status or (ended[status] and plan.append) then return { "gone" } end
 
 local function is_head(position)
@@ -20,13 +21,13 @@ end
 
 local function is_on_log(position)
   if position[1] == "0" or is_head(position) then return true end
-  local entry = redis.call("XRANGE", log, position[1] .. "-0", position[1] .. "-0")[1]
+  local entry = entry_of(log, position[1] .. "-0")
   return entry ~= nil and entry[2][2] == position[2]
 end
 
 -- The position check.
 if plan.append then
-  local log_is_lost = length ~= "0" and redis.call("EXISTS", log) == 0
+  local log_is_lost = length ~= "0" and not sealed and redis.call("EXISTS", log) == 0
   if log_is_lost or not is_head(plan.append.start) then return { "moved" } end
   if plan.append.inputs and plan.append.inputs ~= (input_count or "0") then return { "moved" } end
 end
@@ -34,8 +35,15 @@ end
 -- A rollback can forget the records and inputs that an entry stood on, and leave the log as it was.
 local forgotten = {}
 for _, basis in ipairs(plan.bases) do
-  if #redis.call("XRANGE", evidence, basis, basis) == 0 then forgotten[#forgotten + 1] = basis end
+  if not entry_of(evidence, basis) then forgotten[#forgotten + 1] = basis end
 end
+
+-- Only the writer can look in the segments. It must do so for work that may reach back into them.
+local reaches_back = #forgotten > 0
+for _, position in ipairs(sealed and plan.positions or {}) do
+  reaches_back = reaches_back or tonumber(position[1]) < tonumber(sealed_below)
+end
+if (plan.sealed or (sealed and reaches_back)) and plan.sealed ~= sealed then return { "sealed" } end
 if #forgotten > 0 then return { "forgotten", forgotten } end
 
 local off_the_log = {}
@@ -58,6 +66,7 @@ if #repeats > 0 then return { "repeat", repeats } end
 
 if plan.overflow then write_even_if_full() end
 redis.call("HINCRBY", run, "commits", 1) -- It allocates, so a full server refuses the script here, whole.
+if plan.written then redis.call("HINCRBY", run, "written", plan.written) end
 
 for _, page in ipairs(plan.pages) do
   index_records(page, redis.call("XADD", evidence, "*", "records", next_blob()))

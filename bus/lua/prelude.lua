@@ -39,6 +39,10 @@ local function notify_all()
   for queue in pairs(queues) do notify(queue) end
 end
 
+local function entry_of(stream, id)
+  return redis.call("XRANGE", stream, id, id)[1]
+end
+
 local function latest_page()
   local page = redis.call("XREVRANGE", evidence, "+", "-", "COUNT", 1)[1]
   return page and page[1] or ""

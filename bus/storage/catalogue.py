@@ -1,6 +1,8 @@
-"""The names of runs. A name is only a label for a uid."""
+"""The lists of runs: by name, by age, and of those that still have something to seal. A name is a label for a uid."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import count, islice
+from operator import methodcaller
 from shlex import quote
 
 from bus import keys
@@ -8,6 +10,7 @@ from bus.connection.store import Store
 from contracts.errors import InvalidInput, alternatives
 
 MAX_NAME_CHARS = 200
+_PER_PAGE = 1000
 
 
 def require_valid_name(name: str) -> None:
@@ -42,6 +45,59 @@ def names(store: Store) -> dict[str, str]:
     """Each run's uid, by its name."""
     found = store.do(lambda client: client.hgetall(keys.NAMES))
     return {name.decode(): uid.decode() for name, uid in found.items()}
+
+
+def add(store: Store, name: str, uid: str, created_at: float) -> None:
+    """List a run that has just got its name. If this is cut short, `update` makes up for it."""
+    store.each([("SADD", keys.UNSEALED, uid), ("ZADD", keys.BY_AGE, created_at, name)])
+
+
+def remove(store: Store, name: str, uid: str) -> None:
+    store.each([("SREM", keys.UNSEALED, uid), ("ZREM", keys.BY_AGE, name)])
+    store.do(lambda client: client.hdel(keys.NAMES, name))
+
+
+def newest(store: Store, *, limit: int | None = None, match: str = "") -> dict[str, str]:
+    """The uids of the newest runs whose names have `match`, by name and oldest first. It reads no run."""
+
+    def newest_first() -> Iterator[str]:
+        for first in count(0, _PER_PAGE):
+            if not (page := store.do(methodcaller("zrevrange", keys.BY_AGE, first, first + _PER_PAGE - 1))):
+                return
+            yield from map(bytes.decode, page)
+
+    update(store)
+    chosen = list(islice((name for name in newest_first() if match in name), limit))[::-1]
+    uids = store.do(lambda client: client.hmget(keys.NAMES, chosen)) if chosen else ()
+    return {name: uid.decode() for name, uid in zip(chosen, uids, strict=True) if uid}
+
+
+def update(store: Store) -> bool:
+    """List the runs that only have a name, as those of release 0.1.0 do. Returns whether there were any."""
+    named, listed = store.each([("HLEN", keys.NAMES), ("ZCARD", keys.BY_AGE)])
+    if named == listed:
+        return False
+    known = set(map(bytes.decode, store.do(lambda client: client.zrange(keys.BY_AGE, 0, -1))))
+    uids = names(store)  # It is read second, so a run that is being added is not taken for a removed one.
+    new = {name: uid for name, uid in uids.items() if name not in known}
+    times = store.each([("HGET", keys.of(uid).run, "created_at") for uid in new.values()])
+    store.each([("SADD", keys.UNSEALED, uid) for uid in new.values()])
+    store.each([("ZADD", keys.BY_AGE, "NX", at or 0, name) for name, at in zip(new, times, strict=True)])
+    store.each([("ZREM", keys.BY_AGE, name) for name in known - uids.keys()])
+    return bool(new)
+
+
+def unsealed(store: Store) -> list[str]:
+    update(store)
+    return sorted(map(bytes.decode, store.do(lambda client: client.smembers(keys.UNSEALED))))
+
+
+def note_unsealed(store: Store, uid: str) -> None:
+    store.do(lambda client: client.sadd(keys.UNSEALED, uid))
+
+
+def note_sealed(store: Store, uid: str) -> None:
+    store.do(lambda client: client.srem(keys.UNSEALED, uid))
 
 
 def no_such_run(name: str, known: Iterable[str]) -> InvalidInput:

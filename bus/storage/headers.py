@@ -31,6 +31,9 @@ class Header(msgspec.Struct, frozen=True, kw_only=True):
     state_length, state_fingerprint: what the executor's state was at that length, for readers to check theirs.
     warnings: what workers want the user to know. Each is a field of its own, from `warning_field`.
     snapshot_due: the length at which the executor takes the next snapshot.
+    written, drained: the bytes that commits have stored, and that count when all that could be was last sealed.
+    sealed, sealed_bytes: the name of its latest segment, and the size of them all.
+    sealed_below: the watermark. Only a request whose position is below it can have sealed records.
     """
 
     schema_version: int
@@ -64,6 +67,11 @@ class Header(msgspec.Struct, frozen=True, kw_only=True):
     state_length: int = 0
     state_fingerprint: str = ""
     warnings: tuple[str, ...] = ()
+    written: int = 0
+    drained: int = -1
+    sealed: str = ""
+    sealed_bytes: int = 0
+    sealed_below: int = 0
 
     @property
     def kind(self) -> str:
@@ -156,21 +164,24 @@ def require(store: Store, uid: str) -> Header:
     raise InvalidInput("unknown_run", "The run has been removed.")
 
 
+def read_each(store: Store, uids: Sequence[str]) -> list[Header | None]:
+    found = store.each([("HGETALL", keys.of(uid).run) for uid in uids])
+    return [parse(map(bytes.decode, chain.from_iterable(each.items()))) for each in found]
+
+
 def require_each(store: Store, uids: Sequence[str]) -> list[Header]:
-    """In one round trip, unless one of them is missing."""
-
-    def read_all(client: Any) -> Any:
-        pipeline = client.pipeline(transaction=False)
-        for uid in uids:
-            pipeline.hgetall(keys.of(uid).run)
-        return pipeline.execute()
-
-    found = (parse(map(bytes.decode, chain.from_iterable(each.items()))) for each in store.do(read_all))
-    return [run or require(store, uid) for uid, run in zip(uids, found, strict=True)]
+    return [run or require(store, uid) for uid, run in zip(uids, read_each(store, uids), strict=True)]
 
 
 def read_or_placeholder(store: Store, name: str, uid: str) -> Header:
     """A run whose header was deleted or evicted must still be listed, and can still be removed."""
-    return read(store, uid) or _placeholder(
-        uid, name, "failed", str(damaged("has its name and nothing else"))
-    )
+    return each_or_placeholder(store, {name: uid})[0]
+
+
+def each_or_placeholder(store: Store, uids: Mapping[str, str]) -> list[Header]:
+    """`uids` are by name."""
+    found, failure = read_each(store, list(uids.values())), str(damaged("has its name and nothing else"))
+    return [
+        run or _placeholder(uid, name, "failed", failure)
+        for (name, uid), run in zip(uids.items(), found, strict=True)
+    ]

@@ -14,8 +14,12 @@ _HOLDS = msgspec.json.Decoder(Hold)
 
 
 def read_holds(store: Store, uid: str) -> list[Hold]:
-    found = store.do(lambda client: client.hgetall(keys.of(uid).holds))
-    return [decode(found[hold_id], _HOLDS) for hold_id in sorted(found)]
+    return holds_of_each(store, [uid])[0]
+
+
+def holds_of_each(store: Store, uids: Sequence[str]) -> list[list[Hold]]:
+    found = store.each([("HGETALL", keys.of(uid).holds) for uid in uids])
+    return [[decode(holds[hold_id], _HOLDS) for hold_id in sorted(holds)] for holds in found]
 
 
 def find_holds(store: Store, uid: str, subjects: Sequence[str]) -> list[Hold | None]:

@@ -1,6 +1,7 @@
 """Reading a run's log. Each page's id is the log's length after it, so any position is found at once."""
 
 from collections.abc import Iterator
+from math import inf
 from operator import methodcaller
 
 import msgspec
@@ -9,6 +10,7 @@ from bus import keys
 from bus.connection.store import Store
 from bus.storage.compression import unpack
 from bus.storage.headers import Header
+from bus.storage.sealed import Sealed
 from contracts.encoding import decode
 from contracts.errors import damaged
 from contracts.log import TICK_ENDED, LoggedEvent, Page, Position
@@ -22,16 +24,23 @@ def pages(store: Store, uid: str, *, after: int, until: int) -> Iterator[Page]:
     while after < until:
         count = min(_PAGES_PER_READ, until - after)
         entries = store.do(methodcaller("xrange", keys.of(uid).log, f"{after + 1}-0", "+", count))
-        if not entries:
-            raise damaged("has lost the end of its log")
-        for _, fields in entries:
-            page = decode(unpack(fields.get(b"events", b"")), _PAGES)
-            if page.start.length > after:
-                raise damaged("has lost part of its log")
-            yield page
-            after = page.end.length
-            if after >= until:
-                return
+        start, live = after, (unpack(fields.get(b"events", b"")) for _, fields in entries)
+        for tier in (live, _sealed_pages(store, uid, after)):
+            for page in (decode(data, _PAGES) for data in tier):
+                if page.start.length > after:
+                    break
+                yield page
+                if (after := page.end.length) >= until:
+                    return
+            if after > start:
+                break
+        else:
+            raise damaged("has lost part of its log" if entries else "has lost the end of its log")
+
+
+def _sealed_pages(store: Store, uid: str, after: int) -> Iterator[bytes]:
+    """It reads nothing until its first page is asked for."""
+    yield from Sealed(store, uid).log_pages(after=after)
 
 
 def events(store: Store, uid: str, *, after: int, until: int) -> Iterator[tuple[int, LoggedEvent]]:
@@ -45,7 +54,9 @@ def events(store: Store, uid: str, *, after: int, until: int) -> Iterator[tuple[
 def require_whole(store: Store, uid: str, head: Position) -> None:
     """Check both ends of the log, since a reader that starts from a snapshot would miss damage there."""
     if head.length:
-        next(pages(store, uid, after=0, until=1))
+        sealed = Sealed(store, uid).segments  # A run goes on while the store of its segments is away.
+        first = min(sealed[-1].length if sealed else 0, head.length - 1)
+        next(pages(store, uid, after=first, until=first + 1))
         if next(pages(store, uid, after=head.length - 1, until=head.length)).end != head:
             raise damaged("has a log that is not the run's")
 
@@ -67,4 +78,6 @@ def snapshot(store: Store, uid: str, *, until: int | None = None) -> bytes | Non
     """The latest one, or the latest that is not past the length `until`."""
     newest = "+" if until is None else f"{until}-0"
     entries = store.do(methodcaller("xrevrange", keys.of(uid).snapshot, newest, "-", 1))
-    return unpack(entries[0][1].get(b"snapshot", b"")) if entries else None
+    if entries:
+        return unpack(entries[0][1].get(b"snapshot", b""))
+    return Sealed(store, uid).snapshot(until=inf if until is None else until)

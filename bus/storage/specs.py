@@ -10,6 +10,7 @@ import msgspec
 
 from bus import keys
 from bus.connection.store import Store
+from bus.storage import evidence
 from bus.storage.compression import pack, unpack
 from bus.storage.headers import Header
 from contracts.bundle import Bundle
@@ -37,10 +38,8 @@ def read_spec_with_code(store: Store, run: Header) -> StoredSpec:
 
 def read_bundle(store: Store, uid: str, parent: str, key: str) -> Bundle:
     for owner in filter(None, (uid, parent)):
-        if not _cached(key) and (
-            blob := store.do(methodcaller("hget", keys.of(owner).records, f"text:{key}"))
-        ):
-            _cached(key).append(decode(unpack(blob), _BUNDLES))
+        if not _cached(key) and (text := evidence.find_text(store, owner, f"text:{key}")):
+            _cached(key).append(decode(text, _BUNDLES))
     if not (found := _cached(key)):
         raise damaged("has lost its code")
     return found[0]

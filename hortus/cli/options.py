@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -12,12 +14,28 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+_STORE_URL = "HORTUS_STORE_URL"
+
 
 def location_options(command: Command) -> Command:
     """Adds `data_dir` and `redis_url`. `Location` reads their environment variables."""
     path = click.option("--data-dir", metavar="DIR", help="Where state lives [HORTUS_DATA_DIR, or .hortus].")
     url = click.option("--redis-url", metavar="URL", help="Use your own Redis or Valkey [HORTUS_REDIS_URL].")
-    return path(url(command))
+    store = click.option(
+        "--store-url",
+        metavar="URL",
+        expose_value=False,
+        callback=_set_store_url,
+        help="Where your own Redis seals its runs: file:// or s3:// [HORTUS_STORE_URL].",
+    )
+    return path(url(store(command)))
+
+
+def _set_store_url(context: click.Context, _option: click.Parameter, url: str | None) -> None:
+    """Only the first connection needs it, since the Redis then notes it. So it is passed as its variable is."""
+    if url:
+        context.call_on_close(partial(os.environ.update, {_STORE_URL: os.environ.get(_STORE_URL, "")}))
+        os.environ[_STORE_URL] = url
 
 
 def store_options(command: Command) -> Command:

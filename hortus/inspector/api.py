@@ -10,7 +10,6 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from bus.connection.store import Store
-from bus.storage import catalogue, headers
 from bus.storage.headers import Header
 from contracts.errors import HortusError, InvalidInput
 from contracts.holds import Hold
@@ -25,7 +24,7 @@ from hortus.runs.consent import trusted_driver
 from hortus.runs.handle import Handle
 from hortus.runs.holds import Answer, unknown_hold
 from hortus.runs.kinds import kind_named
-from hortus.runs.summary import Summary, activity, open_holds, summarize_all
+from hortus.runs.summary import Summary, activity, newest_runs, open_holds_of_each, summarize_each
 
 T = TypeVar("T")
 Count = Annotated[int, Meta(ge=0)]
@@ -75,7 +74,8 @@ def overview(cache: RunCache, query: Nothing) -> object:
     if (server := cache.server()) is None:
         return {"runs": [], "workers": [], "queues": []}
     store = server.store
-    by_name = {name: run for name, uid in catalogue.names(store).items() if (run := headers.read(store, uid))}
+    listed_runs = newest_runs(store)
+    by_name = {run.name: run for run in listed_runs if run.digest}
     episodes = {
         name: [other for other in by_name.values() if artifacts.is_episode(other, of=run)]
         for name, run in by_name.items()
@@ -91,7 +91,7 @@ def overview(cache: RunCache, query: Nothing) -> object:
             "is_episode": each.run in all_episodes,
         }
 
-    now, newest_first = activity(store), reversed(summarize_all(store))
+    now, newest_first = activity(store), reversed(summarize_each(store, listed_runs))
     return {"runs": list(map(listed, newest_first)), "workers": now.workers, "queues": now.queues}
 
 
@@ -176,11 +176,12 @@ def report(cache: RunCache, query: OfRun) -> object:
 def holds(cache: RunCache, query: Nothing) -> object:
     found = []
     if server := cache.server():
-        for name, uid in sorted(catalogue.names(server.store).items()):
-            for hold in open_holds(server.store, headers.read_or_placeholder(server.store, name, uid)):
+        listed = sorted(newest_runs(server.store), key=lambda run: run.name)
+        for run, held in zip(listed, open_holds_of_each(server.store, listed), strict=True):
+            for hold in held:
                 letter = hold.letter.decode(errors="replace")
                 own = {"letter": letter, "observation": hold.observation or None, "answers": _answers(hold)}
-                found.append(asdict(hold) | own | {"run": name})
+                found.append(asdict(hold) | own | {"run": run.name})
     return {"holds": found, "store_options": cache.store_options}
 
 

@@ -13,6 +13,7 @@ from bus.queue import members
 from bus.queue.members import DRIVER, Member
 from contracts.errors import DatabaseError, HortusError
 from hortus.runs.options import ResumeOptions, Watcher
+from workers.sealer import Sealer
 from workers.supervisor import Supervisor
 
 _TEND_S = 0.05
@@ -40,11 +41,12 @@ def open_pool(
             yield options.pool, lambda: None
             return
         supervisor = Supervisor(location, store, list(roles) * options.workers, imports)
-        try:
-            supervisor.start()
-            yield supervisor.pool, supervisor.tend
-        finally:
-            _wind_down(supervisor, options.watcher)
+        with Sealer(store, options.watcher.warn).sealing(supervisor.pool):
+            try:
+                supervisor.start()
+                yield supervisor.pool, supervisor.tend
+            finally:
+                _wind_down(supervisor, options.watcher)
 
 
 @contextmanager

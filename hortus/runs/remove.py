@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from bus import runs
-from bus.connection.persistence import compact
+from bus.connection.compaction import compact
 from bus.storage import catalogue, headers
 from hortus.runs import artifacts
 from hortus.runs.kinds import kind_named

@@ -22,6 +22,7 @@ from hortus.runs.kinds import kind_named
 from hortus.runs.options import ResumeOptions
 from hortus.runs.pool import Tend, driver_lease, interruptible, open_pool
 from hortus.spec.pin import chat_models
+from workers.sealer import shrink_old_runs
 from workers.supervisor import is_served
 from workers.telemetry.traces import trace_obstacle
 
@@ -37,6 +38,7 @@ class Server:
     def __init__(self, location: Location) -> None:
         self.location = location
         self.store = location.open()
+        shrink_old_runs(location, self.store)
 
     def start(self, name: str, spec: StoredSpec, limits: Limits, options: ResumeOptions) -> str:
         """Create a run and serve it. Returns its uid."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from bus import runs
 from bus.connection.store import Store
@@ -13,7 +13,7 @@ from bus.queue.consumer import queue_lengths
 from bus.queue.members import Member
 from bus.storage import catalogue, headers
 from bus.storage.headers import Header
-from bus.storage.holds import read_holds
+from bus.storage.holds import holds_of_each
 from contracts.holds import Hold, HoldKind
 from contracts.messages import Observation, ToolSchema
 from contracts.status import ENDED, ShownStatus
@@ -96,14 +96,24 @@ def status_of(run: Header, alive: list[Member]) -> ShownStatus:
 
 
 def open_holds(store: Store, run: Header) -> list[Hold]:
+    return open_holds_of_each(store, [run])[0]
+
+
+def open_holds_of_each(store: Store, listed: Sequence[Header]) -> list[list[Hold]]:
     """A run that has ended needs no more turns. It may still have calls in doubt."""
-    return [hold for hold in read_holds(store, run.uid) if hold.kind != "input" or run.status not in ENDED]
+    found = zip(listed, holds_of_each(store, [run.uid for run in listed]), strict=True)
+    return [[it for it in holds if it.kind != "input" or run.status not in ENDED] for run, holds in found]
 
 
 def summarize(store: Store, run: Header, alive: list[Member] | None = None) -> Summary:
+    return _summary(run, members.alive(store) if alive is None else alive, open_holds(store, run))
+
+
+def _summary(run: Header, alive: list[Member], holds: Sequence[Hold], size: int | None = None) -> Summary:
     return Summary(
         run=run.name,
-        status=status_of(run, members.alive(store) if alive is None else alive),
+        status=status_of(run, alive),
+        size_bytes=size,
         ticks=run.ticks,
         decisions=run.decisions,
         world_revision=run.world_revision,
@@ -116,7 +126,7 @@ def summarize(store: Store, run: Header, alive: list[Member] | None = None) -> S
         warnings=run.warnings,
         asleep=run.is_asleep,
         failure=run.failure or None,
-        waiting=[Waiting.of(hold, run) for hold in open_holds(store, run)],
+        waiting=[Waiting.of(hold, run) for hold in holds],
     )
 
 
@@ -126,11 +136,14 @@ def _seconds(run: Header) -> float:
     return round(max(0, run.last_event_at - began), 4) if run.started_at else 0.0
 
 
-def summarize_all(store: Store) -> list[Summary]:
-    alive = members.alive(store)
-    return [
-        replace(summarize(store, run, alive), size_bytes=runs.size(store, run.uid)) for run in _headers(store)
-    ]
+def newest_runs(store: Store, *, limit: int | None = None, match: str = "") -> list[Header]:
+    """Oldest first."""
+    return headers.each_or_placeholder(store, catalogue.newest(store, limit=limit, match=match))
+
+
+def summarize_each(store: Store, listed: Sequence[Header]) -> list[Summary]:
+    alive, holds, sizes = members.alive(store), open_holds_of_each(store, listed), runs.sizes(store, listed)
+    return [_summary(run, alive, held, size) for run, held, size in zip(listed, holds, sizes, strict=True)]
 
 
 def activity(store: Store) -> Activity:
@@ -139,17 +152,12 @@ def activity(store: Store) -> Activity:
         for member in members.alive(store)
         if member.role not in (members.SUPERVISOR, members.DRIVER)
     ]
-    unended = [run for run in _headers(store) if run.status not in ENDED]
+    listed = newest_runs(store)
+    unended = [run for run in listed if run.status not in ENDED]
+    held = zip(listed, open_holds_of_each(store, listed), strict=True)
     lags = {run.name: queue_lengths(store, run.uid) for run in unended}
     return Activity(
         workers=workers,
         queues=[{"run": name, **lag} for name, lag in lags.items() if any(lag.values())],
-        waiting=[Waiting.of(hold, run) for run in _headers(store) for hold in open_holds(store, run)],
-    )
-
-
-def _headers(store: Store) -> list[Header]:
-    return sorted(
-        (headers.read_or_placeholder(store, name, uid) for name, uid in catalogue.names(store).items()),
-        key=lambda run: run.created_at,
+        waiting=[Waiting.of(hold, run) for run, holds in held for hold in holds],
     )

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from bus import keys
+from bus.storage import evidence
 from contracts.records import Decided, record_key
 
 
@@ -19,7 +20,7 @@ class History:
     """
 
     def __init__(self, store, uid):
-        self._client, self._keys = store.client, keys.of(uid)
+        self._store, self._uid, self._client, self._keys = store, uid, store.client, keys.of(uid)
         self.acknowledged, self.positions, self.input_ids = [], [], []
         self.replies, self.holds, self.diary = [], [], []
         self.tool_runs, self.answers, self.asks = [], [], []
@@ -57,4 +58,4 @@ class History:
         self.forfeits.update(request for request, _ in self.replies if not self._is_decided(request))
 
     def _is_decided(self, request_id):
-        return self._client.hexists(self._keys.records, record_key(Decided, request_id))
+        return bool(evidence.find(self._store, self._uid, [record_key(Decided, request_id)]))

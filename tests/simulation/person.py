@@ -10,7 +10,7 @@ from tests.simulation.process import POOL, LostReply, Wire
 class Person:
     def __init__(self, simulation):
         self._simulation = simulation
-        self.store = Wire(simulation.store.client, self._moment)
+        self.store = Wire(simulation.store, self._moment)
 
     def resume(self):
         simulation = self._simulation

@@ -34,9 +34,9 @@ class LostReply(redis.ConnectionError):
 class Wire(Store):
     """A connection that tells `moment` of "before" and "after" each operation, and each repeat of one."""
 
-    def __init__(self, client, moment):
-        super().__init__(client, sleep=lambda seconds: None)
-        self._moment = moment
+    def __init__(self, store, moment):
+        super().__init__(store.client, sleep=lambda seconds: None)
+        self._moment, self.files = moment, store.files
 
     def do(self, operation):
         def watched(client):
@@ -87,7 +87,7 @@ class Process:
         self.is_busy, self.is_ready = False, True
         self._rollbacks_seen = 0
         self.worker = Worker(
-            Consumer(Wire(simulation.store.client, self._moment), name, POOL, LEASE_MS),
+            Consumer(Wire(simulation.store, self._moment), name, POOL, LEASE_MS),
             {queue: self._with_own_model(queue, handler) for queue, handler in handlers(role).items()},
             load=self._load,
             runner=self.runner,

@@ -26,7 +26,9 @@ from tests.simulation.history import History
 from tests.simulation.person import Person
 from tests.simulation.post import Post
 from tests.simulation.process import LEASE_MS, Crash, Process
+from tests.simulation.sealer import Sealer
 from tests.simulation.weather import Weather
+from tests.support.segments import FilesInMemory
 from workers.loop.reader import SWEEP_S
 
 MOST_TURNS = 3_000
@@ -35,7 +37,7 @@ _LEASE_S = LEASE_MS / 1000
 
 
 @contextmanager
-def simulated(scenario, seed, *, faults=FAULTS, workers=2):
+def simulated(scenario, seed, *, faults=FAULTS, workers=2, sealing=False):
     """A run that has been started, and whose workers have not yet taken a step."""
     with ExitStack() as stack:
         simulation = Simulation(
@@ -50,6 +52,8 @@ def simulated(scenario, seed, *, faults=FAULTS, workers=2):
         }
         for name, value in (fixed | dict(scenario.patches)).items():
             stack.enter_context(patch(name, value))
+        if sealing:
+            simulation.sealer = Sealer(simulation)
         simulation.start(workers)
         yield simulation
 
@@ -62,7 +66,8 @@ class Simulation:
         self.scenario, self.rng, self._runner = scenario, Random(f"{scenario.name} {seed}"), runner
         self.spec = replace(scenario.pinned.spec, seed=seed)
         self.now = self._renewed_at = 1_000_000.0
-        self.store = fake_store()
+        self.store, self.sealer = fake_store(), None
+        self.store.files = FilesInMemory()
         self.history = History(self.store, self.uid)
         self.weather = Weather(self, [*faults, *scenario.faults] if faults else [])
         self.person, self.post = Person(self), Post(self)
@@ -84,6 +89,7 @@ class Simulation:
                 return
             self.person.maybe_send()
             self.weather.maybe_strike(self.rng.choice(self.processes), "between steps")
+            self._maybe_seal()
             self._renew_for(0)
             if self._let_one_run() or self.person.attend(run := self.header()):
                 continue
@@ -112,6 +118,7 @@ class Simulation:
         """A process is about to send an operation, or to read its reply."""
         self.now += 0.0005
         self.weather.maybe_strike(process, f"{moment} an operation")
+        self._maybe_seal()
 
     def let_others_run(self):
         return sum(self._let_one_run() for _ in range(self.rng.choice([3, 10, 30]))) > 0
@@ -125,6 +132,10 @@ class Simulation:
         for process in self.processes:
             if queue in process.queues:
                 process.notify(Notification(self.uid, queue))
+
+    def _maybe_seal(self):
+        if self.sealer:
+            self.sealer.maybe_seal()
 
     def _let_one_run(self):
         self.post.deliver()

@@ -29,6 +29,12 @@ def test_they_hold_when_a_roster_is_observed_in_parts(scenario, seed, monkeypatc
     simulate(SCENARIOS[scenario], seed)
 
 
+@pytest.mark.parametrize("seed", SEEDS if "HORTUS_SEEDS" in os.environ else sweep(SEEDS[:12]))
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_they_hold_while_the_run_is_being_sealed(scenario, seed):
+    simulate(SCENARIOS[scenario], seed, sealing=True)
+
+
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_with_no_fault_each_reply_is_bought_once_and_only_approvals_are_held(scenario):
     history = simulate(SCENARIOS[scenario], 0, faults=()).history

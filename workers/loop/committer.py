@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from bus.commit import Receipt, commit_each
 from bus.commit_plan import Commit
 from bus.connection.store import Store
-from bus.storage import evidence, headers
+from bus.storage import headers
 from bus.storage.headers import Header
 from contracts.holds import Hold
 from contracts.records import Record
@@ -50,6 +50,6 @@ class Committer:
                 self._report(run.header, receipt, work.holds)
                 continue
             run.drop_projection()  # It may hold events that the log refused. The entries will come again.
-            if receipt.outcome == "damaged":
-                self(run, failed(run.header, evidence.lost()).answering(work.queue, work.entries))
+            if receipt.error:  # It leaves the entries, since their bases may be what cannot be looked up.
+                self(run, failed(run.header, receipt.error))
         return receipts

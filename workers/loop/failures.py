@@ -11,6 +11,7 @@ from bus.queue.consumer import Entry
 from bus.storage.headers import Header
 from contracts.encoding import MAX_PAYLOAD_BYTES
 from contracts.errors import (
+    SEGMENT_ERRORS,
     DatabaseError,
     HortusError,
     InternalBug,
@@ -30,7 +31,7 @@ RETRIED = (ModelTimeout, NetworkFailure)
 
 def failed(run: Header, error: BaseException, request_id: str | None = None) -> Commit:
     """Hold the run because of `error`. The entries can be deleted, since a resume finds their work again."""
-    if isinstance(error, DatabaseError):
+    if isinstance(error, DatabaseError) and error.code not in SEGMENT_ERRORS:
         if error.code != "store_damaged":
             raise error
         return Commit(fields={"failure": error.message}, ends_as="failed", stands_on=run.position)

@@ -80,6 +80,7 @@ class Scheduler:
 
     def add(self, run: ServedRun, queue: Queue, asked: Sequence[tuple[Entry, Record]]) -> None:
         """Start a task for each entry. If one already has a result, send that result on instead."""
+        asked = [(_with_sealed(run, queue, entry, message), message) for entry, message in asked]
         if done := [(entry, message.turn.request_id) for entry, message in asked if entry.result_page]:
             pages = {record_key(TASK_RESULTS[queue], request): entry.result_page for entry, request in done}
             results = list(evidence.fetch(self._store, run.uid, pages).values())
@@ -228,6 +229,14 @@ class Scheduler:
         del self._tasks[run_queue][task.entry.id]
         if not self._tasks[run_queue]:
             del self._tasks[run_queue]
+
+
+def _with_sealed(run: ServedRun, queue: Queue, entry: Entry, message: Record) -> Entry:
+    """A take looks for a task's result and attempts only in Redis. A sealed result is on a page that is not there."""
+    if entry.result_page or message.turn.position.length >= run.header.sealed_below:
+        return entry
+    has_result = evidence.find(run.store, run.uid, [record_key(TASK_RESULTS[queue], message.turn.request_id)])
+    return entry._replace(result_page=evidence.NO_PAGE if has_result else b"", has_attempts=b"1")
 
 
 def _keys_of_tool_steps(task: Task[Any]) -> Iterator[str]:

@@ -75,9 +75,9 @@ class ServedRun:
         return [call for key, call in by_answer.items() if key not in answered]
 
     def begun(self, request_ids: Iterable[str]) -> list[Record]:
-        """The Observations of those of the turns that have one already."""
-        found = evidence.find(self.store, self.uid, (record_key(Observed, each) for each in request_ids))
-        return list(found.values())
+        """The Observations of those of the turns that have one already. A sealed turn is over, and is left out."""
+        wanted = (record_key(Observed, each) for each in request_ids)
+        return list(evidence.find(self.store, self.uid, wanted, or_sealed=False).values())
 
     def loaded(self, code: CodeRef) -> Any:
         """The object that `code`, a part of this run's spec, refers to. It is built only once."""

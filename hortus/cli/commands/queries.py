@@ -10,16 +10,20 @@ from hortus.console.output import print_json, print_result, print_stream, print_
 
 
 @click.command()
+@click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="Only the newest N.")
+@click.option("--match", metavar="TEXT", default="", help="Only those whose name has this text.")
 @store_options
-def runs(as_json: bool, **where: Any) -> None:
+def runs(limit: int | None, match: str, as_json: bool, **where: Any) -> None:
     """List the runs, oldest first."""
     from rich.filesize import decimal
 
     from hortus.runs.lookup import existing_server
-    from hortus.runs.summary import summarize_all
+    from hortus.runs.summary import newest_runs, summarize_each
 
     server = existing_server(**where)
-    summaries = summarize_all(server.store) if server else []
+    summaries = (
+        summarize_each(server.store, newest_runs(server.store, limit=limit, match=match)) if server else []
+    )
     if as_json:
         print_json(summaries)
     elif summaries:
@@ -28,6 +32,8 @@ def runs(as_json: bool, **where: Any) -> None:
             for it in summaries
         )
         print_table(("run", "kind", "status", "ticks", "decisions", "size", "digest"), rows)
+    elif match:
+        say(f"No run has {match} in its name.")
     else:
         say("There are no runs here. Start one with: hortus play navigation")
 

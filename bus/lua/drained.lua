@@ -1,0 +1,3 @@
+-- drained.lua: note that a sealer has found nothing more to seal, unless the run is gone. Safe to send twice.
+-- ARGV: the header's `written` as the sealer saw it.
+if redis.call("EXISTS", run) == 1 then redis.call("HSET", run, "drained", ARGV[1]) end
