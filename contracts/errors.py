@@ -64,7 +64,7 @@ class CutOff(NetworkFailure):
 
 
 class DatabaseError(HortusError):
-    """The server is away (`store_away`), is full (`store_full`) or has lost data (`store_damaged`)."""
+    """The server or its store of segments is away, is full or has lost data. The `code` says which."""
 
     error_class = "database_error"
 

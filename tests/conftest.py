@@ -78,7 +78,7 @@ def heavy():
 def no_hortus_variables():
     """No test may reach the data directory or the Redis of whoever runs it."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("HORTUS_DATA_DIR", "HORTUS_REDIS_URL"):
+        for name in ("HORTUS_DATA_DIR", "HORTUS_REDIS_URL", "HORTUS_STORE_URL"):
             patch.delenv(name, raising=False)
         yield
 

@@ -58,7 +58,8 @@ class Sealer:
         """Seal what is due, and give back the disk that it took in the server's own file."""
         self.sweep(pool)
         with suppress(HortusError):
-            compact(self._store)
+            if not self._store.is_disk_full():  # A rewrite needs room at first.
+                compact(self._store)
 
     def sweep(self, pool: str | None = None) -> bool:
         """Seal what is due, of all runs or of one pool's. Returns False if something could not be."""

@@ -13,7 +13,17 @@ from bus import keys
 from bus.connection.segment_files import SegmentFiles
 from bus.connection.store import Store
 from bus.connection.store_url import files_of
-from bus.storage.segment_format import TEXT, Block, Index, Numbered, Segment, Span, subject_of, unpacked
+from bus.storage.segment_format import (
+    TEXT,
+    Block,
+    Index,
+    Numbered,
+    PageEnds,
+    Segment,
+    Span,
+    subject_of,
+    unpacked,
+)
 from contracts.encoding import decode
 from contracts.errors import DatabaseError, damaged
 from contracts.log import Page, Position
@@ -59,8 +69,9 @@ class Sealed:
         index = self._index(segment)
 
         def count_up_to(page_id: bytes) -> int:
-            pages = bisect_right(index.pages, page_order(page_id), key=lambda page: page_order(page[0]))
-            return index.pages[pages - 1][1] if pages else 0
+            ends = self._page_ends(segment)
+            pages = bisect_right(ends, page_order(page_id), key=lambda page: page_order(page[0]))
+            return ends[pages - 1][1] if pages else 0
 
         blocks = (self._read(segment, span, Block) for span in index.blocks)
         lines = sorted(it for block in blocks for each in block.values() for it in each if it[0] != TEXT)
@@ -68,7 +79,7 @@ class Sealed:
 
     def has_page(self, page_id: bytes) -> bool:
         later = (it for it in self.segments if page_order(it.last_page) >= page_order(page_id))
-        return (segment := next(later, None)) is not None and page_id in dict(self._index(segment).pages)
+        return (segment := next(later, None)) is not None and page_id in dict(self._page_ends(segment))
 
     def has_position(self, position: Position) -> bool:
         if not (position.length and (data := next(self.log_pages(after=position.length - 1), None))):
@@ -123,6 +134,10 @@ class Sealed:
     def _index(self, segment: Segment) -> Index:
         index: Index = _indexes(self._files(), segment.name, segment.index, Index)
         return index
+
+    def _page_ends(self, segment: Segment) -> PageEnds:
+        ends: PageEnds = self._read(segment, self._index(segment).pages, PageEnds)
+        return ends
 
     def _read(self, segment: Segment, span: Span, shape: Any) -> Any:
         return _blocks(self._files(), segment.name, span, shape)

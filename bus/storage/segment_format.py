@@ -20,6 +20,9 @@ _BLOCK_BYTES = 1 << 19
 
 Span = tuple[int, int]  # A frame's offset and size.
 Numbered = tuple[int, bytes]
+PageEnds = list[
+    tuple[bytes, int]
+]  # The id that each page of evidence had, and the count of records to its end.
 Block = dict[str, list[Numbered]]  # By subject.
 
 
@@ -30,7 +33,7 @@ class Index(msgspec.Struct, frozen=True, gc=False):
     snapshots: each with the log's length at which it was taken.
     blocks: those of records and texts. `with_texts` has the numbers of those that have a text.
     subjects: sorted entries, each with six bytes of a subject's hash and two for the number of its block.
-    pages: the ids that the pages of evidence had, each with the count of records up to its end.
+    pages: a frame with the `PageEnds`.
     """
 
     log: list[tuple[int, Span]]
@@ -38,7 +41,7 @@ class Index(msgspec.Struct, frozen=True, gc=False):
     blocks: list[Span]
     with_texts: list[int]
     subjects: bytes
-    pages: list[tuple[bytes, int]]
+    pages: Span
 
     def blocks_for(self, subject: str) -> Iterator[Span]:
         """Those that may have it."""
@@ -66,7 +69,7 @@ class Parts(NamedTuple):
     log: Sequence[Numbered]
     snapshots: Sequence[Numbered]
     subjects: Mapping[str, list[Numbered]]
-    pages: list[tuple[bytes, int]]
+    pages: PageEnds
 
 
 def subject_of(key: str) -> str:
@@ -95,7 +98,7 @@ def packed(parts: Parts) -> tuple[bytes, Span]:
         blocks=list(map(add, blocks)),
         with_texts=[n for n, block in enumerate(blocks) if any(it[0][0] == TEXT for it in block.values())],
         subjects=b"".join(subjects),
-        pages=parts.pages,
+        pages=add(parts.pages),
     )
     span = add(index)
     return bytes(file), span

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.hortus.train.kit import needs
+from tests.support.waiting import wait_until
 
 HERE = Path(__file__).parent
 
@@ -44,6 +45,15 @@ def test_its_runs_are_listed_replayed_and_traced(kept, expected):
     assert trace["tool_call"]["action"] == trace["decision"]["action"]
     assert trace["observation"]["tools"]
     assert kept.json("fork garden --at-tick 2")["digest"] == expected["garden"]["digest"]
+
+
+def test_its_data_directory_is_sealed_by_itself_and_reads_as_before(kept, expected):
+    kept.run("runs")
+    ended = [name for name, run in expected.items() if run["status"] == "finished"]
+    wait_until(lambda: len(list(kept.root.glob(".hortus/server/segments/*/*"))) >= len(ended))
+    wait_until(lambda: not kept.processes(), "the sealer and the server have stopped")
+    for name in ("branch", "arena", "spoken"):
+        assert kept.json("replay --run", name)["digest"] == expected[name]["digest"]
 
 
 def test_a_language_models_words_and_repairs_are_traced(kept):
