@@ -53,7 +53,7 @@ class KeptState:
             if isinstance(old := before[key], list) and _begins_with(changed.get(key), old)
         }
         for key, value in (changed | extended).items():
-            if holds_secret(encode(value)):
+            if _has_secret([key, value]):
                 raise _refused({key: value}, "holds a key or a password. Read those from the environment")
         change = StateChange(extended, tuple(key for key in before if key not in staying), changed)
         if (size := len(encode(change))) > MAX_PAYLOAD_BYTES:
@@ -72,7 +72,7 @@ class KeptState:
     def _item(self, value: Any) -> Any:
         if _is_plain(value, MAX_NESTING - 4):
             return value
-        if holds_secret(data := _Encoder(self._home).encode(value)):
+        if _has_secret(msgspec.msgpack.decode(data := _Encoder(self._home).encode(value))):
             raise Unsupported("a key or a password")
         return {_ENCODED: base64.b64encode(data).decode()}
 
@@ -133,6 +133,17 @@ def _is_plain(value: Any, depth_left: int) -> bool:
         or (kind is int and abs(value) < 2**63)
         or (kind is float and math.isfinite(value))
     )
+
+
+def _has_secret(value: Any) -> bool:
+    """It reads the texts apart. In their encoding, a pattern may match across two, or miss the start of one."""
+    parts, texts = [value], []
+    for part in parts:
+        if isinstance(part, str | bytes):
+            texts.append(part.encode() if isinstance(part, str) else part)
+        elif isinstance(part, list | tuple | dict):
+            parts += part.items() if isinstance(part, dict) else part
+    return holds_secret(b"\n".join(texts))
 
 
 def _same(one: Any, other: Any) -> bool:

@@ -82,6 +82,8 @@ VALUES = {
     "infinite": float("inf"),
     "bytes": b"\xff",
     "like ours": {"$hortus": "x"},
+    "like a password": {"site": "https://example.com", "email": "bob@example.com"},
+    "like a password too": ("http://localhost:8000", "bob@example.com"),
 }
 
 
@@ -101,6 +103,8 @@ def test_everyday_values_come_back_with_their_types():
         (lambda: print, "Keep only data"),
         (lambda: "x" * (2 << 20), "the limit is"),
         (lambda: "sk-0123456789abcdefghijklmnop", "a key or a password"),
+        (lambda: "My key:\nsk-0123456789abcdefghijklmnop", "a key or a password"),
+        (lambda: Plan(("sk-" + "a" * 48,)), "a key or a password"),
     ],
 )
 def test_what_cannot_be_kept_is_refused_with_its_key(make, words):
