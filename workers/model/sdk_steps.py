@@ -24,6 +24,7 @@ from workers.model.outside import Outside, Response
 from workers.model.providers import failures, prices, sdk_replies
 from workers.model.providers.failures import Failure
 from workers.model.providers.options import ModelOptions, Price
+from workers.model.providers.usage import Usage
 from workers.model.steps import Steps, require_small
 from workers.redaction import environment_secrets, redacted, redacted_json, without_keys
 
@@ -33,6 +34,10 @@ _NOT_SENT_ON = {"host", "content-length", "accept-encoding", "connection", "tran
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ONLY_COUNTING = ("/messages/count_tokens", "/responses/input_tokens")
 _BINARY = ";base64"
+_HOW_TO_PRICE = (
+    "Give it in dollars, as in turn.http_client(input_cost_per_token=2e-6, output_cost_per_token=8e-6), or use "
+    "limits.tokens instead."
+)
 
 
 class Reply(NamedTuple):
@@ -125,7 +130,8 @@ async def _send(
         raise failures.translate(failure, request.model, has_answered=True) from None
     content_type, text = _as_text(headers.get("Content-Type", ""), body, request.secrets)
     read = sdk_replies.read(text, is_stream="event-stream" in content_type)
-    if not 200 <= status < 300 or read.error:
+    # What is only fetched may tell of an error that is long past, and asking again would not change that.
+    if not 200 <= status < 300 or (read.error and request.may_be_billed):
         error = failures.translate(
             Failure(status, read.error or text, headers), request.model, has_answered=True
         )
@@ -134,26 +140,45 @@ async def _send(
         # The SDK quotes this in its error, which is stored if the policy does not catch it. So it has no key either.
         replies.append(_reply(status, content_type, text))
         return Commit([step.attempt(error.error_class, error.code, f"Status {status}: {text}")])
-    if (usage := read.usage) is None:
-        usage = sdk_replies.estimate(request.body, read) if request.may_be_billed else sdk_replies.FREE
-    if read.usage is None and request.may_be_billed:
-        steps.warn(
-            "usage",
-            f"The replies to {request.place} tell no usage that Hortus can read. Their tokens are estimated, at "
-            "one for four bytes, so costs and limits are only approximate.",
-        )
+    usage, model = _usage(steps, request, read), _model(steps, request, read)
     exchange = Exchange(
         system=None,
         chat=[],
         reply=sdk_replies.without_usage(text) if request.hides_usage else text,
         tokens_in=usage.tokens_in,
         tokens_out=usage.tokens_out,
-        cost_usd=prices.cost_usd(request.model, **usage._asdict()) if request.model.name else 0.0,
+        cost_usd=prices.cost_usd(model, **usage._asdict()),
     )
     assert step.about
-    step.about = replace(step.about, status=status, content_type=content_type)
+    step.about = replace(step.about, model=model.name, status=status, content_type=content_type)
     replies.append(_as_it_came(step.about, exchange))
     return Commit([step.attempt(OK, None, exchange=exchange)])
+
+
+def _usage(steps: Steps, request: SdkRequest, read: sdk_replies.Read) -> Usage:
+    if not request.may_be_billed:
+        return sdk_replies.FREE if read.usage is None or read.is_paid_when_made else read.usage
+    if read.usage is None:
+        steps.warn(
+            "usage",
+            f"The replies to {request.place} tell no usage that Hortus can read. Their tokens are estimated, at "
+            "one for four bytes, so costs and limits are only approximate.",
+        )
+    return read.usage or sdk_replies.estimate(request.body, read)
+
+
+def _model(steps: Steps, request: SdkRequest, read: sdk_replies.Read) -> ModelOptions:
+    """A request names no model if its URL or a stored prompt does. Then only the reply can tell the price."""
+    if request.model.name:
+        return request.model
+    model = replace(request.model, model=f"openai/{redacted(read.model)}")
+    if steps.task.run.header.limits.usd is not None and request.may_be_billed and not prices.is_known(model):
+        steps.warn(
+            "price",
+            f"limits.usd cannot see what {request.place} costs, since it names no model with a known price. "
+            f"{_HOW_TO_PRICE}",
+        )
+    return model
 
 
 async def _with_usage(send: Callable[[bytes], Awaitable[Response]], request: SdkRequest) -> Response:
@@ -171,8 +196,7 @@ def _require_price(model: ModelOptions) -> None:
     if not prices.is_known(model):
         raise ModelRefused(
             "unknown_price",
-            f"limits.usd cannot be kept, since the price of {model} is not known. Give it in dollars, as in "
-            "turn.http_client(input_cost_per_token=2e-6, output_cost_per_token=8e-6), or use limits.tokens instead.",
+            f"limits.usd cannot be kept, since the price of {model} is not known. {_HOW_TO_PRICE}",
         )
 
 

@@ -20,6 +20,13 @@ class Read(NamedTuple):
     size: int
     usage: Usage | None
     error: str
+    model: str
+
+    @property
+    def is_paid_when_made(self) -> bool:
+        """A reply that is made in the background tells its usage only to whoever fetches it."""
+        kinds = ("response", "chat.completion")
+        return any(part.get("object") in kinds and not part.get("background") for part in self.parts)
 
 
 def read(text: str, *, is_stream: bool) -> Read:
@@ -37,7 +44,8 @@ def read(text: str, *, is_stream: bool) -> Read:
         (holder for holder in holders if holder.get("error") or holder.get("type") == "error"), None
     )
     size = len(streamed_text(parts)) or 4 * len(parts) if is_stream else len(text)
-    return Read(parts, size, _usage(usage), json.dumps(failed) if failed else "")
+    model = next((name for holder in holders if isinstance(name := holder.get("model"), str)), "")
+    return Read(parts, size, _usage(usage), json.dumps(failed) if failed else "", model[:200])
 
 
 def estimate(request: bytes, reply: Read) -> Usage:

@@ -262,3 +262,47 @@ def test_a_key_that_is_in_no_variable_is_not_stored_even_if_it_is_echoed(provide
     tables = json.dumps([list(run.table(name)) for name in ("steps", "decisions", "events")])
     assert all("Your key is" in text and key not in text for text in (stored, tables))
     assert key not in repr(run.summary())
+
+
+def response(**more):
+    usage = {"input_tokens": 1000, "output_tokens": 0}
+    return Raw({"id": "r", "object": "response", "model": GPT, "output": [], "usage": usage} | more)
+
+
+@pytest.mark.parametrize(
+    ("model", "prices", "usd"),
+    [
+        (GPT, None, 0.00015),
+        ("home-made", {"input_cost_per_token": 0.0001, "output_cost_per_token": 0}, 0.1),
+        ("home-made", None, 0),
+        (None, None, 0),
+    ],
+)
+def test_a_request_that_names_no_model_is_not_free_in_silence(provider, model, prices, usd):
+    async def policy(observation, turn: hortus.Turn):
+        await client_for("responses", turn, prices=prices).responses.create(prompt={"id": "stored"})
+        return harvest()
+
+    provider.script(response(model=model))
+    run = play(policy, limits=hortus.Limits(usd=1))
+    assert steps(run, "model", "cost_usd") == [(model or "", pytest.approx(usd))]
+    assert ["limits.usd cannot see" in each for each in run.summary().warnings] == ([] if usd else [True])
+
+
+@pytest.mark.parametrize(
+    ("more", "tokens"),
+    [
+        ({}, 0),
+        ({"error": {"code": "server_error", "message": "It failed."}}, 0),
+        ({"background": True}, 1000),
+    ],
+    ids=str,
+)
+def test_fetching_an_earlier_reply_neither_counts_it_again_nor_retries_its_error(provider, more, tokens):
+    async def policy(observation, turn: hortus.Turn):
+        await turn.http_client().request("GET", f"{provider.url}/v1/responses", json={})
+        return harvest()
+
+    provider.script(response(**more))
+    run = play(policy, limits=hortus.Limits(outage_s=0.1))
+    assert (run.status, run.tokens, len(provider.requests)) == ("finished", tokens, 1)
