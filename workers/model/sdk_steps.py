@@ -59,9 +59,12 @@ class SdkRequest:
     def __init__(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes, price: Price | None
     ) -> None:
-        self.method, self.url, self.body = method, url, require_small(body, "The request")
+        self.method, self.body = method, require_small(body, "The request")
         self.headers = {name: text for name, text in headers.items() if name not in _NOT_SENT_ON}
+        # The client has made a header of a user and a password in the URL, and aiohttp refuses to get both.
         parts = urlsplit(url)
+        parts = parts._replace(netloc=parts.netloc.rpartition("@")[2])
+        self.url = url = parts.geturl()
         given = (*self.headers.items(), *parse_qsl(parts.query))
         keys = (
             text.rpartition(" ")[2]
@@ -75,7 +78,7 @@ class SdkRequest:
         except (msgspec.DecodeError, RecursionError):
             self.fields = {"bytes": msgspec.Raw(b"%d" % len(body))} if body else {}
         name = bytes(self.fields.get("model", b"")).strip(b'"').decode(errors="replace")[:200]
-        address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        address = f"{parts.scheme}://{parts.netloc}{parts.path}"
         self.model = _Endpoint(f"openai/{name}", api_base=address, is_direct=True)
         if price:
             self.model = replace(self.model, input_cost_per_token=price[0], output_cost_per_token=price[1])

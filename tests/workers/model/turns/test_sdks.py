@@ -306,3 +306,9 @@ def test_fetching_an_earlier_reply_neither_counts_it_again_nor_retries_its_error
     provider.script(response(**more))
     run = play(policy, limits=hortus.Limits(outage_s=0.1))
     assert (run.status, run.tokens, len(provider.requests)) == ("finished", tokens, 1)
+
+
+def test_a_password_in_the_url_is_sent_and_not_stored(provider):
+    run = play(asking("chat", client={"base_url": f"{provider.url}/v1".replace("//", "//me:lily@")}))
+    assert (reasons(run), provider.requests[0].headers["authorization"]) == (["Calm."], "Basic bWU6bGlseQ==")
+    assert steps(run, "name") == [f"POST {provider.url}/v1/chat/completions"]
