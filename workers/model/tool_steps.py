@@ -28,7 +28,6 @@ class ToolSteps:
     def __init__(self, steps: Steps) -> None:
         self._steps, self._task = steps, steps.task
         self._errors: dict[BaseException, Returned] = {}
-        self._approvals: set[str] = set()
         # What a person has said of earlier steps, by the code of the hold and the step's key.
         self._answers = {
             (each.code, each.step.key): each.verdict
@@ -57,8 +56,16 @@ class ToolSteps:
         raise error
 
     def approvals(self) -> list[str]:
-        """The calls that still wait for approval. Once their turn has ended, nobody wants them."""
-        return list(self._approvals)
+        """The calls that may still wait for approval, also from before a restart. They end with their turn."""
+        records, tools = self._task.tool_records, self._task.run.spec.outside
+        return [
+            each.turn.request_id
+            for each in records.values()
+            if isinstance(each, Called)
+            and record_key(Returned, each.turn.request_id) not in records
+            and (tool := tools.get(each.call.action))
+            and tool.terms.approval
+        ]
 
     def hold_for(self, error: BaseException) -> Hold | None:
         """The hold, if the policy ended with `error` because it did not catch the failure of a tool."""
@@ -113,8 +120,6 @@ class ToolSteps:
                 await steps.wait(step, patience_s)
             if not (is_sent := self._task.steps.clock() < step.start_at):
                 patience_s = min(2 * patience_s, _LONGEST_RESEND_S)
-            is_approval = step.hold and step.hold.kind == "approval"
-            (self._approvals.add if is_approval else self._approvals.discard)(step.awaited)
         return returned
 
     def _called(self, request_id: str, name: str, arguments: dict[str, Any]) -> Called:

@@ -166,3 +166,20 @@ def test_a_decision_that_calls_a_tool_keeps_the_state_even_if_it_is_denied():
     run = play(policy, tools=TOOLS, ticks=2)
     run.deny(only_hold(run).id)
     assert resumed(run).state.fish == 98
+
+
+@pytest.mark.parametrize("asks_again", [True, False])
+def test_an_approval_that_its_turn_gave_up_is_withdrawn(asks_again):
+    starts = itertools.count()
+
+    async def policy(observation, turn: hortus.Turn):
+        if not next(starts):
+            await turn.tool(drain)(3)
+        elif asks_again:  # Its deadline has passed meanwhile.
+            await asyncio.wait([asyncio.create_task(turn.tool(drain)(3))], timeout=0)
+        return harvest()
+
+    run = play(policy, tools=TOOLS, ticks=2)
+    assert only_hold(run).kind == "approval"
+    assert (resumed(run).status, list(run.waiting), REFUNDS) == ("finished", [], [])
+    assert run.summary().warnings == ()
