@@ -35,6 +35,7 @@ async def play(
     except InvalidInput as error:
         raise InvalidInput(error.code, f"{program.place}: {error}") from None
     _warn_of_unused(steps, program)
+    _warn_of_unused_effects(core, program)
     _warn_if_nothing_was_counted(core, program)
     decided = Decided(
         turn=steps.turn, decision=decision, kept=kept or UNSET, unused=tuple(steps.unused) or UNSET
@@ -51,6 +52,16 @@ def _warn_of_unused(steps: Steps, program: Program) -> None:
             f"In one turn of {steps.turn.actor_id}, {len(paid):,} went unused ({tokens:,} tokens, ${usd:.4g}). See: "
             f"hortus trace {steps.turn.request_id}. The table `steps` has them all. Keep clocks, shuffles and random "
             "ids out of prompts, or draw them from observation.seed.",
+        )
+
+
+def _warn_of_unused_effects(core: TurnCore, program: Program) -> None:
+    if core.steps.unused and (names := core.tools.unused_effects()):
+        core.steps.warn(
+            "unused effects",
+            f"After a restart, {program.name} did not call {', '.join(names)} as it had before. The earlier call's "
+            f"effect stands, and a call with other arguments has one of its own. See: hortus trace "
+            f"{core.steps.turn.request_id}. Keep clocks and chance out of a turn's requests.",
         )
 
 

@@ -47,7 +47,7 @@ class ToolSteps:
         step = StepTask.of(self._task, Step(key=recorded or key, kind="tool", name=name))
         step.awaited = ids.step_id(steps.turn.request_id, recorded or key)
         if not recorded:
-            called = self._called(step.awaited, name, without_secrets(in_own_order(arguments, canonical)))
+            called = self._called(step.awaited, name, self._cleaned(name, in_own_order(arguments, canonical)))
             await steps.record(step, Commit([step.attempt(OK, None), called]))
         returned = await self._result(step, is_sent=not recorded)
         if returned.status == "ok":
@@ -66,6 +66,20 @@ class ToolSteps:
             and (tool := tools.get(each.call.action))
             and tool.terms.approval
         ]
+
+    def unused_effects(self) -> list[str]:
+        """The tools that may have taken effect before a restart, in calls that the policy has not made again."""
+        names, waiting, tools = [], self.approvals(), self._task.run.spec.outside
+        for step in (record.step for record in self._steps.unused.values()):
+            if step and step.kind == "tool" and not self._verdict(step):
+                call = ids.step_id(self._steps.turn.request_id, step.key)
+                returned = self._task.tool_records.get(record_key(Returned, call))
+                may_have_run = (
+                    returned.status == "ok" if isinstance(returned, Returned) else call not in waiting
+                )
+                if may_have_run and not (step.name in tools and tools[step.name].terms.effect == "pure"):
+                    names.append(step.name)
+        return list(dict.fromkeys(names))
 
     def hold_for(self, error: BaseException) -> Hold | None:
         """The hold, if the policy ended with `error` because it did not catch the failure of a tool."""
@@ -107,6 +121,17 @@ class ToolSteps:
             "a turn's requests.",
         )
         return await steps.stop(Commit(holds=[self._hold(request_id, "in_doubt", error)]))
+
+    def _cleaned(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The executor reads a call from the record, so what must not be stored does not reach the tool either."""
+        cleaned: dict[str, Any] = without_secrets(arguments)
+        if changed := [key for key, value in cleaned.items() if value != arguments.get(key)]:
+            self._steps.warn(
+                f"redacted {name}",
+                f"{name} got [redacted] in place of what looks like a key or a password in its argument "
+                f"{changed[0]}. Calls are stored, so let the tool read secrets from the environment.",
+            )
+        return cleaned
 
     def _verdict(self, step: Step) -> str | None:
         return self._answers.get(("tool_step_changed", step.key))

@@ -183,3 +183,33 @@ def test_an_approval_that_its_turn_gave_up_is_withdrawn(asks_again):
     assert only_hold(run).kind == "approval"
     assert (resumed(run).status, list(run.waiting), REFUNDS) == ("finished", [], [])
     assert run.summary().warnings == ()
+
+
+@hortus.tool(effect="idempotent")
+def mail(text: str) -> None:
+    REFUNDS.append(text)
+
+
+@pytest.mark.parametrize(("tool", "warnings"), [(mail, 1), (fish_price, 0)])
+def test_an_effect_that_a_restart_repeats_with_other_arguments_is_reported(tool, warnings):
+    clock = itertools.count()
+
+    async def policy(observation, turn: hortus.Turn):
+        await turn.tool(tool)(f"at {next(clock)}")
+        await turn.ask(MODEL, "One")
+        await turn.ask(MODEL, "Two")
+        return harvest()
+
+    run = resumed(play(policy, "Yes.", tools=[tool], limits=hortus.Limits(tokens=1)), limits=hortus.Limits())
+    assert run.status == "finished"
+    assert ["did not call mail" in each for each in run.summary().warnings] == [True] * warnings
+
+
+def test_a_tool_does_not_get_redacted_arguments_in_silence():
+    async def policy(observation, turn: hortus.Turn):
+        await turn.tool(refund)("See postgres://me:lily@db.")
+        return harvest()
+
+    (warning,) = play(policy, tools=TOOLS).summary().warnings
+    assert REFUNDS == ["See postgres://[redacted]@db."]
+    assert warning.startswith("refund got [redacted]") and "argument note" in warning
