@@ -26,7 +26,7 @@ async def play(
         # Frameworks turn the error that stops a turn into errors of their own, or swallow it.
         if not steps.stopped and (hold := core.tools.hold_for(error)):
             return steps.finished(Commit(holds=[hold]))
-        if not steps.stopped and not isinstance(error, InvalidReplies):
+        if not steps.stopped and not _is_about_replies(error):
             raise
     if steps.stopped:
         return steps.finished(steps.stopped)
@@ -41,6 +41,13 @@ async def play(
         turn=steps.turn, decision=decision, kept=kept or UNSET, unused=tuple(steps.unused) or UNSET
     )
     return steps.finished(Commit([decided], released=core.tools.approvals()))
+
+
+def _is_about_replies(error: BaseException) -> bool:
+    """A TaskGroup wraps the errors of steps that run side by side."""
+    if isinstance(error, BaseExceptionGroup):
+        return all(map(_is_about_replies, error.exceptions))
+    return isinstance(error, InvalidReplies)
 
 
 def _warn_of_unused(steps: Steps, program: Program) -> None:

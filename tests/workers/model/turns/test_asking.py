@@ -115,8 +115,15 @@ def test_a_reply_that_does_not_fit_is_repaired(schema, answers, value, hint):
     assert hint in second[1]
 
 
-def test_an_agent_whose_replies_never_fit_passes():
-    run = play(fisher, ["Calm.", Catch(3), "Fish!"], ticks=2)
+async def fisher_in_a_group(observation, turn: hortus.Turn):
+    async with asyncio.TaskGroup() as group:
+        task = group.create_task(fisher(observation, turn))
+    return task.result()
+
+
+@pytest.mark.parametrize("policy", [fisher, fisher_in_a_group])
+def test_an_agent_whose_replies_never_fit_passes(policy):
+    run = play(policy, ["Calm.", Catch(3), "Fish!"], ticks=2)
     assert (run.status, run.state.fish) == ("finished", 97)
     assert steps(run, "outcome") == [*["ok"] * 3, *["invalid_input"] * 3]
 
