@@ -31,6 +31,9 @@ from workers.redaction import redacted
 from workers.usercode.stored_code import imports_of
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from workers.model.sdk_steps import Reply, SdkRequest
     from workers.model.transport import Transport
 
@@ -50,7 +53,8 @@ class TurnCore:
         self.has_given_client = False
         self._outside, self._home, self._run = outside, home, steps.task.run
         self._past: Past = steps.task.prepared or Past()
-        self._loop, self._recalling = asyncio.get_running_loop(), asyncio.Lock()
+        self._loop = asyncio.get_running_loop()
+        self._embedding: dict[asyncio.Event, set[str]] = {}
         self._notes: list[str] = []
         self._state: KeptState | None = None
 
@@ -87,16 +91,13 @@ class TurnCore:
         return await questions.ask(self.steps, model, prompt, self._run.cache.get(("shape", schema)), name)
 
     async def embed(self, uri: object, texts: Any) -> list[list[float]]:
-        from workers.model import vectors
-
         is_list = isinstance(texts, Iterable) and not isinstance(texts, str)
         listed: list[Any] = list(texts) if is_list else [None]
         if not all(isinstance(text, str) and text for text in listed):
             raise InvalidInput(
                 "invalid_option", f"turn.embed takes a list of texts that are not empty, not {texts!r:.60}."
             )
-        model = self._outside.embedding_model(await self._model(uri))
-        rows: list[list[float]] = (await vectors.embed(self.steps, model, listed, "")).tolist()
+        rows: list[list[float]] = (await self._vectors(uri, listed, "")).tolist()
         return rows
 
     async def recall(self, query: object, count: object, uri: object) -> list[str]:
@@ -111,9 +112,7 @@ class TurnCore:
             return [note.text for note in MemoryIndex().ranked(notes, query, count)]
         from workers.model import vectors
 
-        model = self._outside.embedding_model(await self._model(uri))
-        async with self._recalling:  # Two at once would both pay for the same notes.
-            rows = await vectors.embed(self.steps, model, [query, *(note.text for note in notes)], "recall")
+        rows = await self._vectors(uri, [query, *(note.text for note in notes)], "recall")
         return [notes[place].text for place in vectors.nearest(rows[0], rows[1:], count)]
 
     async def sleep(self, seconds: object) -> None:
@@ -154,6 +153,20 @@ class TurnCore:
         self.has_given_client = True
         price = None if price_in is None and price_out is None else _price(price_in, price_out)
         return Transport(lambda it: self.awaited(job(it)), lambda it: self.blocking(job(it)), price)
+
+    async def _vectors(self, uri: object, texts: list[str], name: str) -> "NDArray[np.float32]":
+        """Calls that share a text go one after the other, since side by side both would pay for it."""
+        from workers.model import vectors
+
+        model = self._outside.embedding_model(await self._model(uri))
+        while ahead := [end for end, theirs in self._embedding.items() if not theirs.isdisjoint(texts)]:
+            await ahead[0].wait()
+        self._embedding[ended := asyncio.Event()] = set(texts)
+        try:
+            return await vectors.embed(self.steps, model, texts, name)
+        finally:
+            del self._embedding[ended]
+            ended.set()
 
     async def _model(self, uri: object) -> ChatModel:
         if not isinstance(uri, str):

@@ -181,3 +181,11 @@ def test_embed_gives_a_vector_for_each_text():
 
     run = play(policy, "Unused")
     assert (run.status, steps(run, "kind")) == ("finished", ["embed"]) and run.tokens
+
+
+def test_calls_side_by_side_pay_once_for_a_text_that_they_share():
+    async def policy(observation, turn: hortus.Turn):
+        await asyncio.gather(*(turn.embed(MODEL, ["fish", other]) for other in ("bread", "salt", "bread")))
+        return harvest()
+
+    assert steps(play(policy, "Unused"), "input") == ['["fish","bread"]', '["salt"]']
