@@ -285,7 +285,7 @@ def test_a_request_that_names_no_model_is_not_free_in_silence(provider, model, p
 
     provider.script(response(model=model))
     run = play(policy, limits=hortus.Limits(usd=1))
-    assert steps(run, "model", "cost_usd") == [(model or "", pytest.approx(usd))]
+    assert steps(run, "model", "cost_usd") == [(model, pytest.approx(usd))]
     assert ["limits.usd cannot see" in each for each in run.summary().warnings] == ([] if usd else [True])
 
 
