@@ -138,8 +138,12 @@ class ToolSteps:
 
     async def _result(self, step: StepTask, *, is_sent: bool) -> Returned:
         steps, records, patience_s = self._steps, self._task.tool_records, _FIRST_RESEND_S
+        if not (is_sent or record_key(Returned, step.awaited) in records):
+            with steps.busy(step):
+                await steps.wait(step, 0)  # This finds the call's hold, if it has one.
         while not isinstance(returned := records.get(record_key(Returned, step.awaited)), Returned):
-            if not is_sent:
+            # A call that waits for approval is not sent again, or its hold might come back after its turn.
+            if not (is_sent or (step.hold and step.hold.kind == "approval")):
                 await steps.record(step, Commit(repeats=[records[record_key(Called, step.awaited)]]))
             with steps.dormant(step, awaited=step.awaited) if step.hold else steps.busy(step):
                 await steps.wait(step, patience_s)

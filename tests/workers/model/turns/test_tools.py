@@ -175,7 +175,7 @@ def test_an_approval_that_its_turn_gave_up_is_withdrawn(asks_again):
     async def policy(observation, turn: hortus.Turn):
         if not next(starts):
             await turn.tool(drain)(3)
-        elif asks_again:  # Its deadline has passed meanwhile.
+        elif asks_again and not observation.tick:  # Its deadline has passed meanwhile.
             await asyncio.wait([asyncio.create_task(turn.tool(drain)(3))], timeout=0)
         return harvest()
 
