@@ -29,7 +29,7 @@ from hortus.spec.available import has_available_hook
 from hortus.spec.bundle.bundler import Bundler
 from hortus.spec.code_refs import code_of, import_path, rebuilt, sources_of
 from hortus.spec.loaders import TodaysLoader, load_as_played
-from hortus.spec.policies import takes_turn, warn_of_uncounted
+from hortus.spec.policies import note_kind, takes_turn, warn_of_uncounted
 from hortus.spec.validate import checked_spec, mistake, user_errors
 from workers.engine.builtin_actions import BUILT_IN_ACTIONS
 from workers.engine.projection import Projection
@@ -334,6 +334,7 @@ class _Parts:
                 policy = policy.pinned(self._data_dir)
             is_stepping = takes_turn(policy, agent.id)
             self._policy_places[key] = place = self.policies.place_of(self.name(policy))
+            note_kind(policy, self.name(policy))
             self.stepping |= {place} if is_stepping else set()
         return self._policy_places[key]
 

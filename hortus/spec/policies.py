@@ -7,11 +7,14 @@ from typing import Any
 
 from contracts.model import LanguageModel, Person
 from contracts.spec import Limits
-from contracts.stored_spec import StoredSpec
+from contracts.stored_spec import CodeRef, StoredSpec
 from hortus.spec.validate import mistake
 from workers.model.programs import Program, is_program
 
 _OUR_PACKAGES = ("contracts", "hortus", "workers")
+
+# A stored spec does not say which policies are language models, and a warning is not worth loading them.
+_is_language_model: dict[tuple[str, str], bool] = {}
 
 
 def takes_turn(policy: Any, actor_id: str) -> bool:
@@ -47,10 +50,16 @@ def takes_turn(policy: Any, actor_id: str) -> bool:
     return bool(program.turn_class)
 
 
+def note_kind(policy: Any, named: CodeRef) -> None:
+    """Hortus calls a language model itself, so it sees what that spends."""
+    _is_language_model[named.module, named.name] = not is_program(policy)
+
+
 def warn_of_uncounted(spec: StoredSpec, limits: Limits) -> None:
     limit = "usd" if limits.usd is not None else "tokens" if limits.tokens is not None else None
     own = (it for place, it in enumerate(spec.policies) if place not in (spec.stepping or ()))
-    names = dict.fromkeys(it.name for it in own if it.module.partition(".")[0] not in _OUR_PACKAGES)
+    programs = (it for it in own if not _is_language_model.get((it.module, it.name)))
+    names = dict.fromkeys(it.name for it in programs if it.module.partition(".")[0] not in _OUR_PACKAGES)
     if limit and names:
         warnings.warn(
             f"limits.{limit} cannot see what the policy {', '.join(names)} spends. If it calls a model, give it a "

@@ -292,8 +292,16 @@ def test_a_limit_that_cannot_see_a_policy_names_it(policy, limits):
         hortus.testing.run(lake(policy), limits=limits)
 
 
+class OwnModel:
+    def check(self, *, needs_price):
+        pass
+
+    async def complete(self, chat, *, schema, seed):
+        raise AssertionError("The answers stand in for it.")
+
+
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("policy", [five_calls, MODEL, "random://"])
+@pytest.mark.parametrize("policy", [five_calls, MODEL, "random://", OwnModel])
 def test_a_limit_that_sees_all_says_nothing(policy):
     run = hortus.testing.run(lake(policy, ticks=2), answers=harvest(), limits=hortus.Limits(usd=1000))
     assert run.status == "finished"
