@@ -28,7 +28,6 @@ class ToolSteps:
     def __init__(self, steps: Steps) -> None:
         self._steps, self._task = steps, steps.task
         self._errors: dict[BaseException, Returned] = {}
-        self._approvals: set[str] = set()
         # What a person has said of earlier steps, by the code of the hold and the step's key.
         self._answers = {
             (each.code, each.step.key): each.verdict
@@ -48,7 +47,7 @@ class ToolSteps:
         step = StepTask.of(self._task, Step(key=recorded or key, kind="tool", name=name))
         step.awaited = ids.step_id(steps.turn.request_id, recorded or key)
         if not recorded:
-            called = self._called(step.awaited, name, without_secrets(in_own_order(arguments, canonical)))
+            called = self._called(step.awaited, name, self._cleaned(name, in_own_order(arguments, canonical)))
             await steps.record(step, Commit([step.attempt(OK, None), called]))
         returned = await self._result(step, is_sent=not recorded)
         if returned.status == "ok":
@@ -57,8 +56,30 @@ class ToolSteps:
         raise error
 
     def approvals(self) -> list[str]:
-        """The calls that still wait for approval. Once their turn has ended, nobody wants them."""
-        return list(self._approvals)
+        """The calls that may still wait for approval, also from before a restart. They end with their turn."""
+        records, tools = self._task.tool_records, self._task.run.spec.outside
+        return [
+            each.turn.request_id
+            for each in records.values()
+            if isinstance(each, Called)
+            and record_key(Returned, each.turn.request_id) not in records
+            and (tool := tools.get(each.call.action))
+            and tool.terms.approval
+        ]
+
+    def unused_effects(self) -> list[str]:
+        """The tools that may have taken effect before a restart, in calls that the policy has not made again."""
+        names, waiting, tools = [], self.approvals(), self._task.run.spec.outside
+        for step in (record.step for record in self._steps.unused.values()):
+            if step and step.kind == "tool" and not self._verdict(step):
+                call = ids.step_id(self._steps.turn.request_id, step.key)
+                returned = self._task.tool_records.get(record_key(Returned, call))
+                may_have_run = (
+                    returned.status == "ok" if isinstance(returned, Returned) else call not in waiting
+                )
+                if may_have_run and not (step.name in tools and tools[step.name].terms.effect == "pure"):
+                    names.append(step.name)
+        return list(dict.fromkeys(names))
 
     def hold_for(self, error: BaseException) -> Hold | None:
         """The hold, if the policy ended with `error` because it did not catch the failure of a tool."""
@@ -101,20 +122,33 @@ class ToolSteps:
         )
         return await steps.stop(Commit(holds=[self._hold(request_id, "in_doubt", error)]))
 
+    def _cleaned(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The executor reads a call from the record, so what must not be stored does not reach the tool either."""
+        cleaned: dict[str, Any] = without_secrets(arguments)
+        if changed := [key for key, value in cleaned.items() if value != arguments.get(key)]:
+            self._steps.warn(
+                f"redacted {name}",
+                f"{name} got [redacted] in place of what looks like a key or a password in its argument "
+                f"{changed[0]}. Calls are stored, so let the tool read secrets from the environment.",
+            )
+        return cleaned
+
     def _verdict(self, step: Step) -> str | None:
         return self._answers.get(("tool_step_changed", step.key))
 
     async def _result(self, step: StepTask, *, is_sent: bool) -> Returned:
         steps, records, patience_s = self._steps, self._task.tool_records, _FIRST_RESEND_S
+        if not (is_sent or record_key(Returned, step.awaited) in records):
+            with steps.busy(step):
+                await steps.wait(step, 0)  # This finds the call's hold, if it has one.
         while not isinstance(returned := records.get(record_key(Returned, step.awaited)), Returned):
-            if not is_sent:
+            # A call that waits for approval is not sent again, or its hold might come back after its turn.
+            if not (is_sent or (step.hold and step.hold.kind == "approval")):
                 await steps.record(step, Commit(repeats=[records[record_key(Called, step.awaited)]]))
             with steps.dormant(step, awaited=step.awaited) if step.hold else steps.busy(step):
                 await steps.wait(step, patience_s)
             if not (is_sent := self._task.steps.clock() < step.start_at):
                 patience_s = min(2 * patience_s, _LONGEST_RESEND_S)
-            is_approval = step.hold and step.hold.kind == "approval"
-            (self._approvals.add if is_approval else self._approvals.discard)(step.awaited)
         return returned
 
     def _called(self, request_id: str, name: str, arguments: dict[str, Any]) -> Called:

@@ -115,8 +115,15 @@ def test_a_reply_that_does_not_fit_is_repaired(schema, answers, value, hint):
     assert hint in second[1]
 
 
-def test_an_agent_whose_replies_never_fit_passes():
-    run = play(fisher, ["Calm.", Catch(3), "Fish!"], ticks=2)
+async def fisher_in_a_group(observation, turn: hortus.Turn):
+    async with asyncio.TaskGroup() as group:
+        task = group.create_task(fisher(observation, turn))
+    return task.result()
+
+
+@pytest.mark.parametrize("policy", [fisher, fisher_in_a_group])
+def test_an_agent_whose_replies_never_fit_passes(policy):
+    run = play(policy, ["Calm.", Catch(3), "Fish!"], ticks=2)
     assert (run.status, run.state.fish) == ("finished", 97)
     assert steps(run, "outcome") == [*["ok"] * 3, *["invalid_input"] * 3]
 
@@ -285,8 +292,16 @@ def test_a_limit_that_cannot_see_a_policy_names_it(policy, limits):
         hortus.testing.run(lake(policy), limits=limits)
 
 
+class OwnModel:
+    def check(self, *, needs_price):
+        pass
+
+    async def complete(self, chat, *, schema, seed):
+        raise AssertionError("The answers stand in for it.")
+
+
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("policy", [five_calls, MODEL, "random://"])
+@pytest.mark.parametrize("policy", [five_calls, MODEL, "random://", OwnModel])
 def test_a_limit_that_sees_all_says_nothing(policy):
     run = hortus.testing.run(lake(policy, ticks=2), answers=harvest(), limits=hortus.Limits(usd=1000))
     assert run.status == "finished"
