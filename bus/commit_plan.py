@@ -115,7 +115,9 @@ def made_moot_by(hold: Hold) -> list[str]:
     request_id, answer = call_of(hold.id)
     if hold.tool is None:
         return [record_key(Decided, request_id)] if hold.kind == "input" else []
-    return [record_key(Returned, request_id), attempt_key("tools", answer, request_id)]
+    is_for_a_step = hold.kind == "approval" and ids.is_step(request_id)  # Nobody wants it after its turn.
+    turn_is_over = [record_key(Decided, ids.turn_of(request_id))] if is_for_a_step else []
+    return [record_key(Returned, request_id), attempt_key("tools", answer, request_id), *turn_is_over]
 
 
 class _Gather(msgspec.Struct):

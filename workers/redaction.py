@@ -22,9 +22,14 @@ _declared: set[str] = set()
 
 def redacted(text: str, secrets: Collection[str] | None = None) -> str:
     """A caller with many texts can look up the `secrets` once."""
-    if "sk-" in text or "Bearer " in text or "://" in text:  # These are found much faster than the pattern.
+    if _may_have_shape(text):
         text = _SECRET_SHAPE.sub("[redacted]", without_keys(text, secrets))
     return without_keys(text, secrets)
+
+
+def _may_have_shape(text: str) -> bool:
+    """These are found much faster than the pattern."""
+    return "sk-" in text or "Bearer " in text or "://" in text
 
 
 def without_keys(text: str, secrets: Collection[str] | None = None) -> str:
@@ -79,6 +84,11 @@ def without_secrets(value: Any, secrets: Collection[str] | None = None) -> Any:
 
 
 def redacted_json(data: bytes, secrets: Collection[str]) -> str:
-    """Each text in it is redacted by itself, since a pattern might match across two of them."""
+    """Each text in it is redacted by itself, since a pattern might match across two, or miss one after an escape."""
     text = data.decode(errors="replace")
-    return text if redacted(text, secrets) == text else json.dumps(without_secrets(json.loads(text), secrets))
+    escaped = (json.dumps(secret, ensure_ascii=False)[1:-1] for secret in secrets)
+    if not (_may_have_shape(text) or any(secret in text for secret in escaped)):
+        return text
+    return (
+        text if (clean := without_secrets(value := json.loads(text), secrets)) == value else json.dumps(clean)
+    )

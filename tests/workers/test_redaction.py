@@ -3,7 +3,7 @@
 import pytest
 
 from contracts.encoding import encode
-from workers.redaction import redacted
+from workers.redaction import redacted, redacted_json
 
 
 @pytest.mark.parametrize(
@@ -55,3 +55,8 @@ def test_a_secret_that_takes_the_place_of_another_variable_is_removed(monkeypatc
     monkeypatch.delenv("ACME_COLOUR")
     monkeypatch.setenv("ACME_LATE_KEY", "open sesame")
     assert redacted("open sesame") == "[redacted]"
+
+
+@pytest.mark.parametrize("secret", ["sk-abcdef0123456789", 'pass"word\\0123'])
+def test_a_secret_is_found_among_the_escapes_of_json(secret):
+    assert redacted_json(encode([f"key:\n{secret}"]), ['pass"word\\0123']) == '["key:\\n[redacted]"]'

@@ -27,7 +27,8 @@ _MOST_CACHED = 50_000
 async def embed(steps: Steps, model: EmbeddingModel, texts: Sequence[str], name: str) -> NDArray[np.float32]:
     """A row for each text."""
     run, cached = steps.task.run, steps.task.run.cache.setdefault("vectors", {})
-    subjects = [sha256(encode((steps.turn.actor_id, str(model), text))).hexdigest()[:32] for text in texts]
+    source = steps.turn.actor_id, str(model), getattr(model, "api_base", None)
+    subjects = [sha256(encode((*source, text))).hexdigest()[:32] for text in texts]
     vectors: dict[str, bytes] = {subject: cached[subject] for subject in subjects if subject in cached}
     if unknown := [record_key(Embedded, subject) for subject in subjects if subject not in vectors]:
         with steps.busy(object()):
