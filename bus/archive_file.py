@@ -4,7 +4,6 @@ import io
 import os
 import re
 import struct
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,6 +17,7 @@ import msgspec
 from bus.copy import Contents
 from bus.storage.headers import Header
 from bus.storage.specs import bundles_of
+from bus.whole_file import whole_file
 from contracts import ids
 from contracts.bundle import Bundle
 from contracts.encoding import decode, encode, require_known_version
@@ -79,21 +79,9 @@ def write(path: Path, contents: Contents, sources: Mapping[str, bytes]) -> None:
         "evidence.jsonl": contents.records,
         "texts.jsonl": contents.texts,
     }
-    try:
-        target = Path(os.path.realpath(path))
-        if target.exists() and not target.is_file():  # Such as a device, which the rename would replace.
-            raise OSError(0, "It is no ordinary file")
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".hortus-") as folder:
-            with (draft := Path(folder, "draft")).open("w+b") as file:
-                _pack(path, file, members)
-                file.write(_checksum(file))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-    except OSError as error:
-        raise InvalidInput(
-            "cannot_write", f"Cannot write {path}: {error.strerror}. Choose another place."
-        ) from None
+    with whole_file(path) as file:
+        _pack(path, file, members)
+        file.write(_checksum(file))
 
 
 @contextmanager

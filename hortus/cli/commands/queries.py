@@ -1,12 +1,17 @@
 """The commands that only read: `runs`, `events`, `trace`, `table` and `status`."""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
+from contracts.errors import InvalidInput
 from hortus.cli.options import store_options, stored_code_option
 from hortus.console.output import print_json, print_result, print_stream, print_table, say
+from hortus.text import counted
+
+_FORMATS = ("csv", "jsonl", "parquet")
 
 
 @click.command()
@@ -61,18 +66,33 @@ def trace(request_id: str, as_json: bool, **where: Any) -> None:
 @click.command()
 @click.argument("run")
 @click.argument("name", metavar="events|decisions|steps|metrics|points")
-@click.option("--format", "form", type=click.Choice(["csv", "jsonl"]), default="csv", help="[csv]")
+@click.option(
+    "--format", "form", type=click.Choice(_FORMATS), help="[the ending of the --output file, or csv]"
+)
+@click.option(
+    "--output", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Write to this file."
+)
 @stored_code_option
 @store_options
-def table(run: str, name: Any, form: str, stored_code: bool, as_json: bool, **where: Any) -> None:
+def table(
+    run: str, name: Any, form: str | None, output: Path | None, stored_code: bool, as_json: bool, **where: Any
+) -> None:
     """Print flat rows with fixed columns, also in mid-run."""
     from hortus.analysis import tables
     from hortus.console.spreadsheet import write_csv
+    from hortus.console.table_file import write_table
     from hortus.runs import lookup
 
     columns = tables.columns(name)
+    if form == "parquet" and not output:
+        raise InvalidInput("usage", f"Parquet is not text, so it needs a file. Add --output {name}.parquet")
     rows = tables.records(lookup.opened(run, stored_code=stored_code, **where), name)
-    if as_json or form == "jsonl":
+    if output:
+        ending = output.suffix.lower().removeprefix(".")
+        count = write_table(output, form or (ending if ending in _FORMATS else "csv"), columns, rows)
+        result = {"run": run, "file": str(output), "rows": count}
+        print_result(result, f"Wrote {counted(count, 'row')} to {output}.", as_json=as_json)
+    elif as_json or form == "jsonl":
         print_stream(rows, as_list=as_json)
     else:
         write_csv(sys.stdout, columns, rows)
