@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple, cast
 
 import msgspec
 
-from bus.copy import Contents
+from bus.copy import Contents, Snapshot
 from bus.storage.headers import Header
 from bus.storage.specs import bundles_of
 from bus.whole_file import whole_file
@@ -78,6 +78,8 @@ def write(path: Path, contents: Contents, sources: Mapping[str, bytes]) -> None:
         "inputs.jsonl": contents.inputs,
         "evidence.jsonl": contents.records,
         "texts.jsonl": contents.texts,
+        # One that is too large must not stop the export. In base64 it grows by a third.
+        "snapshots.jsonl": (each for each in contents.snapshots if len(each.content) < MAX_LINE_BYTES // 2),
     }
     with whole_file(path) as file:
         _pack(path, file, members)
@@ -96,7 +98,7 @@ def opened(path: Path) -> Iterator[Archive]:
     with file:
         with _refusing(path):
             package = zipfile.ZipFile(file)
-            run = _manifest(path, package, file).run
+            run, names = _manifest(path, package, file).run, package.namelist()
             specs = list(_lines(path, package, "specs.jsonl", StoredSpec))
             if any(spec.bundles for spec in specs):
                 bundles = {each.key(): each for each in _lines(path, package, "code.jsonl", Bundle)}
@@ -114,6 +116,9 @@ def opened(path: Path) -> Iterator[Archive]:
             inputs=_lines(path, package, "inputs.jsonl", Input),
             records=_lines(path, package, "evidence.jsonl", _Record),
             texts=_lines(path, package, "texts.jsonl", str),
+            snapshots=_lines(path, package, "snapshots.jsonl", Snapshot)
+            if "snapshots.jsonl" in names
+            else (),
         )
         yield Archive(contents, sources)
 

@@ -43,9 +43,17 @@ _KEPT = (
 )
 
 
+class Snapshot(msgspec.Struct, frozen=True):
+    length: int
+    content: bytes
+
+
 @dataclass(frozen=True)
 class Contents:
-    """Each stream is read once, in the order of the fields. The specs come with their bundles."""
+    """Each stream is read once, in the order of the fields. The specs come with their bundles.
+
+    `read` leaves out the snapshots, since only the engine can tell which of them are of use.
+    """
 
     header: Header
     specs: list[StoredSpec]
@@ -54,12 +62,13 @@ class Contents:
     inputs: Iterable[Input]
     records: Iterable[Record]
     texts: Iterable[str]
+    snapshots: Iterable[Snapshot] = ()
 
 
 class _Part(NamedTuple):
     """`words` are a log page's digest, the header's fields and values, or the record keys that lead to the part."""
 
-    kind: Literal["spec", "hold", "log", "input", "evidence", "text", "header"]
+    kind: Literal["spec", "hold", "log", "input", "evidence", "text", "snapshot", "header"]
     id: str
     words: Sequence[str]
     blob: bytes
@@ -199,6 +208,8 @@ def _parts(contents: Contents, fields: dict[str, Any]) -> Iterator[_Part]:
     bundles = {key: bundle for spec in contents.specs for key, bundle in bundles_of(spec).items()}
     for text in itertools.chain(map(Bundle.text, bundles.values()), contents.texts):
         yield _Part("text", evidence.text_key(text), (), pack(text.encode()))
+    for snapshot in contents.snapshots:
+        yield _Part("snapshot", f"{snapshot.length}-0", (), pack(snapshot.content))
 
 
 def _count(page: Page, fields: dict[str, Any]) -> None:

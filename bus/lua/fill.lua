@@ -4,7 +4,7 @@
 -- Reply: "ok"; or, with nothing written, "taken" if the uid is another's, or "lost" if keys expired or were evicted.
 -- A header with no status is no run to any reader, so the copy is unseen until its last part.
 local token, seconds, parts = ARGV[1], ARGV[2], cjson.decode(ARGV[3])
-local kept = { run, specs, log, evidence, records, inputs, holds }
+local kept = { run, specs, log, evidence, records, inputs, holds, snapshot }
 
 local copier, key_count, status = unpack(redis.call("HMGET", run, "copier", "copied_keys", "status"))
 local existing = redis.call("EXISTS", unpack(kept))
@@ -29,6 +29,8 @@ for place, part in ipairs(parts) do
   elseif kind == "input" then
     if redis.call("LLEN", inputs) < tonumber(id) then redis.call("RPUSH", inputs, blob) end
     index_records(words, id)
+  elseif kind == "snapshot" then
+    redis.pcall("XADD", snapshot, id, "snapshot", blob)
   elseif kind == "header" then
     in_parts("HSET", { run }, words)
     is_whole = true

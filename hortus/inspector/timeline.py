@@ -80,11 +80,13 @@ class Timeline:
         if earlier and length - earlier.runtime.length < snapshots.events_until_next(0):
             return catch_up(store, earlier, length)
         stored = log.snapshot(store, self._uid, until=length)
-        saved = stored or own.get(max((at for at in own if at <= length), default=0), b"")
+        if stored and (restored := snapshots.restore(stored, self._uid, self.spec, rules, code)):
+            return catch_up(store, restored, length)
+        # Changed code and older archives have no stored snapshots, so the first fold keeps some in memory.
+        saved = own.get(max((at for at in own if at <= length), default=0), b"")
         restored = snapshots.restore(saved, self._uid, self.spec, rules, code) if saved else None
         projection = restored or Projection(self._uid, self.spec, rules)
-        # Events copied by a fork or an import have no stored snapshots, so the first fold keeps some in memory.
-        while not stored:
+        while True:
             apart = max(snapshots.events_until_next(len(saved)), run.length // _MOST_OWN_SNAPSHOTS)
             if (at := projection.runtime.length + apart) >= length:
                 break

@@ -23,7 +23,7 @@ from bus.storage.specs import bundles_of
 from contracts.bundle import NOTEBOOK
 from contracts.errors import InvalidInput
 from contracts.stored_spec import Source, StoredSpec
-from hortus.runs import artifacts
+from hortus.runs import artifacts, copied_snapshots
 from hortus.runs.consent import all_specs, map_inner_specs
 from hortus.runs.handle import Handle
 from hortus.runs.state_reader import disagreement, require_revision
@@ -55,7 +55,10 @@ def export(run: Handle, path: Path) -> list[str]:
             )
         else:
             sources[module] = content
-    archive_file.write(path, contents, sources)
+    snapshots = copied_snapshots.stored(run.store, run.uid, until=contents.header.length)
+    # A state may hold what no event does, such as a key that the world read from the environment.
+    harmless = (each for each in snapshots if not holds_secret(each.content))
+    archive_file.write(path, replaced(contents, snapshots=harmless), sources)
     return [*left_out, *_stored_apart(run.store, contents.header, spec)]
 
 
@@ -95,7 +98,9 @@ def import_(location: Location, path: Path, *, name: str | None, accept_code: bo
                 f"A run named {name} exists. Import this one under another name, with --run NAME.",
             )
         header = replace(contents.header, parent="")  # Its parent is in another store.
-        copy.write(store, name, replaced(contents, header=header, specs=specs), before_naming=write_code)
+        snapshots = copied_snapshots.handed_on(contents.snapshots, old=last, new=placed, until=header.length)
+        copied = replaced(contents, header=header, specs=specs, snapshots=snapshots)
+        copy.write(store, name, copied, before_naming=write_code)
     return name
 
 

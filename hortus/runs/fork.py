@@ -19,6 +19,7 @@ from contracts.log import Page
 from contracts.records import Answered, Record
 from contracts.spec import Agent, Limits, RunSpec
 from contracts.stored_spec import Era, StoredSpec
+from hortus.runs import copied_snapshots
 from hortus.runs.handle import Handle, made_up_name
 from hortus.spec.code_refs import code_of, rebuilt
 from hortus.spec.pin import check_models, pin, with_policy_of
@@ -38,9 +39,10 @@ def create_fork(
     header, name = parent.header(), made_up_name(parent.name) if name is None else name
     catalogue.require_run_name(name)
     limits = checked_limits(limits or header.limits)
-    spec = _forked_spec(header, parent.spec(), parent.load, at_tick=at_tick, **changes)
+    played = parent.spec()
+    spec = _forked_spec(header, played, parent.load, at_tick=at_tick, **changes)
     check_models(spec, limits)
-    fork = _copy(parent.store, header, name, at_tick=at_tick, spec=spec, limits=limits)
+    fork = _copy(parent.store, header, name, at_tick=at_tick, played=played, spec=spec, limits=limits)
     return Handle(parent.backend, fork.uid, parent.load, stored_code=parent.stored_code)
 
 
@@ -99,12 +101,19 @@ def _with_world(spec: StoredSpec, load: Loader, fields: Mapping[str, Any]) -> St
 
 
 def _copy(
-    store: Store, parent: Header, name: str, *, at_tick: int, spec: StoredSpec, limits: Limits
+    store: Store,
+    parent: Header,
+    name: str,
+    *,
+    at_tick: int,
+    played: StoredSpec,
+    spec: StoredSpec,
+    limits: Limits,
 ) -> Header:
-    """Store the fork, ready to be resumed. It has spent nothing."""
+    """Store the fork, ready to be resumed. It has spent nothing. `played` is the spec that `spec` was made from."""
     whole = copy.read(store, parent.uid)
     length = log.length_after(store, whole.header, ticks=at_tick)
-    kept = _Kept(parent.uid)
+    kept, snapshots = _Kept(parent.uid), copied_snapshots.stored(store, parent.uid, until=length)
     beginning = Contents(
         header=msgspec.convert(
             headers.first_fields(
@@ -118,6 +127,7 @@ def _copy(
         inputs=(given for n, given in enumerate(whole.inputs, 1) if kept.has(ids.input_id(parent.uid, n))),
         records=kept.records(whole.records),
         texts=whole.texts,
+        snapshots=copied_snapshots.handed_on(snapshots, old=played, new=spec, until=length),
     )
     return copy.write(store, name, copy.renamed(beginning, ids.new_uid()))
 

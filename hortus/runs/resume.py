@@ -17,6 +17,7 @@ from hortus.runs.consent import all_specs, load_driver
 from hortus.runs.driver import only_limits
 from hortus.runs.handle import Handle
 from hortus.runs.options import ResumeOptions
+from hortus.spec.compare import code_differences
 from hortus.spec.loaders import edited_files
 from hortus.spec.pin import check_models, inner_spec, repin, with_driver
 from hortus.spec.validate import checked_limits
@@ -44,6 +45,12 @@ def resume_run(handle: Handle, options: ResumeOptions) -> None:
         return
     elif options.accept_code and spec is None:
         spec = repin(stored, limits)
+        if (
+            stored.needs_consent
+            and stored.bundle
+            and not any((*_edited(stored), *code_differences(stored, spec)))
+        ):
+            spec = trusted  # Pinned again, the same code may get another hash, and so lose its snapshots.
     if spec is not None:
         spec = replace(spec, past=stored.past)
     check_models(stored, limits)

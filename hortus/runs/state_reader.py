@@ -23,7 +23,8 @@ class StateReader:
     def __init__(self, store: Store, run: Header, load: loader.Loader, *, stored_code: bool) -> None:
         self._store, self._run, self._as_played = store, run, load
         self.spec = spec = read_spec_with_code(store, run)
-        self._edited = loader.changed_files(spec)
+        is_built_in = spec.world and loader.is_harmless(spec, spec.world)  # No file of the user's shapes it.
+        self._edited = [] if is_built_in else loader.changed_files(spec)
         if spec.world and is_stored(spec, spec.world) and not stored_code:
             loader.require_consent(spec, spec.world)
             if (edited := edited_files(spec)) and own_definition(spec, spec.world) is MISSING:

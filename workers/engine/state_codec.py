@@ -18,6 +18,7 @@ from workers.usercode.origins import is_users
 
 _LOOSE_SHAPES = (shapes.AnyType, shapes.SetType, shapes.FrozenSetType, shapes.CustomType)
 _FACTORIES = (bool, bytes, dict, float, frozenset, int, list, set, str, tuple)
+_DATA = ("again", "class", "dict", "frozenset", "int", "list", "set", "str", "struct", "tuple")
 
 
 class StateCodec:
@@ -52,8 +53,10 @@ class StateCodec:
         """Raises `Unsupported` for a state that would not come back exactly."""
         return _StateEncoder(self._classes).encode(state)
 
-    def load(self, data: bytes) -> Any:
-        return Decoder(lambda _, node: self._classes[node[1]]).decode(data)
+    def load(self, data: bytes, *, only_data: bool = False) -> Any:
+        """`only_data` refuses every value that is made by calling a library, as a stranger's bytes must not."""
+        decoder = _DataDecoder if only_data else Decoder
+        return decoder(lambda _, node: self._classes[node[1]]).decode(data)
 
     def fingerprint(self, state: Any) -> str:
         """Equal states match in every process, whatever the order of their dicts and whatever they share."""
@@ -82,6 +85,13 @@ class _StateEncoder(Encoder):
         if is_only_itself(value):  # Its copy would not equal a constant that the rules compare with.
             raise Unsupported(f"a {type_name(type(value))}, which is equal only to itself")
         return self.instance(value)
+
+
+class _DataDecoder(Decoder):
+    def value(self, node: Any) -> Any:
+        if type(node) is list and node[0] not in _DATA:
+            raise Unsupported(f"a {node[0]}")
+        return super().value(node)
 
 
 class _Values(Canonical):

@@ -34,9 +34,8 @@ class TestALongRun:
     def test_a_jump_folds_no_more_for_being_far(self, ui):
         assert max(folded_for(ui, "long", tick) for tick in (139, 7, 140, 64)) <= MOST_FOLDED
 
-    def test_nor_does_it_in_a_fork_once_its_copied_log_has_been_folded(self, ui, gallery):
+    def test_nor_does_it_in_a_fork(self, ui, gallery):
         gallery.run("fork long --at-tick 30 --run copied max_ticks=30")
-        folded_for(ui, "copied", 30)
         assert max(folded_for(ui, "copied", tick) for tick in (29, 7, 18)) <= MOST_FOLDED
 
     def test_metrics_are_sampled_and_reach_the_end(self, ui):
