@@ -9,8 +9,9 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
+from math import isfinite
 from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, Any, Literal, NamedTuple, cast
 
 import msgspec
 
@@ -23,7 +24,7 @@ from contracts.bundle import Bundle
 from contracts.encoding import decode, encode, require_known_version
 from contracts.errors import InvalidInput
 from contracts.holds import Hold
-from contracts.log import START, Page
+from contracts.log import START, Metric, Page
 from contracts.records import Answered, Attempted, Called, Decided, Input, Observed, Returned
 from contracts.spec import Limits
 from contracts.stored_spec import StoredSpec
@@ -58,13 +59,19 @@ class SourceFile(msgspec.Struct):
 
 
 class Archive(NamedTuple):
-    """`sources` has the user's files, by module, for a run of format 1. Later ones have them in their bundles."""
+    """`sources` has the user's files, by module, for a run of format 1. Later ones have them in their bundles.
+
+    `metrics` is None if the archive has none, which does not mean that its world has none.
+    """
 
     contents: Contents
     sources: dict[str, bytes]
+    metrics: Iterable[Metric] | None
 
 
-def write(path: Path, contents: Contents, sources: Mapping[str, bytes]) -> None:
+def write(
+    path: Path, contents: Contents, sources: Mapping[str, bytes], metrics: Iterable[Metric] | None = None
+) -> None:
     """The file appears whole or not at all."""
     members: dict[str, Iterable[object]] = {
         "manifest.json": [_Manifest(contents.header.schema_version, contents.header)],
@@ -81,6 +88,10 @@ def write(path: Path, contents: Contents, sources: Mapping[str, bytes]) -> None:
         # One that is too large must not stop the export. In base64 it grows by a third.
         "snapshots.jsonl": (each for each in contents.snapshots if len(each.content) < MAX_LINE_BYTES // 2),
     }
+    if metrics is not None:  # JSON has no number for NaN or infinity.
+        members["metrics.jsonl"] = (
+            (tick, name, value if isfinite(value) else str(value)) for tick, name, value in metrics
+        )
     with whole_file(path) as file:
         _pack(path, file, members)
         file.write(_checksum(file))
@@ -120,7 +131,7 @@ def opened(path: Path) -> Iterator[Archive]:
             if "snapshots.jsonl" in names
             else (),
         )
-        yield Archive(contents, sources)
+        yield Archive(contents, sources, _metrics(path, package) if "metrics.jsonl" in names else None)
 
 
 def _pack(path: Path, file: IO[bytes], members: Mapping[str, Iterable[object]]) -> None:
@@ -216,6 +227,11 @@ def _lines(path: Path, package: zipfile.ZipFile, name: str, shape: Any) -> Itera
             if len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
                 raise _too_large(path, f"a line of {name}", MAX_LINE_BYTES)
             yield decode(line, decoder)
+
+
+def _metrics(path: Path, package: zipfile.ZipFile) -> Iterator[Metric]:
+    shape = tuple[int, str, float | Literal["nan", "inf", "-inf"]]
+    return ((tick, name, float(value)) for tick, name, value in _lines(path, package, "metrics.jsonl", shape))
 
 
 def _to_the_end(path: Path, pages: Iterable[Page], run: Header) -> Iterator[Page]:

@@ -29,6 +29,7 @@ from contracts.errors import DatabaseError, InvalidInput
 from contracts.holds import Hold
 from contracts.log import PASSED, START, TICK_ENDED, Page, Position, chain
 from contracts.records import Input, Record
+from contracts.status import ENDED
 from contracts.stored_spec import StoredSpec
 
 T = TypeVar("T")
@@ -177,7 +178,10 @@ def _fill(store: Store, uid: str, token: str, parts: Sequence[_Part]) -> bool:
 
 def _first_fields(contents: Contents, name: str) -> dict[str, Any]:
     run = contents.header
+    # Their topics are not known here, so a run that goes on would come to have each warning twice.
+    warnings = enumerate(run.warnings if run.status in ENDED else ())
     return {
+        **dict(pair for at, text in warnings for pair in headers.warning_fields(f"{at:04}", text).items()),
         **headers.first_fields(
             run.uid, name, run.limits, parent=run.parent, schema_version=run.schema_version
         ),

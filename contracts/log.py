@@ -19,6 +19,8 @@ TOOL_RESULT = "hortus.tool_result"
 NO_EFFECT = "hortus.no_effect"
 REJECTED_SUFFIX = "_REJECTED"
 
+Metric = tuple[int, str, float]  # A tick, and the name and the value of a metric at its end.
+
 
 class Position(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Identifies a prefix of a log. The digest tells it apart from a log that was rolled back and grew again."""

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from contracts.world import Action, Context, Event, World
     from hortus import mcp, testing
     from hortus.api.run import Run
-    from hortus.api.start import arun, open, run
+    from hortus.api.start import arun, load, open, run
     from hortus.optimize.solve.api import Solution, solve
     from hortus.policies import FakeModel
     from workers.model.turn import SyncTurn, Turn
@@ -70,6 +70,7 @@ __all__ = [
     "World",
     "WorldEvent",
     "arun",
+    "load",
     "mcp",
     "open",
     "run",

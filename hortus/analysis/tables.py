@@ -18,7 +18,6 @@ from contracts.stored_spec import CodeRef, StoredSpec
 from hortus.analysis.steps import is_own_try, steps_of
 from hortus.runs.consent import built_in_driver
 from hortus.runs.handle import Handle
-from workers.replay import ticks
 
 Name = Literal["events", "decisions", "steps", "metrics", "points"]
 Row = tuple[Any, ...]
@@ -107,12 +106,10 @@ def rows(handle: Handle, name: Name) -> Iterator[Row]:
     elif name == "points":
         driver = built_in_driver(handle.spec())
         yield from driver.points(handle) if driver else ()
+    elif handle.carried_metrics is not None:
+        yield from handle.carried_metrics
     else:
-        with (reader := handle.reader()).user_errors("The metrics cannot be worked out."):
-            projection = reader.beginning()
-            for tick, _ in enumerate(ticks(store, projection, run.length)):
-                yield from ((tick, *metric) for metric in projection.metrics().items())
-            reader.checked(projection)
+        yield from handle.reader().metrics()
 
 
 def records(handle: Handle, name: Name) -> Iterator[dict[str, Any]]:

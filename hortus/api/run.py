@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 
 class Run:
-    """A run, live or not. `hortus.run`, `hortus.open` and `hortus.testing.run` give one."""
+    """A run, live or not. `hortus.run`, `hortus.open`, `hortus.load` and `hortus.testing.run` give one."""
 
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
@@ -143,11 +143,11 @@ class Run:
 
     def send(self, agent: str, text: str, *, key: str | None = None) -> str:
         """Give an agent, or `all`, a message from outside. A `key` counts once. Returns the request_id."""
-        return send_message(self._handle, agent, text, key=key)
+        return send_message(self._handle.writable(), agent, text, key=key)
 
     def inject(self, action: Action, *, actor_id: str = ids.OUTSIDE, key: str | None = None) -> str:
         """Apply an action from outside, without using an agent's turn. `key` and the result are as for `send`."""
-        return inject_action(self._handle, action, actor_id=actor_id, key=key)
+        return inject_action(self._handle.writable(), action, actor_id=actor_id, key=key)
 
     def resume(
         self,
@@ -163,7 +163,7 @@ class Run:
         loader.stop_if_importing()
         with watching(self._handle.load, shown=progress) as watcher:
             options = ResumeOptions(workers, pool, detach, self._handle.header().kind, watcher=watcher)
-            resume_run(self._handle, options.but(accept_code=accept_code, limits=limits))
+            resume_run(self._handle.writable(), options.but(accept_code=accept_code, limits=limits))
         return self
 
     def fork(
@@ -186,7 +186,7 @@ class Run:
         changes = {"policy_uri": policy_uri, "seed": seed, "max_ticks": max_ticks, "world": world}
         with watching(self._handle.load, shown=progress) as watcher:
             options = ResumeOptions(workers, pool, detach, watcher=watcher)  # A mistake here leaves no fork.
-            fork = create_fork(self._handle, at_tick, name=name, limits=limits, **changes)
+            fork = create_fork(self._handle.writable(), at_tick, name=name, limits=limits, **changes)
             resume_run(fork, options)
         return Run(fork)
 
@@ -199,7 +199,7 @@ class Run:
         return first_difference(self._handle, other._handle)
 
     def export(self, file: str | os.PathLike[str]) -> None:
-        """Write the whole run to one file, for `hortus import` and `hortus replay --archive`."""
+        """Write the whole run to one file, for `hortus.load`, `hortus import` and `hortus replay --archive`."""
         from hortus.runs import archive
 
         require_type("file", file, str | os.PathLike, "a path")
@@ -208,23 +208,23 @@ class Run:
 
     def pause(self) -> None:
         """Start no new work, and wait for the calls in flight."""
-        self._handle.pause()
+        self._handle.writable().pause()
 
     def cancel(self) -> None:
         """End the run for good. Its log and evidence stay."""
-        self._handle.cancel()
+        self._handle.writable().cancel()
 
     def answer(self, hold_id: str, decision: Decision) -> None:
         """Take the turn of an agent that a person plays. If the run is paused, `resume` then goes on."""
-        self._handle.decide(hold_id, decision)
+        self._handle.writable().decide(hold_id, decision)
 
     def approve(self, hold_id: str) -> None:
         """Let a call that waits for approval be made. If the run is paused, `resume` then goes on."""
-        self._handle.answer(hold_id, "approved")
+        self._handle.writable().answer(hold_id, "approved")
 
     def deny(self, hold_id: str) -> None:
         """Refuse a call that waits for approval. Its agent sees a rejection."""
-        self._handle.answer(hold_id, "denied")
+        self._handle.writable().answer(hold_id, "denied")
 
     def resolve(self, hold_id: str, outcome: Literal["done", "failed", "retry"], result: Any = None) -> None:
         """Answer a hold, such as that of a call in doubt. With `done`, `result` is what the call returned."""
@@ -232,4 +232,4 @@ class Run:
             raise InvalidInput(
                 "invalid_answer", "Resolve a hold as done (with or without a result), failed or retry."
             )
-        self._handle.answer(hold_id, outcome, result)
+        self._handle.writable().answer(hold_id, outcome, result)

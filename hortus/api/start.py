@@ -1,7 +1,8 @@
-"""Starting and opening runs."""
+"""Starting, opening and loading runs."""
 
 import os
 import threading
+from pathlib import Path
 from shlex import quote
 from typing import Literal, TypedDict, Unpack
 
@@ -96,6 +97,19 @@ def open(
     if code not in ("files", "stored"):
         raise InvalidInput("invalid_option", f'code must be "files" or "stored", not {code!r:.60}.')
     return Run(lookup.opened(name, data_dir, redis_url, stored_code=code == "stored"))
+
+
+def load(file: str | os.PathLike[str], accept_code: bool = False) -> Run:
+    """The run in an archive, for reading only. It needs no server, and is held in memory.
+
+    accept_code: let `state` and `replay` run the code that the archive names. Its tables need none.
+    """
+    from hortus.runs.loaded import Loaded
+
+    loader.stop_if_importing()
+    require_type("file", file, str | os.PathLike, "a path")
+    require_type("accept_code", accept_code, bool, "True or False")
+    return Run(Loaded(Path(file), accept_code=accept_code))
 
 
 def _run(

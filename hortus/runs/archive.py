@@ -1,9 +1,11 @@
 """Exporting, importing and replaying a run as one file. `bus/archive_file.py` has the format."""
 
+import sys
 import tempfile
 import warnings
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import redirect_stdout
 from dataclasses import replace as replaced
 from functools import partial
 from hashlib import sha256
@@ -14,6 +16,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from bus import archive_file, copy
+from bus.archive_file import Archive
 from bus.connection.embedded import unwritable
 from bus.connection.location import Location
 from bus.connection.store import Store
@@ -22,11 +25,12 @@ from bus.storage.headers import Header
 from bus.storage.specs import bundles_of
 from contracts.bundle import NOTEBOOK
 from contracts.errors import InvalidInput
+from contracts.log import Metric
 from contracts.stored_spec import Source, StoredSpec
 from hortus.runs import artifacts, copied_snapshots
 from hortus.runs.consent import all_specs, map_inner_specs
 from hortus.runs.handle import Handle
-from hortus.runs.state_reader import disagreement, require_revision
+from hortus.runs.state_reader import StateReader, disagreement, require_revision
 from hortus.runs.stored_files import free_place, place_of, write_files
 from hortus.runs.summary import Replay
 from hortus.spec.loaders import load_as_played
@@ -58,8 +62,22 @@ def export(run: Handle, path: Path) -> list[str]:
     snapshots = copied_snapshots.stored(run.store, run.uid, until=contents.header.length)
     # A state may hold what no event does, such as a key that the world read from the environment.
     harmless = (each for each in snapshots if not holds_secret(each.content))
-    archive_file.write(path, replaced(contents, snapshots=harmless), sources)
+    try:
+        metrics = _metrics(run, contents.header)
+    except InvalidInput as error:
+        metrics = None
+        left_out.append(f"The metrics are not in the archive, so reading them will need its code. {error}")
+    archive_file.write(path, replaced(contents, snapshots=harmless), sources, metrics)
     return [*left_out, *_stored_apart(run.store, contents.header, spec)]
+
+
+def _metrics(run: Handle, header: Header) -> list[Metric]:
+    if run.carried_metrics is not None:
+        return run.carried_metrics
+    if header.driver:  # It has no world.
+        return []
+    with redirect_stdout(sys.stderr):  # What the user's code prints must not spoil --json.
+        return StateReader(run.store, header, run.load, stored_code=True).played_metrics()
 
 
 def _stored_apart(store: Store, run: Header, spec: StoredSpec) -> Iterator[str]:
@@ -76,37 +94,42 @@ def _stored_apart(store: Store, run: Header, spec: StoredSpec) -> Iterator[str]:
 
 def import_(location: Location, path: Path, *, name: str | None, accept_code: bool) -> str:
     """Returns the run's name."""
-    with archive_file.opened(path) as (contents, sources):
-        name = contents.header.name if name is None else name
+    with archive_file.opened(path) as archive:
+        name = archive.contents.header.name if name is None else name
         catalogue.require_run_name(name)
-        last = contents.specs[-1]
-        all_code = replace(last, sources=_sources(last), code="".join(last.bundles or ()))
-        folder = location.data_dir / "code" / loader.code_hash(all_code)[:16]
-        placed, files = _placed(last, sources, folder)
-        placed = artifacts.with_own_folder(placed, location.data_dir, name)
-        specs = [replace(spec, needs_consent=not accept_code) for spec in (*contents.specs[:-1], placed)]
-
-        def write_code() -> None:
-            try:
-                write_files(files)
-            except OSError as error:
-                raise unwritable(location.data_dir, error) from None
-
-        if catalogue.find(store := location.open(), name):
-            raise InvalidInput(
-                "name_in_use",
-                f"A run named {name} exists. Import this one under another name, with --run NAME.",
-            )
-        header = replace(contents.header, parent="")  # Its parent is in another store.
-        snapshots = copied_snapshots.handed_on(contents.snapshots, old=last, new=placed, until=header.length)
-        copied = replaced(contents, header=header, specs=specs, snapshots=snapshots)
-        copy.write(store, name, copied, before_naming=write_code)
+        copy_in(location.open, archive, name, data_dir=location.data_dir, accept_code=accept_code)
     return name
+
+
+def copy_in(
+    open_store: Callable[[], Store], archive: Archive, name: str, *, data_dir: Path, accept_code: bool
+) -> Header:
+    """The store is opened last, so that an archive with faulty code starts no server."""
+    contents, last = archive.contents, archive.contents.specs[-1]
+    all_code = replace(last, sources=_sources(last), code="".join(last.bundles or ()))
+    placed, files = _placed(last, archive.sources, data_dir / "code" / loader.code_hash(all_code)[:16])
+    placed = artifacts.with_own_folder(placed, data_dir, name)
+    specs = [replace(spec, needs_consent=not accept_code) for spec in (*contents.specs[:-1], placed)]
+
+    def write_code() -> None:
+        try:
+            write_files(files)
+        except OSError as error:
+            raise unwritable(data_dir, error) from None
+
+    if catalogue.find(store := open_store(), name):
+        raise InvalidInput(
+            "name_in_use", f"A run named {name} exists. Import this one under another name, with --run NAME."
+        )
+    header = replace(contents.header, parent="")  # Its parent is in another store.
+    snapshots = copied_snapshots.handed_on(contents.snapshots, old=last, new=placed, until=header.length)
+    copied = replaced(contents, header=header, specs=specs, snapshots=snapshots)
+    return copy.write(store, name, copied, before_naming=write_code)
 
 
 def replay_archive(path: Path, *, at: int | None, accept_code: bool) -> tuple[Replay, str | None]:
     """Fold an archive's log, with no server. Returns the world's drawing of that state too."""
-    with archive_file.opened(path) as (contents, sources), tempfile.TemporaryDirectory() as folder:
+    with archive_file.opened(path) as (contents, sources, _), tempfile.TemporaryDirectory() as folder:
         run = contents.header
         require_revision(run, at)
         spec, files = _placed(contents.specs[-1], sources, Path(folder).resolve())

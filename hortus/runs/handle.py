@@ -14,6 +14,7 @@ from bus.storage.headers import Header
 from bus.storage.specs import read_spec_with_code
 from contracts import ids
 from contracts.errors import InvalidInput
+from contracts.log import Metric
 from contracts.messages import Decision, WorldEvent
 from contracts.stored_spec import StoredSpec
 from hortus.runs.holds import Answer, answer_hold, answer_input
@@ -42,11 +43,17 @@ class Backend(Protocol):
 class Handle:
     """`load` gives the code as it was played. Unless `stored_code` is set, today's files win if they were edited."""
 
+    carried_metrics: list[Metric] | None = None  # Only an archive has its metrics worked out already.
+
     def __init__(
         self, backend: Backend, uid: str, load: loader.Loader = load_as_played, *, stored_code: bool = False
     ) -> None:
         self.backend, self.store, self.uid, self.load = backend, backend.store, uid, load
         self.name, self.stored_code = self.header().name, stored_code
+
+    def writable(self) -> "Handle":
+        """This handle, for changing or playing the run. That of an archive refuses."""
+        return self
 
     def header(self) -> Header:
         return headers.require(self.store, self.uid)

@@ -8,11 +8,13 @@ from bus.connection.store import Store
 from bus.storage.headers import Header
 from bus.storage.specs import read_spec_with_code
 from contracts.errors import InvalidInput
+from contracts.log import Metric
 from hortus.spec.loaders import TodaysLoader, edited_files, own_definition
 from hortus.spec.validate import user_errors
 from workers.engine.projection import Projection
-from workers.replay import catch_up, project, reach, rules_of
+from workers.replay import catch_up, project, reach, rules_of, ticks
 from workers.usercode import loader
+from workers.usercode.deadline import deadline
 from workers.usercode.fingerprints import MISSING
 from workers.usercode.isolation import is_stored
 
@@ -56,9 +58,28 @@ class StateReader:
                 self.checked(catch_up(store, projection, run.state_length))
             return self.checked(reach(store, projection, run.position))
 
+    def metrics(self) -> Iterator[Metric]:
+        with self.user_errors(_NO_METRICS):
+            projection = self.beginning()
+            yield from self._metrics(projection)
+            self.checked(projection)
+
+    def played_metrics(self) -> list[Metric]:
+        """For keeping, where no warning goes with them. So this raises if they may not be those that were played."""
+        if self._edited:
+            raise InvalidInput(
+                "code_changed", f"{', '.join(self._edited)} has changed or gone since the run."
+            )
+        if not self.rules.overrides("metrics"):
+            return []
+        with self.user_errors(_NO_METRICS), deadline(self._run.limits.world_timeout_s):
+            found = list(self._metrics(projection := self.beginning().forget_agents()))
+            if self._differs(projection):
+                raise InvalidInput("invalid_world", disagreement(self._run.name, [], has_stored=False))
+        return found
+
     def checked(self, projection: Projection) -> Projection:
-        played = self._played_fingerprint(projection.runtime.length)
-        if played and played != projection.fingerprint():
+        if self._differs(projection):
             warnings.warn(
                 disagreement(self._run.name, self._edited, has_stored=bool(self.spec.bundle)), stacklevel=4
             )
@@ -75,6 +96,14 @@ class StateReader:
             message = f"{error}\n{', '.join(self._edited)} has changed since the run. {_USE_STORED}"
             raise InvalidInput(error.code, message) from error.__cause__
 
+    def _metrics(self, projection: Projection) -> Iterator[Metric]:
+        for tick, _ in enumerate(ticks(self._store, projection, self._run.length)):
+            yield from ((tick, *metric) for metric in projection.metrics().items())
+
+    def _differs(self, projection: Projection) -> bool:
+        played = self._played_fingerprint(projection.runtime.length)
+        return bool(played) and played != projection.fingerprint()
+
     def _played_fingerprint(self, length: int) -> str:
         if length == self._run.state_length:
             return self._run.state_fingerprint
@@ -89,6 +118,7 @@ class StateReader:
             return ""
 
 
+_NO_METRICS = "The metrics cannot be worked out."
 _USE_STORED = 'For the code that was played, add --stored-code, or open the run with code="stored".'
 
 

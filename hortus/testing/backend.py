@@ -2,9 +2,8 @@
 
 from functools import partial
 
-import fakeredis
-
 from bus import keys
+from bus.connection.in_memory import fake_store
 from bus.connection.store import Store
 from bus.queue import pools
 from bus.queue.consumer import Consumer, queue_lengths
@@ -25,10 +24,6 @@ from workers.usercode.loader import Loader
 POOL = "test"
 
 _FOR_EVER_MS = 10**9  # No worker here can die, and a debugger may stop one for as long as it likes.
-
-
-def fake_store() -> Store:
-    return Store(fakeredis.FakeRedis(server=fakeredis.FakeServer(), protocol=2))
 
 
 class InProcess:
