@@ -1,6 +1,8 @@
 """The commands that only read: `runs`, `events`, `trace`, `table` and `status`."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +69,7 @@ def trace(request_id: str, as_json: bool, **where: Any) -> None:
 @click.argument("run")
 @click.argument("name", metavar="events|decisions|steps|metrics|points")
 @click.option(
-    "--format", "form", type=click.Choice(_FORMATS), help="[the ending of the --output file, or csv]"
+    "--format", "form", type=click.Choice(_FORMATS), help="By default, the ending of FILE, or else csv."
 )
 @click.option(
     "--output", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Write to this file."
@@ -86,7 +88,7 @@ def table(
     columns = tables.columns(name)
     if form == "parquet" and not output:
         raise InvalidInput("usage", f"Parquet is not text, so it needs a file. Add --output {name}.parquet")
-    rows = tables.records(lookup.opened(run, stored_code=stored_code, **where), name)
+    rows = _without_prints(tables.records(lookup.opened(run, stored_code=stored_code, **where), name))
     if output:
         ending = output.suffix.lower().removeprefix(".")
         count = write_table(output, form or (ending if ending in _FORMATS else "csv"), columns, rows)
@@ -96,6 +98,16 @@ def table(
         print_stream(rows, as_list=as_json)
     else:
         write_csv(sys.stdout, columns, rows)
+
+
+def _without_prints(rows: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """The metrics come from the user's code. What that prints goes to standard error, and not among the rows."""
+    while True:
+        with redirect_stdout(sys.stderr):
+            row = next(rows, None)
+        if row is None:
+            return
+        yield row
 
 
 @click.command()

@@ -14,6 +14,7 @@ from hortus.cli.commands.queries import table
 from hortus.console import table_file
 from hortus.runs import lookup
 from tests.hortus.runs.stories import busy_village, in_garden, play, scripted
+from tests.hortus.runs.village import Village
 
 NAMES = ["events", "decisions", "steps", "metrics", "points"]
 
@@ -30,7 +31,7 @@ def command(monkeypatch, tmp_path):
 
     def invoke(run, words):
         monkeypatch.setattr(lookup, "opened", lambda *_, **__: run._handle)
-        return CliRunner().invoke(table, [run.name, *words.split()], catch_exceptions=False).output
+        return CliRunner().invoke(table, [run.name, *words.split()], catch_exceptions=False).stdout
 
     return invoke
 
@@ -62,6 +63,17 @@ def test_a_text_file_has_what_would_be_printed(command, tmp_path, words, form):
     assert command(run, f"decisions --output {words}") == f"Wrote 3 rows to {words.split()[0]}.\n"
     (file,) = tmp_path.iterdir()
     assert file.read_text("utf-8") == command(run, f"decisions --format {form}")
+
+
+class Talkative(Village):
+    def metrics(self, state):
+        print("Measuring")
+        return {"one": 1}
+
+
+def test_what_the_world_prints_is_not_among_the_rows(command):
+    run = play(hortus.RunSpec(world=Talkative(), agents=[hortus.Agent("ann")], max_ticks=1))
+    assert command(run, "metrics") == 'tick,name,value\n0,"one",1.0\n'
 
 
 def test_json_describes_the_file(command, village):
