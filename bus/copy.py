@@ -7,6 +7,7 @@ So nobody sees half of a copy, and a copy whose writer died removes itself.
 import itertools
 import secrets
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import methodcaller
@@ -15,9 +16,10 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import msgspec
 from msgspec.structs import replace as changed
 
-from bus import inputs, keys, runs
+from bus import inputs, keys, runs, sealing
 from bus.commit_plan import RECORDS_PER_PAGE
 from bus.connection.store import Store
+from bus.connection.store_url import files_of
 from bus.storage import catalogue, evidence, headers, log
 from bus.storage.compression import pack
 from bus.storage.headers import Header
@@ -29,6 +31,7 @@ from contracts.errors import DatabaseError, InvalidInput
 from contracts.holds import Hold
 from contracts.log import PASSED, START, TICK_ENDED, Page, Position, chain
 from contracts.records import Input, Record
+from contracts.status import ENDED
 from contracts.stored_spec import StoredSpec
 
 T = TypeVar("T")
@@ -43,9 +46,17 @@ _KEPT = (
 )
 
 
+class Snapshot(msgspec.Struct, frozen=True):
+    length: int
+    content: bytes
+
+
 @dataclass(frozen=True)
 class Contents:
-    """Each stream is read once, in the order of the fields. The specs come with their bundles."""
+    """Each stream is read once, in the order of the fields. The specs come with their bundles.
+
+    `read` leaves out the snapshots, since only the engine can tell which of them are of use.
+    """
 
     header: Header
     specs: list[StoredSpec]
@@ -54,12 +65,13 @@ class Contents:
     inputs: Iterable[Input]
     records: Iterable[Record]
     texts: Iterable[str]
+    snapshots: Iterable[Snapshot] = ()
 
 
 class _Part(NamedTuple):
     """`words` are a log page's digest, the header's fields and values, or the record keys that lead to the part."""
 
-    kind: Literal["spec", "hold", "log", "input", "evidence", "text", "header"]
+    kind: Literal["spec", "hold", "log", "input", "evidence", "text", "snapshot", "header"]
     id: str
     words: Sequence[str]
     blob: bytes
@@ -96,16 +108,37 @@ def write(
     if uid != contents.header.uid:
         contents = renamed(contents, uid)
     fields = _first_fields(contents, name)
+    files, unsealed = files_of(store), 0
+    may_seal = contents.header.status in ENDED or sealing.may_seal_live(store, contents.header)
     try:
         for batch in _batches(_parts(contents, fields), _PARTS_PER_SCRIPT, lambda part: len(part.blob)):
             _fill(store, uid, token, batch)
+            unsealed += sum(len(part.blob) for part in batch if part.kind in ("evidence", "text"))
+            if files and may_seal and unsealed >= sealing.DUE_BYTES:
+                unsealed = 0
+                with _unless_away():
+                    sealing.seal_copy(store, files, fields)
         before_naming()
         _fill(store, uid, token, [_Part("header", "", headers.flatten(fields), b"")])
         return runs.give_name(store, uid, name)
     except BaseException:
         if catalogue.find(store, name) != uid:
+            has_segments = store.do(methodcaller("exists", keys.of(uid).segments))
             store.do(methodcaller("unlink", *keys.of(uid)))
+            if files and has_segments:
+                with _unless_away():
+                    files.delete_run(uid)
         raise
+
+
+@contextmanager
+def _unless_away() -> Iterator[None]:
+    """A copy goes on while the store of segments is away, as a run does."""
+    try:
+        yield
+    except DatabaseError as error:
+        if error.code != "segments_away":
+            raise
 
 
 def renamed(contents: Contents, uid: str) -> Contents:
@@ -168,7 +201,10 @@ def _fill(store: Store, uid: str, token: str, parts: Sequence[_Part]) -> bool:
 
 def _first_fields(contents: Contents, name: str) -> dict[str, Any]:
     run = contents.header
+    # Their topics are not known here, so a run that goes on would come to have each warning twice.
+    warnings = enumerate(run.warnings if run.status in ENDED else ())
     return {
+        **dict(pair for at, text in warnings for pair in headers.warning_fields(f"{at:04}", text).items()),
         **headers.first_fields(
             run.uid, name, run.limits, parent=run.parent, schema_version=run.schema_version
         ),
@@ -199,6 +235,8 @@ def _parts(contents: Contents, fields: dict[str, Any]) -> Iterator[_Part]:
     bundles = {key: bundle for spec in contents.specs for key, bundle in bundles_of(spec).items()}
     for text in itertools.chain(map(Bundle.text, bundles.values()), contents.texts):
         yield _Part("text", evidence.text_key(text), (), pack(text.encode()))
+    for snapshot in contents.snapshots:
+        yield _Part("snapshot", f"{snapshot.length}-0", (), pack(snapshot.content))
 
 
 def _count(page: Page, fields: dict[str, Any]) -> None:

@@ -9,10 +9,10 @@ work on a sealed turn has a position below it. Only for such work does a commit 
 
 import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, chain, islice, takewhile
 from operator import methodcaller
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -34,6 +34,7 @@ T = TypeVar("T")
 
 SEGMENT_BYTES = 32 << 20  # Of the evidence, and as much again of the log and of the snapshots, unpacked.
 SMALLEST_LIVE_BYTES = 1 << 20
+DUE_BYTES = 8 << 20  # A run that is being written is sealed whenever it has stored this much more, packed.
 _PAGES_PER_READ = 16
 _TEXT_KEY = re.compile(rb"text:[0-9a-f]{32}")
 
@@ -71,7 +72,22 @@ class _Page(NamedTuple):
         return sum(len(data) + sum(map(len, texts.values())) for _, data, texts in self.lines)
 
 
-def seal(store: Store, files: SegmentFiles, run: Header) -> bool:
+def may_seal_live(store: Store, run: Header) -> bool:
+    """A worker of release 0.1.0 knows no segments, and a fleet may still have one. A driver waits on the pages."""
+    return not run.driver and (run.schema_version > 1 or store.server is not None)
+
+
+def seal_copy(store: Store, files: SegmentFiles, fields: Mapping[str, Any]) -> None:
+    """Seal what a copy has so far. It has all its log, but its header's `fields` are not stored yet."""
+    while True:
+        stored = store.do(lambda client: client.hgetall(keys.of(fields["uid"]).run))
+        own = {name.decode(): value.decode() for name, value in stored.items()}
+        run = headers.parse(headers.flatten({**fields, **own, "status": "paused"}))
+        if not (run and stored and seal(store, files, run, all_texts=True)):
+            return
+
+
+def seal(store: Store, files: SegmentFiles, run: Header, *, all_texts: bool = False) -> bool:
     """Seal one segment, if the run has enough for one. Returns whether there may be more to seal."""
     has_ended, run_keys = run.status in ENDED, keys.of(run.uid)
     if has_ended:  # Late work may still come, and it stands at the log's very end.
@@ -86,7 +102,7 @@ def seal(store: Store, files: SegmentFiles, run: Header) -> bool:
     is_full = sum(map(_Page.size, pages)) >= SEGMENT_BYTES
     pages = _whole_turns(pages) if is_full or not has_ended else pages
     subjects = _by_subject(pages)
-    if has_ended and not is_full:  # No record names a bundle of code.
+    if (has_ended or all_texts) and not is_full:  # No record names a bundle, and a copy's texts come last.
         others = (pair for pair in evidence.live_texts(store, run.uid) if pair[0] not in subjects)
         subjects |= {key: [(TEXT, text)] for key, text in _within_a_segment(others, lambda it: len(it[1]))}
     log = _by_length(store, run_keys.log, b"events", log_end)

@@ -24,7 +24,6 @@ from contracts.encoding import SCHEMA_VERSION
 from contracts.errors import DatabaseError, HortusError
 from contracts.status import ENDED
 
-DUE_BYTES = 8 << 20
 _SWEEP_S, _RETRY_S, _LEASE_S, _IDLE_S = 0.5, 5, 30, 60
 _RUNS_PER_S = 1000  # So that many paused runs cost little.
 
@@ -93,11 +92,10 @@ class Sealer:
             return False
         if run.status in ENDED:
             return True
-        # A driver's requests have no position to tell old from new. A worker of 0.1.0 knows no segments.
-        if run.driver or (run.schema_version == 1 and not self._store.server):
+        if not sealing.may_seal_live(self._store, run):
             return False
         is_idle = run.status != "running" or time.time() - max(run.created_at, run.last_event_at) > _IDLE_S
-        return run.written - run.drained >= (1 if is_idle else DUE_BYTES)
+        return run.written - run.drained >= (1 if is_idle else sealing.DUE_BYTES)
 
     def _try(self, files: SegmentFiles, run: Header, *, needs_lease: bool) -> bool:
         """The lease only keeps sealers from doing the same work."""

@@ -5,8 +5,9 @@
 local plan, segment = cjson.decode(ARGV[1]), ARGV[2]
 
 if redis.call("LINDEX", segments, plan.number) == segment then return 1 end
-local status, latest, length, digest = unpack(redis.call("HMGET", run, "status", "sealed", "length", "digest"))
-if not status or (latest or "") ~= plan.after or (plan.has_ended and not ended[status]) then return 0 end
+local status, copier, latest, length, digest =
+  unpack(redis.call("HMGET", run, "status", "copier", "sealed", "length", "digest"))
+if not (status or copier) or (latest or "") ~= plan.after or (plan.has_ended and not ended[status]) then return 0 end
 if plan.position[1] ~= length or plan.position[2] ~= digest then
   local page = entry_of(log, plan.position[1] .. "-0")
   if plan.has_ended or not page or page[2][2] ~= plan.position[2] then return 0 end
@@ -27,4 +28,5 @@ for place, stream in ipairs({ evidence, log, snapshot }) do
   end
   if plan.has_ended and redis.call("XLEN", stream) == 0 then redis.call("DEL", stream) end
 end
+if not status then redis.call("HSET", run, "copied_keys", 0) end -- Or fill.lua would take a key for evicted.
 return 1

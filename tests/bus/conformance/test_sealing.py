@@ -1,9 +1,11 @@
 """A sealed run reads as it did, goes on as it would have, and leaves little in Redis."""
 
+from contextlib import suppress
+
 import pytest
 from hypothesis import given, settings, strategies
 
-from bus import runs, sealing
+from bus import copy, keys, runs, sealing
 from bus.commit import commit
 from bus.commit_plan import Commit
 from bus.storage import evidence, log
@@ -126,6 +128,30 @@ def test_a_worker_that_needs_a_lost_segment_holds_the_run_until_it_is_restored(h
     halfway.resume(released=[hold.id])
     assert halfway.play().header.status == "finished"
     assert len(halfway.policy.asked) == 18
+
+
+@pytest.mark.parametrize("is_cut_short", [False, True])
+def test_a_copy_is_sealed_as_it_is_written_and_goes_on(halfway, files, monkeypatch, is_cut_short):
+    monkeypatch.setattr(sealing, "DUE_BYTES", 1)
+    monkeypatch.setattr(copy, "RECORDS_PER_PAGE", 4)
+    monkeypatch.setattr(copy, "_PARTS_PER_SCRIPT", 2)
+    store, before = halfway.store, set(files.files)
+
+    def before_naming():
+        assert set(files.files) > before
+        if is_cut_short:
+            raise KeyboardInterrupt
+
+    with suppress(KeyboardInterrupt):
+        made = copy.write(store, "copy", copy.read(store, halfway.uid), before_naming=before_naming)
+    if is_cut_short:
+        assert set(files.files) == before
+        return
+    assert store.client.ttl(keys.of(made.uid).segments) == -1
+    halfway.uid, halfway.keys = made.uid, keys.of(made.uid)
+    assert len(halfway.records()) == len(halfway.first)
+    halfway.resume()
+    assert (halfway.play().header.status, len(halfway.policy.asked)) == ("finished", 18)
 
 
 def test_a_run_that_is_removed_while_it_is_sealed_leaves_no_file(store, files, monkeypatch):
