@@ -148,6 +148,7 @@ def test_a_copy_is_sealed_as_it_is_written_and_goes_on(halfway, files, monkeypat
         assert set(files.files) == before
         return
     assert store.client.ttl(keys.of(made.uid).segments) == -1
+    runs.stop(store, halfway.uid, "cancelled")
     halfway.uid, halfway.keys = made.uid, keys.of(made.uid)
     assert len(halfway.records()) == len(halfway.first)
     halfway.resume()
