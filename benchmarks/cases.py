@@ -30,6 +30,7 @@ class Case(NamedTuple):
 
 
 HTTP = Case(agents=1000, ticks=3, latency_s=0.5, over_http=True)
+WIDE_HTTP = HTTP._replace(agents=10_000)
 COLD_FAKE = Case(agents=1, ticks=1, world="navigation", probe="cold")
 COLD_HTTP = COLD_FAKE._replace(over_http=True)
 THROUGHPUT = Case(agents=100, ticks=20)
@@ -54,6 +55,7 @@ CHATS = [SHORT_CHAT, LONG_CHAT, SHORT_SDK_CHAT, LONG_SDK_CHAT]
 
 SCENARIOS = {
     "http": [HTTP],
+    "wide-http": [HTTP, WIDE_HTTP],
     "cold": [COLD_FAKE, COLD_HTTP],
     "throughput": [THROUGHPUT],
     "latency": [LATENCY],

@@ -44,6 +44,10 @@ def best_http_time(peers: list[str], case: cases.Case = cases.HTTP, unit: str = 
     return lambda results: min(results.median(peer, case, unit) for peer in peers)
 
 
+def time_per_decision(case: cases.Case) -> Figure:
+    return ratio(ours(case, "s"), lambda _: case.decisions)
+
+
 def chat_growth(long: cases.Case, short: cases.Case) -> Figure:
     return ratio(ours(long, "bytes/step"), ours(short, "bytes/step"))
 
@@ -67,6 +71,11 @@ TARGETS = [
         "1,000 agents over HTTP: the best time of DBOS, LangGraph and Temporal over ours",
         ratio(best_http_time(WORKFLOW_PEERS), ours(cases.HTTP, "s")),
         at_least=4,
+    ),
+    Target(
+        "10,000 agents over HTTP: time per decision over that of 1,000",
+        ratio(time_per_decision(cases.WIDE_HTTP), time_per_decision(cases.HTTP)),
+        at_most=1.2,
     ),
     Target(
         "Cold start: time with openai:// over that with fake://",
