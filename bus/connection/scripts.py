@@ -1,6 +1,7 @@
 """Running the Lua scripts, many in one round trip. The server then syncs its file once for them all."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 from hashlib import sha1
 from importlib.resources import files
@@ -8,7 +9,7 @@ from typing import Any
 
 import hiredis
 import redis
-from redis.exceptions import NoScriptError
+from redis.exceptions import AskError, NoScriptError
 
 from bus import keys
 from contracts.records import Close, Observed, Wake
@@ -19,6 +20,11 @@ Argument = bytes | str | int | float
 # The uid of the run on whose keys a script works, or None for the list of members; and the arguments.
 Invocation = tuple[str | None, Sequence[Argument]]
 
+# The socket's timeout is for each slice, so a slow link only has to keep moving.
+_SLICE_BYTES = 1 << 16
+# A large command may still be on its way when its last slice has left, and it takes longer to run.
+_SLOWEST_BYTES_PER_S = 250_000
+
 _pack: Callable[[Any], bytes] = hiredis.pack_command  # Its own annotation allows commands of one word only.
 
 
@@ -28,6 +34,10 @@ def run_script(name: str, invocations: Sequence[Invocation], client: Any) -> lis
     commands = [(*_keys(uid), *arguments) for uid, arguments in invocations]
     if isinstance(client, redis.RedisCluster):
         return [_on_its_node(client, sha, source, command) for command in commands]
+    return _on_server(client, sha, source, commands)
+
+
+def _on_server(client: Any, sha: str, source: str, commands: Sequence[Sequence[Argument]]) -> list[Any]:
     replies = _exchange(client, [("EVALSHA", sha, *command) for command in commands])
     for place, reply in enumerate(replies):
         if isinstance(reply, NoScriptError):
@@ -38,6 +48,9 @@ def run_script(name: str, invocations: Sequence[Invocation], client: Any) -> lis
 
 
 def _on_its_node(cluster: Any, sha: str, source: str, command: Sequence[Argument]) -> Any:
+    with suppress(AskError):  # The slot has moved or is moving, and the cluster's own client can follow it.
+        node = cluster.get_redis_connection(cluster.get_node_from_key(command[1]))
+        return _on_server(node, sha, source, [command])[0]
     try:
         return cluster.evalsha(sha, *command)
     except NoScriptError:
@@ -60,9 +73,12 @@ def _exchange(client: Any, commands: Sequence[tuple[Argument, ...]]) -> list[Any
 def _replies(connection: Any, packed: bytes, count: int) -> list[Any]:
     replies: list[Any] = []
     try:
-        connection.send_packed_command([packed], check_health=False)
+        slices = [packed[first : first + _SLICE_BYTES] for first in range(0, len(packed), _SLICE_BYTES)]
+        connection.send_packed_command(slices, check_health=False)
         for _ in range(count):
             try:
+                if len(slices) > 1:
+                    connection.can_read(len(packed) / _SLOWEST_BYTES_PER_S)
                 replies.append(connection.read_response())
             except redis.ResponseError as error:
                 replies.append(error)

@@ -1,10 +1,12 @@
-"""A proxy in front of a test's own Redis, which can lose replies."""
+"""A proxy in front of a test's own Redis, which can lose replies, refuse requests and be slow."""
 
 import select
 import socket
 import socketserver
 import threading
+import time
 from contextlib import suppress
+from math import inf
 
 from bus.connection.scripts import _script
 
@@ -18,6 +20,8 @@ class Proxy(socketserver.ThreadingUnixStreamServer):
     """`swallows(request, reply)` is asked once the server has carried a request out.
 
     hangs_up: whether a client whose reply is swallowed loses its connection, or is left waiting.
+    refuses: is asked as a request comes in. If it says yes, the connection is cut.
+    bytes_per_s: how fast requests are passed on.
     swallowed: the requests whose replies were lost.
     """
 
@@ -28,6 +32,8 @@ class Proxy(socketserver.ThreadingUnixStreamServer):
         super().__init__(str(path), _Relay)
         self.url, self.target = f"unix://{path}", str(server.socket)
         self.swallows = lambda request, reply: False
+        self.refuses = lambda request: False
+        self.bytes_per_s = inf
         self.hangs_up = True
         self.swallowed = []
         self._lock = threading.Lock()
@@ -55,6 +61,9 @@ class _Relay(socketserver.BaseRequestHandler):
                     return
                 if sender is client:
                     request += data
+                    if self.server.refuses(request):
+                        return
+                    time.sleep(len(data) / self.server.bytes_per_s)
                     server.sendall(data)
                 elif request and self.server.loses(request, data):
                     while not self.server.hangs_up and client.recv(1 << 20):
