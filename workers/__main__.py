@@ -11,6 +11,7 @@ from importlib import import_module
 from math import inf
 
 from bus.connection.location import Location
+from bus.connection.store import Stuck
 from bus.queue import members, notifications
 from bus.queue.consumer import MAX_TASKS, Consumer
 from bus.queue.members import Member
@@ -80,7 +81,7 @@ def _loop(worker: Worker) -> None:
         try:
             busy = worker.step()
         except DatabaseError as error:
-            if worker.is_draining:
+            if worker.is_draining or isinstance(error, Stuck):  # It may have lost track of its tasks.
                 raise
             print(error, file=sys.stderr)  # No write succeeds, so there is nowhere else to say it.
             busy = False

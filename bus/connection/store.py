@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import redis
 
+from bus import keys
 from bus.connection.embedded import EmbeddedServer
 from bus.connection.scripts import Argument, Invocation, run_script
 from contracts.errors import DatabaseError, store_full
@@ -28,6 +29,12 @@ _AWAY = (
     redis.exceptions.TryAgainError,
 )
 _PASSING = ("BUSY ", "NOREPLICAS", "UNBLOCKED")
+# An operation that has been failing for this long is given up after this many more tries on a server that is there.
+_DOUBT_S, _LAST_TRIES = 10, 3
+
+
+class Stuck(DatabaseError):
+    """The server answers, and yet one operation fails every time. It may have taken effect all the same."""
 
 
 class Store:
@@ -50,8 +57,9 @@ class Store:
         self._sleep = sleep
 
     def do(self, operation: Callable[[Any], T]) -> T:
-        """Give the Redis client to `operation`, again and again until the server answers."""
+        """Give the Redis client to `operation`, again and again until the server answers or it is `Stuck`."""
         away_since, pause_s = None, 0.02
+        is_there, failures = False, 0
         while True:
             try:
                 return operation(self.client)
@@ -59,6 +67,10 @@ class Store:
                 self.outages += 1
                 away_since = away_since or time.monotonic()
                 loading = isinstance(error, redis.BusyLoadingError)
+                is_cut_off = not loading and isinstance(error, redis.ConnectionError | redis.TimeoutError)
+                failures += is_there and is_cut_off
+                if failures == _LAST_TRIES:
+                    raise _stuck(error) from None
                 if not loading and time.monotonic() - away_since >= self.patience_s:
                     raise DatabaseError("store_away", f"The server does not answer: {error}") from None
             except redis.ResponseError as error:
@@ -77,6 +89,16 @@ class Store:
             if self.is_cluster:  # The client finds a new primary by itself only for plain commands.
                 with suppress(*_AWAY):
                     self.client.nodes_manager.initialize()
+            is_there = (
+                away_since is not None and time.monotonic() - away_since >= _DOUBT_S and self._is_there()
+            )
+
+    def _is_there(self) -> bool:
+        """It tries a write that changes nothing, since a server in a failover answers everything but writes."""
+        with suppress(*_AWAY, redis.ResponseError):
+            self.client.hdel(keys.NAMES, "")
+            return not self.is_cluster or bool(self.client.ping(target_nodes=self.client.PRIMARIES))
+        return False
 
     def script(self, name: str, uid: str | None, *arguments: Argument) -> Any:
         """Run `lua/NAME.lua` on the keys of the run `uid`, or with no run on the list of members."""
@@ -101,3 +123,12 @@ class Store:
         self.client.close()
         if self.server:
             self.server.leave()
+
+
+def _stuck(error: Exception) -> Stuck:
+    return Stuck(
+        "operation_stuck",
+        f"The server answers, but one operation fails each time that it is sent: {str(error).rstrip('.')}. "
+        "It may be too large for the server, or for a proxy or a link on the way. Look at the server's log and "
+        "its limits, or make the views, actions and events smaller. Then try again.",
+    )

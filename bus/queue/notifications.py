@@ -1,11 +1,13 @@
 """Notifications tell a worker that a queue has work. They can be lost, so workers also sweep their pool's runs."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
 import msgspec
 
 from bus import keys
+from bus.connection.store import Stuck
 from bus.queue.consumer import Consumer, Delivery, Entry
 from bus.storage import headers
 
@@ -39,7 +41,9 @@ def listen(consumer: Consumer, role: str, notify: Callable[[Notification | None]
                     case [b"subscribe", *_]:
                         notify(None)
 
-    consumer.store.do(subscribe)
+    while True:
+        with suppress(Stuck):  # A subscription never returns, so all the failures of its life add up.
+            consumer.store.do(subscribe)
 
 
 def read(data: bytes) -> Notification | None:

@@ -20,6 +20,16 @@ def test_a_commit_that_is_met_with_silence_is_sent_again(garden, proxy):
     assert proxy.swallowed
 
 
+def test_a_commit_that_never_gets_through_ends_in_a_hold_that_says_so(garden, proxy):
+    proxy.refuses = lambda request: (
+        runs_script("commit", request) and b'"stage":"observed"' in request.lower()
+    )
+    (hold,) = garden.start().wait(3).json["waiting"]
+    assert hold["code"] == "operation_stuck"
+    proxy.refuses = lambda request: False
+    garden.assert_ends_calmly(garden.resume())
+
+
 def test_the_server_is_killed_during_a_reclaim(project, garden, policy, proxy, own_redis):
     play = garden.start_and_hold()
     in_flight = policy.calls(tick=HALFWAY)[0].request_id.encode()

@@ -2,17 +2,18 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from bus.commit import Receipt, commit_each
 from bus.commit_plan import Commit
-from bus.connection.store import Store
+from bus.connection.store import Store, Stuck
 from bus.storage import evidence, headers
 from bus.storage.headers import Header
 from contracts.holds import Hold
 from contracts.records import Record
-from workers.loop.failures import failed
+from workers.loop.failures import failed, stuck
 from workers.loop.served_run import ServedRun
 from workers.redaction import stored_text
 
@@ -43,7 +44,7 @@ class Committer:
         for run, work in commits:
             for topic, text in run.new_warnings().items():
                 work.fields |= headers.warning_fields(topic, stored_text(text))
-        receipts = commit_each(self._store, [(run.uid, work) for run, work in commits])
+        receipts = self._send([(run.uid, work) for run, work in commits])
         for (run, work), receipt in zip(commits, receipts, strict=True):
             if receipt.outcome == "ok":
                 run.looked_damaged = False
@@ -53,3 +54,24 @@ class Committer:
             if receipt.outcome == "damaged":
                 self(run, failed(run.header, evidence.lost()).answering(work.queue, work.entries))
         return receipts
+
+    def hold_stuck(self, uid: str, doing: str, error: Stuck) -> None:
+        """A server that cannot take even a hold is as good as away, so it is waited for."""
+        work = stuck(uid, doing, error)
+        while True:
+            with suppress(Stuck):
+                commit_each(self._store, [(uid, work)])
+                break
+        if header := headers.read(self._store, uid):
+            self._report(header, Receipt("ok"), work.holds)
+
+    def _send(self, commits: Sequence[tuple[str, Commit]]) -> list[Receipt]:
+        """A commit that never gets through holds its own run only. Its entries come again after a resume."""
+        try:
+            return commit_each(self._store, commits)
+        except Stuck as error:
+            if len(commits) > 1:
+                return [receipt for each in commits for receipt in self._send([each])]
+            ((uid, work),) = commits
+            self.hold_stuck(uid, f"commit {len(work.messages) + len(work.repeats):,} messages", error)
+            return [Receipt("moved")]

@@ -7,6 +7,7 @@ from traceback import FrameSummary
 from msgspec.structs import replace
 
 from bus.commit_plan import Commit
+from bus.connection.store import Stuck
 from bus.queue.consumer import Entry
 from bus.storage.headers import Header
 from contracts.encoding import MAX_PAYLOAD_BYTES
@@ -30,6 +31,8 @@ RETRIED = (ModelTimeout, NetworkFailure)
 
 def failed(run: Header, error: BaseException, request_id: str | None = None) -> Commit:
     """Hold the run because of `error`. The entries can be deleted, since a resume finds their work again."""
+    if isinstance(error, Stuck):
+        return stuck(run.uid, "read from the server", error)
     if isinstance(error, DatabaseError):
         if error.code != "store_damaged":
             raise error
@@ -52,6 +55,17 @@ def failed(run: Header, error: BaseException, request_id: str | None = None) -> 
         message=stored_text(where(error) if users or known is not error else str(error)),
         request_id=request_id,
         traceback=stored_text(_traceback(error) if users or known is not error else ""),
+    )
+    return Commit(holds=[hold])
+
+
+def stuck(uid: str, doing: str, error: Stuck) -> Commit:
+    hold = Hold(
+        id=hold_id(uid, error.code),
+        kind="dead_letter",
+        error_class=error.error_class,
+        code=error.code,
+        message=stored_text(f"A worker cannot {doing}. {error}"),
     )
     return Commit(holds=[hold])
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from bus import runs
 from bus.commit_plan import Commit
+from bus.connection.store import Stuck
 from bus.queue import pools
 from bus.queue.consumer import Consumer, Entry
 from bus.queue.notifications import STEPS, Notification
@@ -112,6 +113,12 @@ class Worker:
         try:
             batches = self.reader.take(run_queues)
             self._answer([batch for batch in batches if not self._set_aside_suspects(batch)])
+        except Stuck as error:
+            for uid, queue in run_queues:
+                if len(run_queues) > 1:  # Served alone, only the run that is to blame gets stuck again.
+                    self._serve([(uid, queue)])
+                else:
+                    self._commit.hold_stuck(uid, f"take from the {queue} queue", error)
         except DatabaseError as error:
             if error.code != "store_full":
                 raise
