@@ -1,11 +1,13 @@
 -- take.lua: hand a worker its next entries from one queue, under a lease. Safe to send twice.
 -- ARGV: consumer, pool, lease ms, "1" if expired leases count, "1" if the consumer takes deliveries, a Wake,
--- its schema_version, queue, the stage that completes a task ("" on other queues), most entries, entries in hand.
+-- its schema_version, the bytes of a part, queue, the stage that completes a task ("" on other queues), most
+-- entries, how many entries are in hand, their ids with spaces between (or "").
 -- Reply: {the run's header, "1" if more is waiting, {id, deaths, body, request, the evidence page of its
--- result, "1" if it has attempts, the latest evidence page, ...}}.
+-- result, "1" if it has attempts, the latest evidence page, ...}}; or nil, if it needs the ids and was given none.
 local consumer, pool, lease_ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
 local expiry_counts, takes_deliveries, wake, known_version = ARGV[4] == "1", ARGV[5] == "1", ARGV[6], tonumber(ARGV[7])
-local queue, result_stage, most, in_hand = ARGV[8], ARGV[9], tonumber(ARGV[10]), tonumber(ARGV[11])
+local part_bytes, queue, result_stage, most = tonumber(ARGV[8]), ARGV[9], ARGV[10], tonumber(ARGV[11])
+local in_hand, ids_in_hand = tonumber(ARGV[12]), ARGV[13]
 local stream, group, has_tasks = queues[queue], roles[queue], result_stage ~= ""
 local taken, more = {}, false
 
@@ -13,8 +15,9 @@ local function reply()
   return { redis.call("HGETALL", run), more and "1" or "", taken }
 end
 
-local status, served_by, version, owner, taker, concurrency =
-  unpack(redis.call("HMGET", run, "status", "pool", "schema_version", "owner", "taker:" .. queue, "concurrency"))
+local status, served_by, version, owner, taker, concurrency, most_unread = unpack(
+  redis.call("HMGET", run, "status", "pool", "schema_version", "owner", "taker:" .. queue, "concurrency", "most_unread")
+)
 if status ~= "running" or served_by ~= pool then return reply() end
 if tonumber(version) > known_version then
   pause("schema_too_new")
@@ -33,6 +36,13 @@ end
 -- One executor at a time holds the world. That only saves work: the commit is what makes it safe.
 if queue == world_queue and owner and owner ~= consumer and is_alive(owner) then return reply() end
 
+-- The next part of a wide tick is observed only when the model workers have begun to take the last one.
+if queue == wake_queue and most_unread then
+  local turns = redis.pcall("XPENDING", queues[turn_queue], roles[turn_queue])
+  local begun = type(turns) == "table" and turns[1] or 0
+  if redis.call("XLEN", queues[turn_queue]) - begun >= tonumber(most_unread) then return reply() end
+end
+
 local pending = redis.pcall("XPENDING", stream, group)
 if type(pending) ~= "table" or pending.err or not pending[1] then -- `resume` made it, so it was deleted.
   write_even_if_full()
@@ -41,29 +51,52 @@ if type(pending) ~= "table" or pending.err or not pending[1] then -- `resume` ma
   pending = { 0 }
 end
 
-local entries, deaths = {}, {}
+local function field(entry, name)
+  for index = 1, #entry[2], 2 do
+    if entry[2][index] == name then return entry[2][index + 1] end
+  end
+  return ""
+end
+
+local entries, deaths, bytes, largest = {}, {}, 0, 1
+local function add(entry)
+  local size = #field(entry, "body")
+  entries[#entries + 1], bytes, largest = entry, bytes + size, math.max(largest, size)
+end
+
+local is_in_hand = {}
+for id in string.gmatch(ids_in_hand, "%S+") do is_in_hand[id] = true end
+
+-- Returns how many of the holder's entries it got through before the part was full.
 local function recover(holder, count, extra_deaths)
-  for _, held in ipairs(redis.call("XPENDING", stream, group, "-", "+", count, holder)) do
-    local entry = redis.call("XRANGE", stream, held[1], held[1])[1]
-    if not entry then
-      redis.call("XACK", stream, group, held[1])
-    else
-      if holder ~= consumer then redis.call("XCLAIM", stream, group, consumer, 0, held[1]) end
-      entries[#entries + 1] = entry
-      deaths[held[1]] = held[4] - 1 + extra_deaths
+  for index, held in ipairs(redis.call("XPENDING", stream, group, "-", "+", count, holder)) do
+    if bytes >= part_bytes then return index - 1 end
+    if holder ~= consumer or not is_in_hand[held[1]] then
+      local entry = redis.call("XRANGE", stream, held[1], held[1])[1]
+      if not entry then
+        redis.call("XACK", stream, group, held[1])
+      else
+        if holder ~= consumer then redis.call("XCLAIM", stream, group, consumer, 0, held[1]) end
+        add(entry)
+        deaths[held[1]] = held[4] - 1 + extra_deaths
+      end
     end
   end
+  return count
 end
 
 for _, holding in ipairs(pending[1] > 0 and pending[4] or {}) do
   local holder, count = holding[1], tonumber(holding[2])
   if holder == consumer then
-    if count > in_hand then recover(holder, count, 0) end -- A reply was lost, or a commit refused.
+    if count > in_hand then -- A reply was lost, or a commit refused.
+      if in_hand > 0 and ids_in_hand == "" then return nil end
+      if recover(holder, count, 0) < count then more = true end
+    end
   elseif not is_alive(holder) then
     write_even_if_full()
     redis.call("HDEL", leases, holder)
     local share = has_tasks and math.min(count, most) or count
-    if share > 0 then recover(holder, share, 1) end
+    if share > 0 then share = recover(holder, share, 1) end
     if share == count then redis.call("XGROUP", "DELCONSUMER", stream, group, holder) else more = true end
     if has_tasks then most = most - share end
   end
@@ -73,12 +106,14 @@ local waiting = redis.call("XLEN", stream) - pending[1]
 if queue == "model" and concurrency and concurrency ~= "" then
   waiting = math.min(waiting, concurrency - pending[1])
 end
-more = more or waiting > most
-most = math.min(most, waiting)
-if most > 0 then
-  local read = redis.call("XREADGROUP", "GROUP", group, consumer, "COUNT", most, "STREAMS", stream, ">")
-  for _, entry in ipairs(read and read[1] and read[1][2] or {}) do entries[#entries + 1] = entry end
+-- An entry's size shows only when it is read, so a few are read at a time: as many as should fit.
+while math.min(most, waiting) > 0 and bytes < part_bytes do
+  local count = math.min(most, waiting, #entries + 1, 16, math.ceil((part_bytes - bytes) / largest))
+  local read = redis.call("XREADGROUP", "GROUP", group, consumer, "COUNT", count, "STREAMS", stream, ">")
+  for _, entry in ipairs(read and read[1] and read[1][2] or {}) do add(entry) end
+  most, waiting = most - count, waiting - count
 end
+more = more or waiting > 0
 
 if #entries > 0 then
   write_even_if_full()
@@ -86,13 +121,7 @@ if #entries > 0 then
   if queue == world_queue and owner ~= consumer then redis.call("HSET", run, "owner", consumer) end
   local next_taker = takes_deliveries and consumer or ""
   if taker ~= next_taker then redis.call("HSET", run, "taker:" .. queue, next_taker) end
-end
-
-local function field(entry, name)
-  for index = 1, #entry[2], 2 do
-    if entry[2][index] == name then return entry[2][index + 1] end
-  end
-  return ""
+  if queue == turn_queue and most_unread and redis.call("XLEN", queues[wake_queue]) > 0 then notify(wake_queue) end
 end
 
 local requests, lookups, held, found, new_claims, copies = {}, {}, {}, {}, {}, {}

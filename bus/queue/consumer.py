@@ -1,20 +1,24 @@
 """Taking work from a run's queues, and the leases under which it is held."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from bus import keys
-from bus.connection.scripts import run_script
+from bus.connection.scripts import Invocation, run_script
 from bus.connection.store import Store
 from bus.storage import headers
 from bus.storage.headers import Header
 from contracts.encoding import SCHEMA_VERSION, encode
 from contracts.records import Queue, Wake
-from contracts.routes import ROUTES, TASK_RESULTS
+from contracts.routes import QUEUE_OF, ROUTES, TASK_RESULTS
 
 LEASE_MS = 5_000
 MAX_TASKS = 16_384
+# A take, or a commit that can be divided, stops growing at this size.
+PART_BYTES = 2 << 20
+# A worker takes no more from a queue while its tasks from there have this size: that of 10,000 views of 6 kB.
+MAX_TASK_BYTES = 64 << 20
 
 
 _RESULT_STAGES = {queue: stage.operation for queue, stage in TASK_RESULTS.items()}
@@ -44,7 +48,7 @@ class TakeRequest(NamedTuple):
     uid: str
     queue: Queue
     most: int
-    in_hand: int = 0
+    in_hand: Collection[bytes] = ()
 
 
 class Delivery(NamedTuple):
@@ -72,7 +76,10 @@ class Consumer:
         return not self.store.is_cluster and self.max_tasks >= MAX_TASKS
 
     def take(self, wanted: Sequence[TakeRequest], *, expiry_counts: bool = True) -> list[Delivery]:
-        """Take new entries and those of dead workers, and this worker's own again if it has lost track of any."""
+        """Take new entries and those of dead workers, and this worker's own again if it has lost track of any.
+
+        Each queue gives about one part.
+        """
         outages = self.store.outages
 
         def send(client: Any) -> list[Any]:
@@ -80,11 +87,18 @@ class Consumer:
             is_first = self.store.outages == outages
             leases = self.lease_ms, int(expiry_counts and is_first)
             common = self.name, self.pool, *leases, int(self.takes_deliveries), _WAKE, SCHEMA_VERSION
-            invocations = [
-                (uid, (*common, queue, _RESULT_STAGES.get(queue, ""), most if is_first else 0, in_hand))
-                for uid, queue, most, in_hand in wanted
+
+            def invocation(request: TakeRequest, ids: bytes = b"") -> Invocation:
+                uid, queue, most, in_hand = request
+                asked = queue, _RESULT_STAGES.get(queue, ""), most if is_first else 0, len(in_hand), ids
+                return uid, (*common, PART_BYTES, *asked)
+
+            # The ids in hand may be many, so they are sent only when the script asks for them.
+            replies = run_script("take", list(map(invocation, wanted)), client)
+            return [
+                reply or run_script("take", [invocation(request, b" ".join(request.in_hand))], client)[0]
+                for request, reply in zip(wanted, replies, strict=True)
             ]
-            return run_script("take", invocations, client)
 
         return [_delivery(*reply) for reply in self.store.do(send)]
 
@@ -118,6 +132,14 @@ def _delivery(fields: list[bytes], more: bytes, flat: list[Any]) -> Delivery:
     width = len(Entry._fields)
     entries = [Entry._make(flat[first : first + width]) for first in range(0, len(flat), width)]
     return Delivery(headers.parse(map(bytes.decode, fields)), bool(more), entries)
+
+
+def backlog_fields(most_unread: int) -> dict[str, object]:
+    """The header's fields that make the agent role wait while this many entries of the model queue are unread.
+
+    Only a take looks at that, so the next Wake must not be handed over inside a notification.
+    """
+    return {"most_unread": most_unread, f"taker:{QUEUE_OF[Wake]}": ""}
 
 
 def leaseholders(store: Store, uid: str) -> set[str]:

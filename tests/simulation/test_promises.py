@@ -10,7 +10,6 @@ import pytest
 from tests.simulation.outcome import simulate
 from tests.simulation.scenario import scenarios
 from tests.support.seeds import sweep
-from workers.agent import handler
 
 SCENARIOS = scenarios()
 SEEDS = range(*map(int, os.environ.get("HORTUS_SEEDS", "35").split(":")))
@@ -23,9 +22,11 @@ def test_the_promises_hold_under_faults(scenario, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS if "HORTUS_SEEDS" in os.environ else sweep(SEEDS[:12]))
-@pytest.mark.parametrize("scenario", ["conflicts", "tools"])
-def test_they_hold_when_a_roster_is_observed_in_parts(scenario, seed, monkeypatch):
-    monkeypatch.setattr(handler, "_SMALLEST_PART", 1)
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_they_hold_when_work_is_taken_and_committed_in_parts(scenario, seed, monkeypatch):
+    """A part has one message or two, and a worker has room for two or three tasks."""
+    monkeypatch.setattr("bus.queue.consumer.PART_BYTES", 700 if seed % 2 else 1)
+    monkeypatch.setattr("workers.loop.scheduler.MAX_TASK_BYTES", 1000)
     simulate(SCENARIOS[scenario], seed)
 
 

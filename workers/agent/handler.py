@@ -3,34 +3,42 @@
 In lockstep a new Decision brings its ToolCall along in its own commit, so only one that is repeated comes here.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import UNSET
 
 from bus.commit_plan import Commit
-from contracts.records import Close, Continue, Decided, Envelope, Observed, TurnInfo, Wake
+from bus.queue.consumer import backlog_fields
+from contracts.encoding import encode
+from contracts.records import Close, Continue, Decided, Envelope, Observed, Record, TurnInfo, Wake
 from workers.engine.calls import call_for
 from workers.engine.observe import observe
+from workers.loop.parts import parts
 from workers.loop.served_run import ServedRun
 
-_SMALLEST_PART, _MOST_PARTS = 200, 8
+_SMALLEST_SHARE, _MOST_SHARES = 200, 8
+_READ_TOGETHER = 32
 
 
 def handle(run: ServedRun, messages: Sequence[Envelope]) -> Commit:
     calls = [call_for(message, run.spec) for message in messages if isinstance(message, Decided)]
     wakes = [message for message in messages if isinstance(message, Wake)]
     parked = [turn for message in messages if isinstance(message, Continue) for turn in message.turns]
-    return Commit([*(_observations(run, wakes) if wakes else ()), *calls], repeats=run.begun(parked))
+    work = _observations(run, wakes) if wakes else Commit()
+    work.messages += calls
+    _continue(run, parked, work)
+    return work
 
 
-def _observations(run: ServedRun, wakes: Sequence[Wake]) -> Sequence[Envelope]:
+def _observations(run: ServedRun, wakes: Sequence[Wake]) -> Commit:
+    """Observe for one part of the agents that are due. A new Wake names the others."""
     projection = run.projection(wake.page for wake in wakes if wake.page)
     position = projection.position
     if not projection.is_free and all(wake.position not in (None, position) for wake in wakes):
-        return ()  # That tick has closed.
+        return Commit()  # That tick has closed.
     due = projection.due()
     if not due:
-        return [Close()]
+        return Commit([Close()])
     roster = 0 if projection.is_free else len(due)
     if all(wake.actors is not None for wake in wakes):
         named = dict.fromkeys(actor_id for wake in wakes for actor_id in wake.actors or ())
@@ -39,8 +47,8 @@ def _observations(run: ServedRun, wakes: Sequence[Wake]) -> Sequence[Envelope]:
         )
     elif projection.is_free:
         due = _with_room_before_the_end(run, due)
-    due, later = _first_part(due, len(projection.agents) if roster else 0)
-    observed: list[Envelope] = [
+    share = _first_share(due, len(projection.agents) if roster else 0)
+    observed = _first_part(
         Observed(
             turn=TurnInfo(seen.request_id, seen.actor_id, seen.tick, seen.world_revision, position, roster),
             observation=seen,
@@ -48,15 +56,33 @@ def _observations(run: ServedRun, wakes: Sequence[Wake]) -> Sequence[Envelope]:
             withheld=projection.withheld(seen.actor_id) or UNSET,
             has_state=bool(projection.runtime.minds[seen.actor_id].state) or UNSET,
         )
-        for seen in (observe(projection, actor_id) for actor_id in due)
-    ]
-    return [*observed, Wake(position=position, actors=later)] if later else observed
+        for seen in (observe(projection, actor_id) for actor_id in share)
+    )
+    work = Commit([*observed])
+    if later := tuple(due[len(observed) :]):
+        work.messages.append(Wake(position=position, actors=later))
+    if roster and len(observed) < len(share):  # In free mode, Decisions would have to wait with the Wake.
+        work.fields = backlog_fields(len(observed))
+    return work
 
 
-def _first_part(due: Sequence[str], agents: int) -> tuple[Sequence[str], tuple[str, ...]]:
-    """A large roster is observed in a few parts, so that the first calls to a model need not wait for the last."""
-    size = max(_SMALLEST_PART, agents // _MOST_PARTS)
-    return (due[:size], tuple(due[size:])) if agents and len(due) >= 2 * size else (due, ())
+def _continue(run: ServedRun, parked: Sequence[str], work: Commit) -> None:
+    """Send on as many parked turns as make a part, and ask again for the others."""
+    batches = (parked[first : first + _READ_TOGETHER] for first in range(0, len(parked), _READ_TOGETHER))
+    work.repeats = _first_part(record for batch in batches for record in run.begun(batch))
+    sent = {record.turn.request_id for record in work.repeats}
+    if sent and (later := tuple(turn for turn in parked if turn not in sent)):
+        work.messages.append(Continue(turns=later))
+
+
+def _first_part(records: Iterable[Record]) -> list[Record]:
+    return next(parts(records, lambda record: len(encode(record))), [])
+
+
+def _first_share(due: Sequence[str], agents: int) -> Sequence[str]:
+    """A large roster is divided even if its views are small, so that the first calls need not wait for the last."""
+    size = max(_SMALLEST_SHARE, agents // _MOST_SHARES)
+    return due[:size] if agents and len(due) >= 2 * size else due
 
 
 def _with_room_before_the_end(run: ServedRun, due: Sequence[str]) -> Sequence[str]:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
 from bus.queue import pools
@@ -60,7 +60,7 @@ class Reader:
         self._read_notifications()
         room, queues = self._room(), dict[str, Queue]()
         most = max(1, min(most, room // MOST_ENTRIES))
-        for uid, queue in chain(self._crowded if room else (), self._due):
+        for uid, queue in chain(filterfalse(self._tasks.is_full, self._crowded) if room else (), self._due):
             # Each take also reads the run's header. Two takes for one run could leave us with the older header.
             queues.setdefault(uid, queue)
             if len(queues) == most:
@@ -69,6 +69,7 @@ class Reader:
 
     def take(self, run_queues: Sequence[RunQueue]) -> list[Batch]:
         consumer, room = self._consumer, self._room()
+        rooms = {each: 0 if self._tasks.is_full(each) else room for each in run_queues}
         taken = {
             run_queue: delivery for run_queue in run_queues if (delivery := self._delivery_for(run_queue))
         }
@@ -76,8 +77,8 @@ class Reader:
             TakeRequest(
                 uid,
                 queue,
-                min(MOST_ENTRIES, room) if queue in TASK_RESULTS else MOST_ENTRIES,
-                len(self._tasks.entry_ids(uid, queue)),
+                min(MOST_ENTRIES, rooms[uid, queue]) if queue in TASK_RESULTS else MOST_ENTRIES,
+                self._tasks.entry_ids(uid, queue),
             )
             for uid, queue in run_queues
             if (uid, queue) not in taken
@@ -88,9 +89,7 @@ class Reader:
             expiry_counts = self._clock() - self._connected_at > consumer.lease_ms / 1000
             found = consumer.take(wanted, expiry_counts=expiry_counts)
             taken.update(zip((each[:2] for each in wanted), found, strict=True))
-        return [
-            batch for run_queue in run_queues if (batch := self._receive(run_queue, taken[run_queue], room))
-        ]
+        return [batch for each in run_queues if (batch := self._receive(each, taken[each], rooms[each]))]
 
     def abandon_ended(self) -> None:
         """Tasks of a run that was cancelled or removed are not worth waiting for."""

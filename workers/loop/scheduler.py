@@ -6,7 +6,7 @@ the next begins, so a worker that takes the task over goes on from there.
 
 import secrets
 import time
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from math import inf
@@ -15,7 +15,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from bus.commit_plan import Commit
-from bus.queue.consumer import Consumer, Entry
+from bus.queue.consumer import MAX_TASK_BYTES, Consumer, Entry
 from bus.storage import evidence, headers
 from contracts import ids
 from contracts.records import Attempted, Called, Decided, Queue, Record, Returned, record_key
@@ -25,6 +25,7 @@ from workers.loop.admission import Admission
 from workers.loop.attempt import attempt, commit_of
 from workers.loop.committer import Committer
 from workers.loop.failures import blocked, blocking_warning
+from workers.loop.parts import bytes_of, parts
 from workers.loop.served_run import ServedRun
 from workers.loop.step_scheduler import StepScheduler
 from workers.loop.task import Handler, RunQueue, Task
@@ -59,6 +60,7 @@ class Scheduler:
         self._store, self._handlers, self._commit, self._runner = consumer.store, handlers, commit, runner
         self._clock, self._jitter, self._wake_loop = clock, jitter, wake_loop
         self._tasks: dict[RunQueue, dict[bytes, Task[Any]]] = {}
+        self._bytes = Counter[RunQueue]()
         self._waiting: list[Task[Any]] = []
         self._ended = deque[Task[Any]]()
         self._late = deque[tuple[ServedRun, Commit]]()
@@ -74,6 +76,9 @@ class Scheduler:
 
     def entry_ids(self, uid: str, queue: Queue) -> Collection[bytes]:
         return self._tasks.get((uid, queue), {}).keys()
+
+    def is_full(self, run_queue: RunQueue) -> bool:
+        return self._bytes[run_queue] >= MAX_TASK_BYTES
 
     def next_retry(self) -> float:
         return min([*map(self.admission.start_time, self._waiting), self.steps.next_time()])
@@ -99,14 +104,15 @@ class Scheduler:
             task.prepared = self._handlers[queue].prepare(task)
         if tasks:
             self._tasks.setdefault((run.uid, queue), {}).update({task.entry.id: task for task in tasks})
+            self._bytes[run.uid, queue] += sum(len(task.entry.body) for task in tasks)
             self._start(tasks, just_taken=True)
 
     def advance(self) -> list[tuple[ServedRun, Queue]]:
         """Commit the attempts that have ended, and start those that are due. Returns the queues with new room."""
         ended = len(self._ended)  # Whatever steps these turns handed in are committed before they are.
         self.steps.advance()
-        if ended:
-            self._finish([self._ended.popleft() for _ in range(ended)])
+        for part in parts((self._ended.popleft() for _ in range(ended)), lambda task: bytes_of(task.outcome)):
+            self._finish(part)
         while self._late:
             self._commit(*self._late.popleft())
         if self._waiting:
@@ -119,6 +125,7 @@ class Scheduler:
     def abandon(self, uid: str) -> None:
         for queue in TASK_RESULTS:
             self._tasks.pop((uid, queue), None)
+            self._bytes.pop((uid, queue), None)
             self.admission.throttles.pop((uid, queue), None)
         self._runner.close(uid)
         self._blocked_in.pop(uid, None)
@@ -226,8 +233,9 @@ class Scheduler:
         run_queue = task.run_queue
         self._freed[run_queue] = task.run
         del self._tasks[run_queue][task.entry.id]
+        self._bytes[run_queue] -= len(task.entry.body)
         if not self._tasks[run_queue]:
-            del self._tasks[run_queue]
+            del self._tasks[run_queue], self._bytes[run_queue]
 
 
 def _keys_of_tool_steps(task: Task[Any]) -> Iterator[str]:

@@ -24,6 +24,7 @@ from contracts.records import Attempted, Called, Embedded, Record, Returned, rec
 from workers.loop.admission import Admission
 from workers.loop.attempt import commit_of
 from workers.loop.committer import Committer
+from workers.loop.parts import bytes_of, parts
 from workers.loop.served_run import ServedRun
 from workers.loop.task import StepTask, Task
 from workers.loop.threads import TaskRunner
@@ -158,6 +159,10 @@ class StepScheduler:
 
     def _recorded(self) -> Iterator[Answer]:
         ended = (self._ended.popleft() for _ in range(len(self._ended)))
+        for part in parts(ended, lambda step: bytes_of(step.outcome, step.extra)):
+            yield from self._record(part)
+
+    def _record(self, ended: Sequence[StepTask]) -> Iterator[Answer]:
         groups = _by_run(step for step in ended if self._owns(step.turn))
         merged = {run: self._merged(steps) for run, steps in groups.items()}
         try:

@@ -137,7 +137,7 @@ class Bench:
     def expire(self, consumer):
         self.client.hset(self.keys.leases, consumer.name, 0)
 
-    def take(self, queue, by=None, most=100_000, in_hand=0, **options):
+    def take(self, queue, by=None, most=100_000, in_hand=(), **options):
         return (by or self.me).take([TakeRequest(self.uid, queue, most, in_hand)], **options)[0].entries
 
     def work_for(self, queue, entries):

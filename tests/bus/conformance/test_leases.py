@@ -18,8 +18,8 @@ def test_a_live_workers_entries_are_its_own(run):
 
 def test_a_worker_gets_its_entries_again_only_if_it_does_not_have_them_in_hand(run):
     taken = run.take("agent")
-    assert not run.take("agent", in_hand=len(taken))
-    assert run.take("agent", in_hand=0) == taken
+    assert not run.take("agent", in_hand=[entry.id for entry in taken])
+    assert run.take("agent", in_hand=()) == taken
 
 
 def test_entries_pass_on_when_a_lease_expires_and_count_the_deaths(run):

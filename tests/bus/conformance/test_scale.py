@@ -11,8 +11,9 @@ def crowd(size):
 
 
 @pytest.mark.slow
-def test_a_batch_may_have_more_values_than_lua_can_unpack(store):
+def test_a_batch_may_have_more_values_than_lua_can_unpack(store, monkeypatch):
     """Two values for each record or claim, so 4,100 agents pass the limit of 8,000."""
+    monkeypatch.setattr("bus.queue.consumer.PART_BYTES", 1 << 30)
     run = Bench(store, agents=crowd(4_100), max_ticks=1)
     while run.queued("agent"):  # So many are observed in parts, but they are all decided in one batch.
         run.serve("agent")
