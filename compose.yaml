@@ -1,7 +1,10 @@
-# Redis, standing workers of the pool `default`, and the inspector. See docs/reference/deployment.md.
+# Redis, SeaweedFS for sealed runs, standing workers of the pool `default`, and the inspector.
+# See docs/reference/deployment.md.
 #
 #   export HORTUS_REDIS_PASSWORD=$(openssl rand -hex 32) HORTUS_UI_TOKEN=$(openssl rand -hex 32)
+#   export HORTUS_STORE_SECRET=$(openssl rand -hex 32)
 #   docker compose up --detach --scale model=3
+#   export HORTUS_STORE_KEY_ID=hortus HORTUS_STORE_ENDPOINT=http://127.0.0.1:8333
 #   HORTUS_REDIS_URL=redis://:$HORTUS_REDIS_PASSWORD@127.0.0.1:6379 hortus play navigation --pool default
 name: hortus
 
@@ -16,13 +19,18 @@ x-service: &service
 x-environment: &environment
   HORTUS_REDIS_URL: redis://:${HORTUS_REDIS_PASSWORD:?make one with `openssl rand -hex 32`}@redis:6379
   HORTUS_DATA_DIR: /data
+  # Redis notes this for good. Set it to nothing for as long as a worker or a client of 0.1.0 uses that Redis.
+  HORTUS_STORE_URL: ${HORTUS_STORE_URL-s3://hortus?endpoint=http://seaweedfs:8333}
+  # These are not the AWS_ variables, which .env.model or .env.executor may need for another account.
+  HORTUS_STORE_KEY_ID: hortus
+  HORTUS_STORE_SECRET: &store-secret ${HORTUS_STORE_SECRET:?the key of the store of sealed runs. Make one with `openssl rand -hex 32`. If you are upgrading from 0.1.0, first read "Upgrade a Compose setup" in docs/guides/operations.md}
 
 x-hortus: &hortus
   <<: *service
   build:
     context: .
     args:
-      EXTRAS: ${HORTUS_EXTRAS:-litellm,mcp}
+      EXTRAS: s3,${HORTUS_EXTRAS:-litellm,mcp}
   user: hortus
   environment: *environment
   stop_grace_period: 150s # On SIGTERM a worker waits for its calls in flight, and a model has 120 s.
@@ -32,6 +40,8 @@ x-hortus: &hortus
     - ${HORTUS_CODE_DIR:-./examples}:${HORTUS_CODE_DIR:-/examples}:ro
   depends_on:
     redis:
+      condition: service_healthy
+    seaweedfs:
       condition: service_healthy
 
 x-health: &health
@@ -73,6 +83,41 @@ services:
       - redis-data:/data
     healthcheck:
       test: redis-cli -p 6379 ping | grep -q PONG # It answers LOADING until it has read its log.
+      interval: 2s
+      start_period: 5m
+
+  seaweedfs:
+    <<: *service
+    image: chrislusf/seaweedfs:4.18
+    user: seaweed
+    working_dir: /data
+    environment:
+      AWS_ACCESS_KEY_ID: hortus
+      AWS_SECRET_ACCESS_KEY: *store-secret
+    # Only the S3 gateway asks for a key, so the other parts listen inside the container alone.
+    entrypoint: [sh, -c]
+    command:
+      - |
+        until wget -q -O /dev/null http://127.0.0.1:8888/buckets/hortus/; do
+          sleep 1
+          echo s3.bucket.create -name hortus | weed shell -master=127.0.0.1:9333.19333 >/dev/null 2>&1
+        done &
+        exec weed server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 \
+          -master.port=9333 -master.port.grpc=19333 -master.peers=none -master.telemetry=false \
+          -volume.port=8080 -volume.port.grpc=18080 -volume.preStopSeconds=0 \
+          -volume.max=0 -master.volumeSizeLimitMB=256 \
+          -filer.port=8888 -filer.port.grpc=18888 \
+          -s3 -s3.ip.bind=0.0.0.0 -s3.port=8333 -s3.port.grpc=18333 -s3.port.iceberg=0
+    stop_grace_period: 1m
+    ports:
+      - 127.0.0.1:${HORTUS_S3_PORT:-8333}:8333
+    volumes:
+      - sealed-runs:/data
+    healthcheck:
+      test: >-
+        wget -q -O /dev/null http://127.0.0.1:8333/healthz &&
+        wget -q -O /dev/null http://127.0.0.1:8080/healthz &&
+        wget -q -O /dev/null http://127.0.0.1:8888/buckets/hortus/
       interval: 2s
       start_period: 5m
 
@@ -141,5 +186,6 @@ services:
 
 volumes:
   redis-data:
+  sealed-runs:
   worker-logs:
   ollama-models:

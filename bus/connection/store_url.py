@@ -2,12 +2,13 @@
 
 import secrets
 from contextlib import suppress
+from urllib.parse import parse_qsl
 
 from bus import keys
 from bus.connection import segment_files
 from bus.connection.segment_files import Folder, SegmentFiles
 from bus.connection.store import Store
-from contracts.errors import InvalidInput
+from contracts.errors import DatabaseError, InvalidInput
 
 
 def files_of(store: Store) -> SegmentFiles | None:
@@ -24,7 +25,7 @@ def note(store: Store, url: str) -> None:
         _try_out(segment_files.opened(url, folder))
         store.do(lambda client: client.setnx(keys.STORE_URL, f"{folder} {url}"))
     noted_url, _ = _noted(store) or (url, "")
-    if noted_url.rstrip("/") != url.rstrip("/"):
+    if _meaning(noted_url) != _meaning(url):
         raise InvalidInput(
             "other_store_url",
             f"This Redis seals its runs in {noted_url}. Leave out --store-url and HORTUS_STORE_URL, or give that one.",
@@ -36,11 +37,19 @@ def _noted(store: Store) -> tuple[str, str] | None:
     return (url, folder) if url else None
 
 
+def _meaning(url: str) -> tuple[str, set[tuple[str, str]]]:
+    place, _, query = url.partition("?")
+    return place.rstrip("/"), {(name, value.rstrip("/")) for name, value in parse_qsl(query)}
+
+
 def _try_out(files: SegmentFiles) -> None:
     """A URL with a slip in it must not be noted for good."""
     if isinstance(files, Folder):
         with suppress(OSError):  # The write says why.
             files.root.mkdir(parents=True)
-    files.put("trial/trial", b"trial")
-    files.get("trial/trial", 0, 5)
-    files.delete_run("trial")
+    try:
+        files.put("trial/trial", b"trial")
+        files.get("trial/trial", 0, 5)
+        files.delete_run("trial")
+    except DatabaseError as error:
+        raise InvalidInput("bad_store_url", str(error)) from None
