@@ -1,10 +1,8 @@
-# Redis, SeaweedFS for sealed runs, standing workers of the pool `default`, and the inspector.
-# See docs/reference/deployment.md.
+# Redis, standing workers of the pool `default`, and the inspector. The profile `seaweedfs` adds a store for
+# sealed runs. See docs/reference/deployment.md.
 #
 #   export HORTUS_REDIS_PASSWORD=$(openssl rand -hex 32) HORTUS_UI_TOKEN=$(openssl rand -hex 32)
-#   export HORTUS_STORE_SECRET=$(openssl rand -hex 32)
 #   docker compose up --detach --scale model=3
-#   export HORTUS_STORE_KEY_ID=hortus HORTUS_STORE_ENDPOINT=http://127.0.0.1:8333
 #   HORTUS_REDIS_URL=redis://:$HORTUS_REDIS_PASSWORD@127.0.0.1:6379 hortus play navigation --pool default
 name: hortus
 
@@ -19,11 +17,11 @@ x-service: &service
 x-environment: &environment
   HORTUS_REDIS_URL: redis://:${HORTUS_REDIS_PASSWORD:?make one with `openssl rand -hex 32`}@redis:6379
   HORTUS_DATA_DIR: /data
-  # Redis notes this for good. Set it to nothing for as long as a worker or a client of 0.1.0 uses that Redis.
-  HORTUS_STORE_URL: ${HORTUS_STORE_URL-s3://hortus?endpoint=http://seaweedfs:8333}
+  # Runs are sealed once a secret is set. Redis notes the URL for good, and 0.1.0 cannot read a sealed run.
+  HORTUS_STORE_URL: ${HORTUS_STORE_URL:-${HORTUS_STORE_SECRET:+s3://hortus?endpoint=http://seaweedfs:8333}}
   # These are not the AWS_ variables, which .env.model or .env.executor may need for another account.
-  HORTUS_STORE_KEY_ID: hortus
-  HORTUS_STORE_SECRET: &store-secret ${HORTUS_STORE_SECRET:?the key of the store of sealed runs. Make one with `openssl rand -hex 32`. If you are upgrading from 0.1.0, first read "Upgrade a Compose setup" in docs/guides/operations.md}
+  HORTUS_STORE_KEY_ID: ${HORTUS_STORE_KEY_ID:-${HORTUS_STORE_SECRET:+hortus}}
+  HORTUS_STORE_SECRET: &store-secret ${HORTUS_STORE_SECRET:-}
 
 x-hortus: &hortus
   <<: *service
@@ -43,6 +41,7 @@ x-hortus: &hortus
       condition: service_healthy
     seaweedfs:
       condition: service_healthy
+      required: false
 
 x-health: &health
   interval: 30s
@@ -88,6 +87,7 @@ services:
 
   seaweedfs:
     <<: *service
+    profiles: [seaweedfs]
     image: chrislusf/seaweedfs:4.18
     user: seaweed
     working_dir: /data
@@ -98,6 +98,10 @@ services:
     entrypoint: [sh, -c]
     command:
       - |
+        if [ -z "$$AWS_SECRET_ACCESS_KEY" ]; then
+          echo "Set HORTUS_STORE_SECRET, with a value from: openssl rand -hex 32" >&2
+          exit 2
+        fi
         until wget -q -O /dev/null http://127.0.0.1:8888/buckets/hortus/; do
           sleep 1
           echo s3.bucket.create -name hortus | weed shell -master=127.0.0.1:9333.19333 >/dev/null 2>&1

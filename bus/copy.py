@@ -7,7 +7,6 @@ So nobody sees half of a copy, and a copy whose writer died removes itself.
 import itertools
 import secrets
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import methodcaller
@@ -18,6 +17,7 @@ from msgspec.structs import replace as changed
 
 from bus import inputs, keys, runs, sealing
 from bus.commit_plan import RECORDS_PER_PAGE
+from bus.connection.segment_files import unless_away
 from bus.connection.store import Store
 from bus.connection.store_url import files_of
 from bus.storage import catalogue, evidence, headers, log
@@ -116,7 +116,7 @@ def write(
             unsealed += sum(len(part.blob) for part in batch if part.kind in ("evidence", "text"))
             if files and may_seal and unsealed >= sealing.DUE_BYTES:
                 unsealed = 0
-                with _unless_away():
+                with unless_away():
                     sealing.seal_copy(store, files, fields)
         before_naming()
         _fill(store, uid, token, [_Part("header", "", headers.flatten(fields), b"")])
@@ -126,19 +126,9 @@ def write(
             has_segments = store.do(methodcaller("exists", keys.of(uid).segments))
             store.do(methodcaller("unlink", *keys.of(uid)))
             if files and has_segments:
-                with _unless_away():
+                with unless_away():
                     files.delete_run(uid)
         raise
-
-
-@contextmanager
-def _unless_away() -> Iterator[None]:
-    """A copy goes on while the store of segments is away, as a run does."""
-    try:
-        yield
-    except DatabaseError as error:
-        if error.code != "segments_away":
-            raise
 
 
 def renamed(contents: Contents, uid: str) -> Contents:

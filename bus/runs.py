@@ -7,6 +7,7 @@ from typing import Literal
 from redis import ResponseError
 
 from bus import keys
+from bus.connection.segment_files import unless_away
 from bus.connection.store import Store
 from bus.connection.store_url import files_of
 from bus.queue import pools
@@ -89,10 +90,14 @@ def stop(store: Store, uid: str, status: Literal["paused", "cancelled"], reason:
 
 def remove(store: Store, name: str, uid: str) -> None:
     """The name goes last, so a removal that was cut short can be repeated."""
-    if (found := headers.read(store, uid)) and found.pool:
+    found, files = headers.read(store, uid), files_of(store)
+    if found and found.sealed and files:  # If their store is away, this leaves the run whole.
+        files.delete_run(uid)
+    if found and found.pool:
         pools.remove_run(store, uid, found.pool)
     store.do(lambda client: client.unlink(*keys.of(uid)))
     if catalogue.find(store, name) == uid:
-        if files := files_of(store):
-            files.delete_run(uid)
+        with unless_away():  # A sealer may have left a file just now, or when it was killed.
+            if files:
+                files.delete_run(uid)
         catalogue.remove(store, name, uid)

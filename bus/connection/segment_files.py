@@ -196,6 +196,16 @@ def opened(url: str, folder: str) -> SegmentFiles:
     )
 
 
+@contextmanager
+def unless_away() -> Iterator[None]:
+    """For what may be left undone while the store is away."""
+    try:
+        yield
+    except DatabaseError as error:
+        if error.code != "segments_away":
+            raise
+
+
 def _own_settings() -> dict[str, Any]:
     """What this process was told about the store. Its endpoint may differ, as it does inside a container."""
     endpoint = os.environ.get("HORTUS_STORE_ENDPOINT")

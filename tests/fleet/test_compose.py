@@ -49,7 +49,7 @@ def config(tmp_path_factory, heavy):
     plain = {
         name: value for name, value in os.environ.items() if not name.startswith(("HORTUS_", "COMPOSE_"))
     }
-    words = [*program, "--profile", "ollama", "config", "--format", "json"]
+    words = [*program, "--profile", "ollama", "--profile", "seaweedfs", "config", "--format", "json"]
     return lambda env: subprocess.run(words, cwd=folder, env=plain | env, capture_output=True, text=True)
 
 
@@ -105,28 +105,25 @@ def stack(config, project):
     remove_sockets(stack.ports.values())
 
 
-@pytest.mark.parametrize("missing", SECRETS)
+@pytest.mark.parametrize("missing", ["HORTUS_REDIS_PASSWORD", "HORTUS_UI_TOKEN"])
 def test_no_secret_has_a_default(config, missing):
     refused = config(SECRETS | {missing: ""})
     assert refused.returncode != 0
     assert missing in refused.stderr
 
 
-def test_a_user_who_upgrades_is_told_what_to_set_and_can_put_off_sealing(config):
-    refused = config({name: value for name, value in SECRETS.items() if name != "HORTUS_STORE_SECRET"})
-    assert "HORTUS_STORE_SECRET" in refused.stderr and "openssl rand" in refused.stderr
-    section, page = re.search(r'read "(.+)" in (\S+\.md)', refused.stderr).groups()
-    assert f"# {section}\n" in (ROOT / page).read_text()
-    services = services_of(config(SECRETS | {"HORTUS_STORE_URL": "", "HORTUS_EXTRAS": "train"}))
+def test_without_a_secret_nothing_is_sealed_and_the_store_does_not_start(config, project):
+    services = services_of(config(SECRETS | {"HORTUS_STORE_SECRET": "", "HORTUS_EXTRAS": "train"}))
     for name in ("inspector", *WORKERS):
-        assert services[name]["environment"]["HORTUS_STORE_URL"] == ""
+        assert not any(text for key, text in services[name]["environment"].items() if "STORE" in key)
         assert services[name]["build"]["args"]["EXTRAS"] == "s3,train"
+    assert "HORTUS_STORE_SECRET" in Stack(project, services).start("seaweedfs").wait(2).stderr
 
 
 def test_every_service_is_fit_to_deploy(config):
     services = services_of(config(SECRETS))
     assert services.keys() == {"redis", "seaweedfs", "inspector", "ollama", *WORKERS}
-    assert [name for name, service in services.items() if "profiles" in service] == ["ollama"]
+    assert {name for name, service in services.items() if "profiles" in service} == {"ollama", "seaweedfs"}
     for service in services.values():
         assert service["user"].split(":")[0] not in ("root", "0")
         assert service["restart"] == "unless-stopped"

@@ -109,7 +109,11 @@ def test_a_redis_of_the_users_keeps_everything_until_it_has_a_store(project, ser
     shutil.move(store, tmp_path / "away")
     assert "Sealing waits" in project.run(PLAY, "run=third").stderr
     assert "cannot be used" in project.run("events first", code=None).stderr
+    assert "cannot be used" in project.run("rm first", code=None).stderr
+    project.run("rm third")
     assert not store.exists()
+    shutil.move(tmp_path / "away", store)
+    assert project.json("events first") == events
 
 
 @pytest.mark.parametrize(
