@@ -25,11 +25,14 @@ def list_tools(server: Server) -> dict[str, ToolSchema]:
 
 
 async def _list(server: Server) -> dict[str, ToolSchema]:
-    found, cursor = {}, None
+    found: dict[str, ToolSchema] = {}
+    cursor, visited = None, set[tuple[str, int]]()
     async with connected(server) as client, asyncio.timeout(START_TIMEOUT_S):
         while True:
             page = await client.list_tools(cursor=cursor)
             for tool in page.tools:
                 found[tool.name] = ToolSchema(tool.name, tool.description or "", tool.input_schema)
-            if not (cursor := page.next_cursor):
+            # An empty cursor is a cursor. A server that means "no more" by it only repeats itself.
+            if (cursor := page.next_cursor) is None or (cursor, len(found)) in visited:
                 return found
+            visited.add((cursor, len(found)))
