@@ -3,6 +3,7 @@
 import faulthandler
 import gc
 import os
+import select
 import signal
 import sys
 import threading
@@ -19,6 +20,7 @@ from workers.loop.heartbeat import keep_alive
 from workers.loop.quarantine import CrashDump
 from workers.loop.threads import RunThreads
 from workers.loop.worker import Worker
+from workers.processes import is_suspended
 from workers.roles import handlers
 from workers.supervisor import CAPACITY
 from workers.telemetry.log_lines import LogWriter
@@ -26,12 +28,13 @@ from workers.telemetry.traces import traced
 from workers.usercode.isolation import PinnedLoader
 
 _PATIENCE_WHILE_DRAINING_S = 10
+_PARENT_LOOK_S = 0.5
 _exit = os._exit  # Without waiting for threads that users' code has left behind.
 
 
 def serve(role: str, pool: str, name: str | None = None, *imports: str) -> None:
     if name:
-        threading.Thread(target=_exit_with_parent, args=(os.dup(0),), daemon=True).start()
+        threading.Thread(target=_follow_parent, args=(os.dup(0),), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Code that asks for input gets an error, not a hang.
     faulthandler.enable()
     for module in imports:
@@ -93,8 +96,11 @@ def _listen(worker: Worker, role: str) -> None:
         notifications.listen(worker.consumer, role, worker.notify)
 
 
-def _exit_with_parent(pipe: int) -> None:
-    os.read(pipe, 1)
+def _follow_parent(pipe: int) -> None:
+    """Die with the command. If it is suspended, drain, so that nothing is spent. It replaces us when it goes on."""
+    while not select.select([pipe], [], [], _PARENT_LOOK_S)[0]:
+        if is_suspended(os.getppid()):
+            os.kill(os.getpid(), signal.SIGTERM)
     _exit(1)
 
 

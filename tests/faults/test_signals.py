@@ -1,11 +1,11 @@
-"""Ctrl-C and SIGTERM."""
+"""Ctrl-C, Ctrl-Z and SIGTERM."""
 
 import os
 import signal
 
 import pytest
 
-from tests.support.gardens import AGENTS
+from tests.support.gardens import AGENTS, HALFWAY
 from tests.support.waiting import wait_until
 
 
@@ -21,6 +21,18 @@ def test_a_signal_keeps_the_replies_in_flight(project, garden, policy, number):
     assert "Traceback" not in play.stderr
     assert project.worker_pids() == []
     garden.assert_ends_calmly(garden.resume())
+
+
+def test_the_workers_of_a_suspended_command_keep_their_replies_and_start_no_more(project, garden, policy):
+    play = garden.start_and_hold()
+    play.signal(signal.SIGSTOP)  # The kernel ignores Ctrl-Z's own signal where there is no shell.
+    wait_until(lambda: not project.worker_pids("agent"), "the idle workers have left")
+    policy.release()
+    wait_until(lambda: not project.worker_pids(), "all the workers have left")
+    assert len(policy.calls()) == AGENTS * (HALFWAY + 1)
+
+    play.signal(signal.SIGCONT)
+    garden.assert_ends_calmly(play)
 
 
 def test_a_second_ctrl_c_does_not_wait(project, garden):
