@@ -12,6 +12,7 @@ import stat
 import subprocess
 import sys
 import time
+import warnings
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -36,6 +37,7 @@ _SETTINGS = {
 }
 # A server whose disk is full exits. Deleting the ballast makes room to record the replies in hand.
 _BALLAST_BYTES = 2 << 20
+_BLOCK_BYTES = 1 << 16
 
 
 class EmbeddedServer:
@@ -108,6 +110,9 @@ class EmbeddedServer:
     def _start(self, lock: int) -> None:
         if self.is_disk_full():
             (self._home / "ballast").unlink(missing_ok=True)
+        for file in self._home.glob("appendonlydir/*.incr.aof"):
+            with suppress(OSError):  # The server meets the same error, and logs it.
+                _trim_zeros(file)
         settings = _SETTINGS | {"unixsocket": str(self.socket)}
         self._detach(
             [self._program, *(word for key in settings for word in (f"--{key}", settings[key]))], lock
@@ -152,10 +157,33 @@ class EmbeddedServer:
     def _failure(self) -> InvalidInput:
         log = self._home / "server.log"
         ending = "\n".join(log.read_text(errors="replace").splitlines()[-5:])
+        cause = "it must be 7.0 or later"
+        if "append only file" in ending:
+            cause = (
+                f"its data in {self._home / 'appendonlydir'} is damaged. Restore a backup, or copy that folder "
+                "and repair it as the log says, which loses all that was written after the damage"
+            )
         return InvalidInput(
-            "server_failed",
-            f"{self._program} does not start; it must be 7.0 or later. {log} ends:\n{ending}",
+            "server_failed", f"{self._program} does not start; {cause}. {log} ends:\n{ending}"
         )
+
+
+def _trim_zeros(path: Path) -> None:
+    """A power cut can leave zeros where a write never arrived. The server refuses those, but not a short file."""
+    with path.open("r+b") as file:
+        size = end = file.seek(0, os.SEEK_END)
+        while end:
+            start = file.seek(max(0, end - _BLOCK_BYTES))
+            end = start + len(file.read(end - start).rstrip(b"\0"))
+            if end > start:
+                break
+        if end < size:
+            file.truncate(end)
+            warnings.warn(
+                f"{path} ended in {size - end:,} zero bytes, as it may after a power cut. Hortus removed them. "
+                "Runs go on from the last write that reached the disk.",
+                stacklevel=1,
+            )
 
 
 def unwritable(data_dir: Path, error: OSError) -> InvalidInput:

@@ -99,3 +99,25 @@ def test_git_is_told_to_ignore_its_files(project):
     project.run(PLAY)
     project.spawn("git", "init").wait(0)
     assert project.spawn("git", "status", "--porcelain").wait(0).stdout == ""
+
+
+def append_to_its_file(project, ending):
+    project.run(PLAY, "run=a")
+    project.kill_everything()
+    (file,) = project.root.glob(".hortus/server/appendonlydir/*.incr.aof")
+    file.write_bytes(file.read_bytes() + ending)
+
+
+@pytest.mark.parametrize("half_written", [b"", b"*1\r\n$5\r\nMULTI\r\n*3\r\n$3\r\nSE"])
+def test_the_zeros_that_a_power_cut_leaves_in_its_file_are_removed(project, half_written):
+    append_to_its_file(project, half_written + bytes(100_000))
+    listed = project.run("runs --json")
+    assert names(listed.json) == ["a"]
+    assert "100,000 zero bytes" in listed.stderr
+
+
+def test_other_damage_to_its_file_is_named_and_not_blamed_on_its_version(project):
+    append_to_its_file(project, b"rubbish\r\n")
+    refusal = project.run("runs", code=2).stderr
+    assert "appendonlydir is damaged" in refusal
+    assert "7.0" not in refusal
