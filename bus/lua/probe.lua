@@ -18,5 +18,7 @@ for _, line in ipairs({
 }) do
   local words = {}
   for word in string.gmatch(line, "%S+") do words[#words + 1] = stand_ins[word] or word end
-  if not redis.acl_check_cmd(unpack(words)) then return "this user may not " .. words[1] end
+  local exists, is_allowed = pcall(redis.acl_check_cmd, unpack(words))
+  if not exists then return "it has no command " .. words[1] end
+  if not is_allowed then return "this user may not " .. words[1] end
 end

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from math import inf
 from typing import Any, Literal
 
 from msgspec.structs import replace
 
 from bus.commit_plan import Commit
-from bus.connection.persistence import wait_for_replicas
+from bus.connection.persistence import ReplicaCheck
 from bus.queue.consumer import Consumer
 from bus.storage import evidence, headers
 from contracts.holds import Hold, budget_hold
@@ -23,12 +24,21 @@ _REPLICA_RETRY_S = 0.5
 _FRESH_S = 0.1
 
 
+@dataclass
+class _ReplicaWait:
+    """It vouches for the intents that were recorded before it `began`."""
+
+    check: ReplicaCheck
+    began: float
+    retry_at: float = -inf
+    has_passed: bool = False
+
+
 class Admission:
     def __init__(self, consumer: Consumer, commit: Committer, clock: Callable[[], float]) -> None:
         self.is_draining = False
         self.throttles = defaultdict[RunQueue, Throttle](Throttle)
         self._consumer, self._commit, self._clock = consumer, commit, clock
-        self._lagging_until: dict[str, float] = {}
 
     def admit(self, task: Task[Any], *, just_taken: bool) -> Verdict:
         """A task that may start takes its place under the throttle. A spent budget holds the run."""
@@ -87,15 +97,18 @@ class Admission:
         return wait_s == 0
 
     def _is_replicated(self, task: Task[Any]) -> bool:
-        """Asking blocks the loop, so replicas that lag are left alone for a while."""
-        uid = task.run.uid
-        until = self._lagging_until.pop(uid, -inf)
-        if until <= self._clock():
-            if wait_for_replicas(self._consumer.store, uid):
-                return True
-            until = self._clock() + _REPLICA_RETRY_S
-        task.start_at = self._lagging_until[uid] = until
-        return False
+        """Asking blocks the loop, so a run's intents share a check, and replicas that lag are left alone a while."""
+        store, run, now = self._consumer.store, task.run, self._clock()
+        if not store.may_have_replicas:
+            return True
+        wait: _ReplicaWait | None = run.cache.get(_ReplicaWait)
+        if wait is None or (wait.has_passed and wait.began < task.recorded_at):
+            wait = run.cache[_ReplicaWait] = _ReplicaWait(ReplicaCheck(store, run.uid), began=now)
+        if not wait.has_passed and wait.retry_at <= now:
+            wait.has_passed = wait.check.passes()
+            wait.retry_at = now if wait.has_passed else self._clock() + _REPLICA_RETRY_S
+        task.start_at = wait.retry_at
+        return wait.has_passed and wait.began >= task.recorded_at
 
     def _is_still_ours(self, task: Task[Any]) -> bool:
         run = task.run

@@ -163,7 +163,7 @@ class Scheduler:
             for record in (*receipt.recorded, *receipt.repeated) if to_retry else ():
                 if isinstance(record, Attempted) and (again := to_retry.pop(record.key, None)):
                     again.attempts.append(record)
-                    again.has_slot = False
+                    again.has_slot, again.recorded_at = False, self._clock()
                     self._waiting.append(again)
                     retried.add(again)
             for task in group:

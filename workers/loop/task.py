@@ -54,6 +54,7 @@ class Task(Generic[Asked]):
     tool_records: dict[str, Record] = field(default_factory=dict)
 
     start_at: float = -inf  # The next attempt waits at least until then.
+    recorded_at: float = -inf  # When this worker last committed an attempt.
     has_slot: bool = False  # Whether the next attempt has booked its place under the rate limit.
     failures: FailureStreak = field(default_factory=FailureStreak)
     timed_since: float | None = None  # It is set only while an attempt runs.
