@@ -49,6 +49,7 @@ class Commit:
     repeats: records that are stored already, and are only sent again.
     derived: by the key of one of the `messages`, records that follow from it. Only if that message is new are they
         recorded with it, and sent in its place.
+    intents: by the key of an intent among the `messages`, the hold to make if the run ends before its result.
     fields: new values for the run's header.
     stands_on: a position that must still be on the log. With one, the commit is never retried in part.
     released: the subjects of holds to remove.
@@ -73,6 +74,7 @@ class Commit:
     kept: list[Entry] = field(default_factory=list)
     parked: list[Parked] = field(default_factory=list)
     steps_only: bool = False
+    intents: dict[str, Hold] = field(default_factory=dict)
 
     def add(self, other: "Commit") -> None:
         """Take on all that `other` wants, but for its messages and its entries."""
@@ -82,6 +84,7 @@ class Commit:
         self.fields |= other.fields
         self.released += other.released
         self.parked += other.parked
+        self.intents |= other.intents
 
     def answering(self, queue: Queue, entries: Sequence[Entry]) -> Self:
         self.queue, self.entries = queue, entries
@@ -139,6 +142,7 @@ class CommitPlan(msgspec.Struct, kw_only=True):
     turns: list[tuple[str, bool]] = msgspec.field(default_factory=list)
     awaits: list[tuple[str, list[str]]] = msgspec.field(default_factory=list)
     timers: list[tuple[str, int]] = msgspec.field(default_factory=list)
+    intents: list[tuple[str, str]] = msgspec.field(default_factory=list)
     has_step_news: bool = False
     started_at: str | msgspec.UnsetType = msgspec.UNSET
     pause_reason: str | msgspec.UnsetType = msgspec.UNSET
@@ -160,6 +164,9 @@ class CommitPlan(msgspec.Struct, kw_only=True):
         self.released = [
             *work.released,
             *(record.turn.request_id for record in fresh if type(record) is Returned),
+        ]
+        self.intents = [
+            (it.subject, encode(it).decode()) for key, it in work.intents.items() if key in by_key
         ]
         self._fill_turns(work)
         texts = {evidence.text_key(text): text for text in set(work.texts)}

@@ -25,6 +25,7 @@ class RunKeys(NamedTuple):
     claims: str
     strikes: str
     timers: str
+    intents: str
     agent: str
     model: str
     executor: str

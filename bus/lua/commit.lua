@@ -81,6 +81,7 @@ if plan.spent then
 end
 
 in_parts("HDEL", { holds }, plan.released)
+in_parts("HDEL", { intents }, plan.released)
 for _, hold in ipairs(plan.holds) do
   local subject, moot_records, blob = hold[1], hold[2], next_blob()
   local is_moot = ended[status] -- A result or a person's answer may have come since its writer looked.
@@ -91,6 +92,7 @@ end
 if plan.started_at then redis.call("HSETNX", run, "started_at", plan.started_at) end
 if ended[status] then return { "ok" } end -- Late work is kept as evidence, and leads to nothing.
 
+for _, intent in ipairs(plan.intents) do redis.call("HSET", intents, intent[1], intent[2]) end
 in_parts("HSET", { run }, plan.fields)
 if #plan.entries > 0 then
   in_parts("XACK", { queues[plan.queue], roles[plan.queue] }, plan.entries)

@@ -92,10 +92,21 @@ local function write_even_if_full()
   redis.call("HDEL", run, "")
 end
 
+-- Nobody will look for these calls' results again, so each is in doubt until its result comes.
+local function hold_open_intents()
+  local open = redis.call("HGETALL", intents)
+  for index = 1, #open, 2 do
+    local has_result = redis.call("HEXISTS", records, "tool:" .. open[index]) == 1 -- From a worker of 0.1.0.
+    if not has_result then redis.call("HSETNX", holds, open[index], open[index + 1]) end
+  end
+  redis.call("DEL", intents)
+end
+
 -- Makes one of the changes in contracts/status.py. Returns the new status, or nil if the change is not allowed.
 local function change_status(change, pause_reason)
   local status = status_after[change .. " " .. (redis.call("HGET", run, "status") or "")]
   if status then redis.call("HSET", run, "status", status, "pause_reason", pause_reason or "") end
+  if ended[status] then hold_open_intents() end
   return status
 end
 

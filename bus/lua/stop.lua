@@ -8,8 +8,13 @@ write_even_if_full()
 if wanted == "paused" then
   pause(reason)
 else
+  local open = redis.call("HGETALL", holds)
+  for index = 1, #open, 2 do -- Only a call that may have taken effect still needs a person.
+    local is_readable, hold = pcall(cjson.decode, open[index + 1])
+    local stays = is_readable and hold.kind == "in_doubt" and type(hold.tool) == "string"
+    if not stays then redis.call("HDEL", holds, open[index]) end
+  end
   change_status(wanted)
-  redis.call("DEL", holds)
   drop_work()
 end
 return wanted

@@ -22,6 +22,7 @@ from contracts.records import (
     Returned,
     record_key,
 )
+from contracts.status import ENDED
 from hortus.analysis.steps import Attempt, TurnStep, attempts_of, is_own_try, steps_of
 from hortus.analysis.tables import policy_label
 from workers.engine.observe import completed
@@ -79,7 +80,7 @@ def trace(store: Store, run: Header, any_id: str) -> Trace:
         decision=decision,
         tool_call=called.call if isinstance(called, Called) and called.route != "pass" else None,
         tool_attempts=attempts_of(tool_tries, texts),
-        tool_result=answered.result if isinstance(answered, Answered) else None,
+        tool_result=answered.result if isinstance(answered, Answered) else _after_the_end(run, returned),
         events=[
             event.published(run.uid, at) for at, event in log.events(store, run.uid, after=after, until=until)
         ],
@@ -93,6 +94,15 @@ def no_such_request(any_id: str) -> InvalidInput:
         "unknown_request",
         f"No decision or input has the id {any_id}. Take an agent's request_id from `hortus events RUN`.",
     )
+
+
+def _after_the_end(run: Header, returned: Record | None) -> ToolResult | None:
+    """A tool's result that came too late for the log."""
+    if run.status not in ENDED or not isinstance(returned, Returned):
+        return None
+    turn = returned.turn
+    how = {name: getattr(returned, name) for name in ("status", "code", "detail", "value")}
+    return ToolResult(request_id=turn.request_id, actor_id=turn.actor_id, tick=turn.tick, **how)
 
 
 def _tool_steps(store: Store, uid: str, attempts: list[Attempted]) -> Iterator[Record]:

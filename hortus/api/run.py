@@ -211,7 +211,7 @@ class Run:
         self._handle.pause()
 
     def cancel(self) -> None:
-        """End the run for good. Its log and evidence stay."""
+        """End the run for good. Its log and evidence stay. `waiting` lists `once` calls with no result yet."""
         self._handle.cancel()
 
     def answer(self, hold_id: str, decision: Decision) -> None:

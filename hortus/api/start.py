@@ -139,6 +139,9 @@ def _run(
     for hold in now.waiting if now.status == "paused" else ():
         advice = remedy(hold.kind, lambda change: f"run.resume({_ARGUMENTS.get(change, '')})")
         watcher.warn(f"{name} is paused. {hold.message}\n{hold.traceback}{advice}")
+    for hold in now.waiting if now.status in ENDED else ():
+        if hold.kind == "in_doubt":
+            watcher.warn(f"{name} is {now.status}. {hold.message} See run.waiting.")
     return Run(handle)
 
 

@@ -40,8 +40,7 @@ def print_report(run: Handle, summary: Summary, own: Report | None, *, as_json: 
         counts = f"{counted(summary.ticks, 'tick')}, {counted(summary.decisions, 'decision')}, {summary.seconds:.2f} s"
         counts += spending(summary.tokens, summary.cost_usd)
         say(f"{summary.run} {state}: {counts}\ndigest {summary.digest}")
-    for hold in summary.waiting:
-        say(f"\n{hold_text(hold)}", err=True)
+    print_holds(summary)
     if summary.failure:
         say(f"Error: {summary.failure}", err=True)
     if summary.status == "paused":
@@ -53,6 +52,11 @@ def print_report(run: Handle, summary: Summary, own: Report | None, *, as_json: 
         click.echo("\nTry next:")
         for words, purpose in steps:
             say(f"  {command_line(*words)}  # {purpose}")
+
+
+def print_holds(summary: Summary) -> None:
+    for hold in summary.waiting:
+        say(f"\n{hold_text(hold)}", err=True)
 
 
 def status_text(summary: Summary) -> str:

@@ -1,7 +1,8 @@
 """The executor's handler for outside tools. What it does next follows from the call's recorded attempts alone.
 
 A `once` tool runs only after this worker has recorded its intent to run it. A worker that finds another's
-intent and no result cannot know whether the tool ran, so it holds the call as in doubt.
+intent and no result cannot know whether the tool ran, so it holds the call as in doubt. Each intent also
+leaves a hold in the store, which the end of the run brings out if the call has no result by then.
 """
 
 import asyncio
@@ -27,6 +28,7 @@ from contracts.errors import (
 )
 from contracts.holds import Hold, HoldKind, call_hold_id
 from contracts.records import APPROVED, RETRY, STARTED, Attempted, Called, Returned
+from contracts.status import ENDED
 from contracts.tools import FunctionTool, Terms, ToolContext, as_tool
 from workers.loop.task import Task
 from workers.redaction import stored_text, without_secrets
@@ -93,7 +95,7 @@ def _what_comes_first(task: Task[Called], terms: Terms) -> Commit | None:
         message = f"{name} {cause} in mid-call, and may have taken effect."
         return _held(task, "in_doubt", fault("in_doubt", message))
     if terms.effect == "once":
-        return Commit([task.attempt(STARTED, None)])
+        return _intent(task)
     if len(failures) >= MOST_TRIES:
         message = f"{name} {cause} on the last of {MOST_TRIES} tries."
         return _held(task, "dead_letter", fault(str(failures[0]), message))
@@ -105,10 +107,24 @@ def _counts(attempt: Attempted) -> bool:
     return attempt.verdict != RETRY and attempt.code != _UNREACHABLE
 
 
+def _intent(task: Task[Called]) -> Commit:
+    intent = task.attempt(STARTED, None)
+    message = (
+        f"{task.message.call.action} was in mid-call when the run ended, and may have taken effect. "
+        "If its result still comes, this hold goes away."
+    )
+    hold = _hold(task, "in_doubt", CutOff("in_doubt", message), next_attempt=intent.number + 1)
+    return Commit([intent], intents={intent.key: hold})
+
+
 def _held(task: Task[Called], kind: HoldKind, error: HortusError) -> Commit:
+    return Commit(holds=[_hold(task, kind, error, next_attempt=len(task.attempts) + 1)])
+
+
+def _hold(task: Task[Called], kind: HoldKind, error: HortusError, *, next_attempt: int) -> Hold:
     call = task.message.call
-    hold = Hold(
-        id=call_hold_id(call.request_id, len(task.attempts) + 1),
+    return Hold(
+        id=call_hold_id(call.request_id, next_attempt),
         kind=kind,
         error_class=error.error_class,
         code=error.code,
@@ -118,7 +134,6 @@ def _held(task: Task[Called], kind: HoldKind, error: HortusError) -> Commit:
         tool=call.action,
         arguments=call.arguments,
     )
-    return Commit(holds=[hold])
 
 
 async def _wait_for_turn(task: Task[Called], function: Callable[[], Any], terms: Terms) -> Future[Any]:
@@ -129,6 +144,8 @@ async def _wait_for_turn(task: Task[Called], function: Callable[[], Any], terms:
 
     def job() -> Any:
         loop.call_soon_threadsafe(began.set)
+        if task.run.header.status in ENDED:
+            raise Unreachable(_UNREACHABLE, "The run ended before this call's turn came.")
         return function()
 
     outcome = thread.submit(job)

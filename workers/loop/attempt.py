@@ -6,7 +6,7 @@ from math import inf
 from typing import Any
 
 from bus.commit_plan import Commit
-from contracts.errors import ModelTimeout
+from contracts.errors import ModelTimeout, Unreachable
 from contracts.records import STARTED, Attempted
 from workers.loop.backoff import Throttle
 from workers.loop.failures import RETRIED, classified, failed
@@ -49,6 +49,8 @@ def commit_of(task: Task[Any], throttle: Throttle, *, now: float, jitter: Callab
         return outcome or Commit()
     error = classified(outcome)
     work = Commit([task.attempt(error.error_class, str(error.code), str(error))])
+    if isinstance(outcome, Unreachable) and task.has_intent:  # It was never sent, so nothing is in doubt.
+        work.released.append(task.message.turn.request_id)
     if isinstance(outcome, RETRIED):
         throttle.note_failure(outcome, began=task.began, now=now)
         outage_s = task.run.header.limits.outage_s

@@ -9,6 +9,7 @@ from bus.queue import pools
 from bus.queue.consumer import Consumer, Delivery, Entry, TakeRequest
 from bus.queue.notifications import Notification
 from bus.storage import headers
+from bus.storage.headers import Header
 from contracts.records import Queue
 from contracts.routes import TASK_RESULTS
 from contracts.status import ENDED
@@ -93,11 +94,8 @@ class Reader:
         ]
 
     def abandon_ended(self) -> None:
-        """Tasks of a run that was cancelled or removed are not worth waiting for."""
         for uid in filter(self._tasks.has, list(self.served)):
-            header = headers.read(self._consumer.store, uid)
-            if header is None or header.status in ENDED:
-                self._tasks.abandon(uid)
+            self._abandon_if_ended(uid, headers.read(self._consumer.store, uid))
 
     def leave(self, uid: str) -> None:
         """Give up the lease and the caches, unless a task is still in flight."""
@@ -105,6 +103,15 @@ class Reader:
             del self.served[uid], self._last_used[uid]
             self._tasks.abandon(uid)
             self._consumer.release(uid)
+
+    def _abandon_if_ended(self, uid: str, header: Header | None) -> None:
+        """Most tasks of a run that has ended or was removed are not worth waiting for."""
+        if header is None:
+            self._tasks.abandon(uid)
+        elif header.status in ENDED:
+            if run := self.served.get(uid):
+                run.header = header
+            self._tasks.wind_down(uid)
 
     def _room(self) -> int:
         return max(0, self._consumer.max_tasks - len(self._tasks))
@@ -154,8 +161,7 @@ class Reader:
                 self._last_used[uid], in_hand = self._clock(), self._tasks.entry_ids(*run_queue)
                 return Batch(run, queue, [entry for entry in entries if entry.id not in in_hand])
         if not pools.is_needed(header, self._consumer.pool):
-            if header is None or header.status in ENDED:
-                self._tasks.abandon(uid)
+            self._abandon_if_ended(uid, header)
             self.leave(uid)
             pools.remove_run_if_idle(self._consumer.store, uid, self._consumer.pool)
         return None

@@ -20,6 +20,7 @@ from bus.storage import evidence, headers
 from contracts import ids
 from contracts.records import Attempted, Called, Decided, Queue, Record, Returned, record_key
 from contracts.routes import TASK_RESULTS
+from contracts.status import ENDED
 from workers.engine.calls import call_for
 from workers.loop.admission import Admission
 from workers.loop.attempt import attempt, commit_of
@@ -116,6 +117,16 @@ class Scheduler:
         freed, self._freed = self._freed, {}
         return [(run, queue) for (_, queue), run in freed.items()]
 
+    def wind_down(self, uid: str) -> None:
+        """The run has ended. Only its `once` calls go on, since to stop one would leave it half done."""
+        tasks = [task for queue in TASK_RESULTS for task in self._tasks.get((uid, queue), {}).values()]
+        if not any(task.has_intent for task in tasks):
+            self.abandon(uid)
+            return
+        for task in tasks:
+            if not task.has_intent:
+                self._drop(task)
+
     def abandon(self, uid: str) -> None:
         for queue in TASK_RESULTS:
             self._tasks.pop((uid, queue), None)
@@ -131,6 +142,10 @@ class Scheduler:
             if verdict == "wait":
                 self._waiting.append(task)
             elif verdict == "drop":
+                if (
+                    task.has_intent and task.run.header.status in ENDED
+                ):  # It will never start, so is not in doubt.
+                    self._commit(task.run, Commit(released=[task.message.turn.request_id]))
                 self._drop(task)
             else:
                 jobs[task.run.uid].append(partial(self._attempt, task))

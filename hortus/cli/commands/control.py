@@ -60,12 +60,14 @@ def pause(run: str, as_json: bool, **where: Any) -> None:
 @click.argument("run")
 @store_options
 def cancel(run: str, as_json: bool, **where: Any) -> None:
-    """End a run for good. Its log and evidence stay."""
+    """End a run for good. Its log and evidence stay, and `once` calls that have no result yet are listed."""
     from hortus.api import start
+    from hortus.console.report import print_holds
 
     handle = start.open(run, **where)
     handle.cancel()
-    _print_status(handle.summary(), as_json=as_json)
+    _print_status(summary := handle.summary(), as_json=as_json)
+    print_holds(summary)
 
 
 def _print_status(summary: "Summary", *, as_json: bool) -> None:
