@@ -19,6 +19,7 @@ from contracts.errors import DatabaseError, HortusError
 from workers.loop.heartbeat import keep_alive
 from workers.loop.quarantine import CrashDump
 from workers.loop.threads import RunThreads
+from workers.loop.watchdog import Watchdog
 from workers.loop.worker import Worker
 from workers.processes import is_suspended
 from workers.roles import handlers
@@ -29,6 +30,7 @@ from workers.usercode.isolation import PinnedLoader
 
 _PATIENCE_WHILE_DRAINING_S = 10
 _PARENT_LOOK_S = 0.5
+_ROLES_THAT_CALL_WORLDS = ("agent", "executor")
 _exit = os._exit  # Without waiting for threads that users' code has left behind.
 
 
@@ -44,6 +46,9 @@ def serve(role: str, pool: str, name: str | None = None, *imports: str) -> None:
     store.patience_s = inf
     store.keep_one_connection()
     member = Member.this_process(role, pool, name)
+    watchdog = Watchdog()
+    if role in _ROLES_THAT_CALL_WORLDS:
+        watchdog.start(member.name, pool)
     with traced(LogWriter(location.data_dir, role).write, store, role) as report:
         worker = Worker(
             Consumer(store, member.name, pool, max_tasks=int(os.environ.get(CAPACITY) or MAX_TASKS)),
@@ -52,6 +57,7 @@ def serve(role: str, pool: str, name: str | None = None, *imports: str) -> None:
             runner=RunThreads(),
             report=report,
             crash_dump=CrashDump(location.data_dir),
+            watchdog=watchdog,
         )
         _work(worker, member)
 

@@ -79,10 +79,9 @@ def unreadable(uid: str, queue: Queue, entry: Entry, error: InvalidInput) -> Hol
     return dead_letter(uid, queue, entry, error, stops_run=error.code == "schema_too_new")
 
 
-def blocked(run: Header, request_id: str, timeout_s: float, stack: Iterable[FrameSummary]) -> Hold:
+def blocked(run: Header, request_id: str | None, problem: str, stack: Iterable[FrameSummary]) -> Hold:
     frames = [frame for frame in stack if not is_runtime(frame.filename)]
     places = [f"{frame.filename}, line {frame.lineno}: " for frame in frames if is_users(frame.filename)]
-    problem = f"An async function blocked its thread for more than {timeout_s:g} s."
     error, users = (
         InternalBug("call_blocked", "".join([*places[-1:], problem])),
         traceback.format_list(frames),

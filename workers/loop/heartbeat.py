@@ -21,13 +21,14 @@ def keep_alive(worker: Worker, member: Member) -> None:
             members.beat(worker.consumer.store, member)
             worker.consumer.renew(list(worker.reader.served))
 
-    def reset_watchdog() -> None:
+    def put_off_exit() -> None:
         # Code that never lets go of the interpreter stops this thread too, and then the process ends.
+        # If that code is a world's, the watchdog has held its run before then.
         limits = [run.header.limits for run in list(worker.reader.served.values())]
-        longest_s = max((max(each.call_timeout_s, each.world_timeout_s) for each in limits), default=3600)
+        longest_s = max((max(each.call_timeout_s, 2 * each.world_timeout_s) for each in limits), default=3600)
         faulthandler.dump_traceback_later(longest_s + _GRACE_S, exit=True)
 
-    for action in (renew, reset_watchdog):
+    for action in (renew, put_off_exit):
         threading.Thread(target=_repeat, args=(action,), daemon=True).start()
 
 

@@ -221,7 +221,8 @@ class Scheduler:
                 timeout_s, taken_s = run.header.limits.call_timeout_s, silences[run.uid]
             if taken_s > timeout_s + _GRACE_S and self._owns(task):
                 stack = self._runner.stack(run.uid)
-                hold = blocked(run.header, task.message.turn.request_id, timeout_s, stack)
+                problem = f"An async function blocked its thread for more than {timeout_s:g} s."
+                hold = blocked(run.header, task.message.turn.request_id, problem, stack)
                 self._commit(run, Commit(holds=[hold]).answering(task.queue, [task.entry]))
                 self._drop(task)
                 self.abandon(run.uid)

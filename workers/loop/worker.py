@@ -30,6 +30,7 @@ from workers.loop.scheduler import Scheduler
 from workers.loop.served_run import ServedRun
 from workers.loop.task import Handler, RunQueue
 from workers.loop.threads import TaskRunner
+from workers.loop.watchdog import Watchdog
 from workers.usercode.deadline import Overdue, deadline
 from workers.usercode.loader import Loader
 
@@ -48,11 +49,13 @@ class Worker:
         runner: TaskRunner,
         report: Report = lambda *_: None,
         crash_dump: quarantine.CrashDump | None = None,
+        watchdog: Watchdog | None = None,
         clock: Callable[[], float] = time.monotonic,
         jitter: Callable[[], float] = random.random,
     ) -> None:
         self.consumer = consumer
         self._handlers, self._clock, self._crash_dump = handlers, clock, crash_dump
+        self._watchdog = watchdog or Watchdog()
         self._wakeups = SimpleQueue[None]()
         self._commit = Committer(consumer.store, report)
         self.tasks = Scheduler(
@@ -177,7 +180,8 @@ class Worker:
                 run.spec  # noqa: B018 (read here, so that the run's thread needs no connection)
                 self.tasks.add(run, queue, [(entry, messages[0]) for entry, messages in decoded])
                 return None
-            with deadline(run.header.limits.world_timeout_s):
+            timeout_s = run.header.limits.world_timeout_s
+            with self._watchdog.watching(run.uid, timeout_s) as on_progress, deadline(timeout_s, on_progress):
                 work = self._handlers[queue].handle(
                     run, [each for _, messages in decoded for each in messages]
                 )
