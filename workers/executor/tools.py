@@ -95,7 +95,8 @@ def _what_comes_first(task: Task[Called], terms: Terms) -> Commit | None:
         message = f"{name} {cause} in mid-call, and may have taken effect."
         return _held(task, "in_doubt", fault("in_doubt", message))
     if terms.effect == "once":
-        return _intent(task)
+        message = f"{name} had not returned when the run ended, and may have taken effect."
+        return _intent(task, if_the_run_ends=fault("in_doubt", message))
     if len(failures) >= MOST_TRIES:
         message = f"{name} {cause} on the last of {MOST_TRIES} tries."
         return _held(task, "dead_letter", fault(str(failures[0]), message))
@@ -107,13 +108,9 @@ def _counts(attempt: Attempted) -> bool:
     return attempt.verdict != RETRY and attempt.code != _UNREACHABLE
 
 
-def _intent(task: Task[Called]) -> Commit:
+def _intent(task: Task[Called], *, if_the_run_ends: HortusError) -> Commit:
     intent = task.attempt(STARTED, None)
-    message = (
-        f"{task.message.call.action} was in mid-call when the run ended, and may have taken effect. "
-        "If its result still comes, this hold goes away."
-    )
-    hold = _hold(task, "in_doubt", CutOff("in_doubt", message), next_attempt=intent.number + 1)
+    hold = _hold(task, "in_doubt", if_the_run_ends, next_attempt=intent.number + 1)
     return Commit([intent], intents={intent.key: hold})
 
 

@@ -44,7 +44,7 @@ def deadline(seconds: float, on_progress: Callable[[], None] = lambda: None) -> 
         elif overdue:
             hooks = hooks or (sys.gettrace(), sys.getprofile())
             _raise_at_every_line(overdue, frame, guarded)
-            raise overdue
+            raise overdue.with_traceback(None)
         elif call and looks >= _LOOKS:
             name = call.f_code.co_qualname
             overdue = Overdue(f"{name} took more than {seconds:g} s, the limit `world_timeout_s`.")

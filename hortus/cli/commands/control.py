@@ -6,7 +6,7 @@ import click
 
 from contracts.errors import InvalidInput
 from hortus.cli.options import resume_options, serving_options, store_options, stored_code_option, where_of
-from hortus.console.output import command_line, print_result
+from hortus.console.output import command_line, print_result, say
 from hortus.text import counted
 
 if TYPE_CHECKING:
@@ -68,6 +68,8 @@ def cancel(run: str, as_json: bool, **where: Any) -> None:
     handle.cancel()
     _print_status(summary := handle.summary(), as_json=as_json)
     print_holds(summary)
+    if summary.waiting:
+        say("\nA call that is still running may finish, and its hold then goes away.", err=True)
 
 
 def _print_status(summary: "Summary", *, as_json: bool) -> None:
