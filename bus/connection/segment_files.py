@@ -100,9 +100,8 @@ class Bucket:
         self._url = url
         self._options: dict[str, Any] = options | _own_settings()
         endpoint, rival = self._options.get("endpoint"), os.environ.get("AWS_ENDPOINT_URL_S3")
-        if (
-            endpoint and rival and rival.rstrip("/") != endpoint.rstrip("/")
-        ):  # obstore would obey the variable.
+        # obstore would obey the variable.
+        if endpoint and rival and rival.rstrip("/") != endpoint.rstrip("/"):
             raise InvalidInput(
                 "bad_store_url",
                 f"{url} is at {endpoint}, but AWS_ENDPOINT_URL_S3 names another place. Unset it.",

@@ -20,6 +20,7 @@ from bus.storage import evidence, headers
 from contracts import ids
 from contracts.records import Attempted, Called, Decided, Queue, Record, Returned, record_key
 from contracts.routes import TASK_RESULTS
+from contracts.status import ENDED
 from workers.engine.calls import call_for
 from workers.loop.admission import Admission
 from workers.loop.attempt import attempt, commit_of
@@ -123,6 +124,16 @@ class Scheduler:
         freed, self._freed = self._freed, {}
         return [(run, queue) for (_, queue), run in freed.items()]
 
+    def wind_down(self, uid: str) -> None:
+        """The run has ended. Only its `once` calls go on, since to stop one would leave it half done."""
+        tasks = [task for queue in TASK_RESULTS for task in self._tasks.get((uid, queue), {}).values()]
+        if not any(task.has_intent for task in tasks):
+            self.abandon(uid)
+            return
+        for task in tasks:
+            if not task.has_intent:
+                self._drop(task)
+
     def abandon(self, uid: str) -> None:
         for queue in TASK_RESULTS:
             self._tasks.pop((uid, queue), None)
@@ -139,6 +150,9 @@ class Scheduler:
             if verdict == "wait":
                 self._waiting.append(task)
             elif verdict == "drop":
+                # A call that will never start is not in doubt.
+                if task.has_intent and task.run.header.status in ENDED:
+                    self._commit(task.run, Commit(released=[task.message.turn.request_id]))
                 self._drop(task)
             else:
                 jobs[task.run.uid].append(partial(self._attempt, task))
@@ -171,7 +185,7 @@ class Scheduler:
             for record in (*receipt.recorded, *receipt.repeated) if to_retry else ():
                 if isinstance(record, Attempted) and (again := to_retry.pop(record.key, None)):
                     again.attempts.append(record)
-                    again.has_slot = False
+                    again.has_slot, again.recorded_at = False, self._clock()
                     self._waiting.append(again)
                     retried.add(again)
             for task in group:
@@ -214,7 +228,8 @@ class Scheduler:
                 timeout_s, taken_s = run.header.limits.call_timeout_s, silences[run.uid]
             if taken_s > timeout_s + _GRACE_S and self._owns(task):
                 stack = self._runner.stack(run.uid)
-                hold = blocked(run.header, task.message.turn.request_id, timeout_s, stack)
+                problem = f"An async function blocked its thread for more than {timeout_s:g} s."
+                hold = blocked(run.header, task.message.turn.request_id, problem, stack)
                 self._commit(run, Commit(holds=[hold]).answering(task.queue, [task.entry]))
                 self._drop(task)
                 self.abandon(run.uid)

@@ -6,7 +6,7 @@ import click
 
 from contracts.errors import InvalidInput
 from hortus.cli.options import resume_options, serving_options, store_options, stored_code_option, where_of
-from hortus.console.output import command_line, print_result
+from hortus.console.output import command_line, print_result, say
 from hortus.text import counted
 
 if TYPE_CHECKING:
@@ -60,12 +60,16 @@ def pause(run: str, as_json: bool, **where: Any) -> None:
 @click.argument("run")
 @store_options
 def cancel(run: str, as_json: bool, **where: Any) -> None:
-    """End a run for good. Its log and evidence stay."""
+    """End a run for good. Its log and evidence stay, and `once` calls that have no result yet are listed."""
     from hortus.api import start
+    from hortus.console.report import print_holds
 
     handle = start.open(run, **where)
     handle.cancel()
-    _print_status(handle.summary(), as_json=as_json)
+    _print_status(summary := handle.summary(), as_json=as_json)
+    print_holds(summary)
+    if summary.waiting:
+        say("\nA call that is still running may finish, and its hold then goes away.", err=True)
 
 
 def _print_status(summary: "Summary", *, as_json: bool) -> None:
