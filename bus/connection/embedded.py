@@ -11,6 +11,7 @@ import socket
 import stat
 import subprocess
 import sys
+import threading
 import time
 import warnings
 import weakref
@@ -168,6 +169,21 @@ class EmbeddedServer:
         return InvalidInput(
             "server_failed", f"{self._program} does not start; {cause}. {log} ends:\n{ending}"
         )
+
+
+def data_dir_of(given: str | os.PathLike[str] | None) -> Path:
+    return Path(given or os.environ.get("HORTUS_DATA_DIR") or ".hortus").expanduser().resolve()
+
+
+def start_early(data_dir: Path) -> None:
+    """Have the server load its data while this process imports its modules. A later connection reports any error."""
+
+    def start() -> None:
+        with suppress(InvalidInput):
+            EmbeddedServer(data_dir).ensure_running()
+
+    if EmbeddedServer.exists(data_dir):
+        threading.Thread(target=start).start()
 
 
 def _trim_zeros(path: Path) -> None:

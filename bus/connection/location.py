@@ -4,7 +4,6 @@ import os
 import re
 import ssl
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,7 +14,7 @@ from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
 from bus.connection import store_url
-from bus.connection.embedded import EmbeddedServer
+from bus.connection.embedded import EmbeddedServer, data_dir_of
 from bus.connection.store import SOCKET_TIMEOUT_S, Store
 from contracts.errors import DatabaseError, InvalidInput
 
@@ -37,9 +36,7 @@ class Location:
     """Where runs are stored: as the arguments say, else as the environment says, else in `./.hortus`."""
 
     def __init__(self, data_dir: str | os.PathLike[str] | None = None, redis_url: str | None = None) -> None:
-        self.data_dir = (
-            Path(data_dir or os.environ.get("HORTUS_DATA_DIR") or ".hortus").expanduser().resolve()
-        )
+        self.data_dir = data_dir_of(data_dir)
         self.redis_url = redis_url or os.environ.get("HORTUS_REDIS_URL") or None
         self.store_url = os.environ.get("HORTUS_STORE_URL") or None
 

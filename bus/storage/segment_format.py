@@ -16,7 +16,7 @@ from contracts import ids
 T = TypeVar("T")
 
 TEXT = -1  # In place of a record's number.
-_BLOCK_BYTES = 1 << 19
+_BLOCK_BYTES = 1 << 20
 
 Span = tuple[int, int]  # A frame's offset and size.
 Numbered = tuple[int, bytes]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -42,6 +42,20 @@ def store_options(command: Command) -> Command:
     """Adds `data_dir`, `redis_url` and `as_json`."""
     as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
     return location_options(as_json(command))
+
+
+def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """`store_options`, for a command that takes hardly longer than its embedded server takes to start."""
+
+    @wraps(command)
+    def with_server(**options: Any) -> Any:
+        from bus.connection.embedded import data_dir_of, start_early
+
+        if not (options["redis_url"] or os.environ.get("HORTUS_REDIS_URL")):
+            start_early(data_dir_of(options["data_dir"]))
+        return command(**options)
+
+    return store_options(with_server)
 
 
 def serving_options(command: Command) -> Command:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from contracts.errors import InvalidInput
-from hortus.cli.options import store_options, stored_code_option
+from hortus.cli.options import reading_options, stored_code_option
 from hortus.console.output import print_json, print_result, print_stream, print_table, say
 from hortus.text import counted
 
@@ -19,7 +19,7 @@ _FORMATS = ("csv", "jsonl", "parquet")
 @click.command()
 @click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="Only the newest N.")
 @click.option("--match", metavar="TEXT", default="", help="Only those whose name has this text.")
-@store_options
+@reading_options
 def runs(limit: int | None, match: str, as_json: bool, **where: Any) -> None:
     """List the runs, oldest first."""
     from rich.filesize import decimal
@@ -49,7 +49,7 @@ def runs(limit: int | None, match: str, as_json: bool, **where: Any) -> None:
 @click.argument("run")
 @click.option("--follow", is_flag=True, help="Go on while the run is being served.")
 @click.option("--after", metavar="EVENT_ID", help="Start after this event.")
-@store_options
+@reading_options
 def events(run: str, follow: bool, after: str | None, as_json: bool, **where: Any) -> None:
     """Print a run's WorldEvents as JSON Lines."""
     from hortus.api import start
@@ -59,7 +59,7 @@ def events(run: str, follow: bool, after: str | None, as_json: bool, **where: An
 
 @click.command()
 @click.argument("request_id")
-@store_options
+@reading_options
 def trace(request_id: str, as_json: bool, **where: Any) -> None:
     """Show one decision, from observation to event."""
     from hortus.analysis.trace import no_such_request, trace
@@ -81,7 +81,7 @@ def trace(request_id: str, as_json: bool, **where: Any) -> None:
     "--output", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Write to this file."
 )
 @stored_code_option
-@store_options
+@reading_options
 def table(
     run: str, name: Any, form: str | None, output: Path | None, stored_code: bool, as_json: bool, **where: Any
 ) -> None:
@@ -117,7 +117,7 @@ def _without_prints(rows: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
 
 
 @click.command()
-@store_options
+@reading_options
 def status(as_json: bool, **where: Any) -> None:
     """Show the workers, the queues and whatever waits for a person."""
     from hortus.console.report import hold_text
