@@ -32,6 +32,8 @@ from contracts.log import Position
 from contracts.records import Record
 from contracts.routes import TASK_RESULTS
 
+_UNREADABLE = ("store_damaged", *SEGMENT_ERRORS)
+
 
 class Standing(NamedTuple):
     """What turns in progress need to know after their steps: the header, the latest page and who claims each."""
@@ -165,7 +167,7 @@ class _Pending:
                 bases=frozenset(map(bytes.decode, filter(sealed.has_page, bases))),
             )
         except DatabaseError as error:
-            if error.code not in SEGMENT_ERRORS:
+            if error.code not in _UNREADABLE:
                 raise
             return Receipt("damaged", error=error)
         self._work = replace(
@@ -177,7 +179,7 @@ class _Pending:
         try:
             self._first_records |= evidence.fetch(self._store, self._uid, page_ids)
         except DatabaseError as error:
-            if error.code not in ("store_damaged", *SEGMENT_ERRORS):
+            if error.code not in _UNREADABLE:
                 raise
             if page_ids == self._unreadable:
                 return Receipt("damaged", error=error)

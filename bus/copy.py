@@ -1,12 +1,13 @@
 """Copying a whole run out of a store or into one, as streams of values. Forks and archives both use this.
 
 A copy is written with no name and with keys that expire, and is checked as it goes. It gets its name last.
-So nobody sees half of a copy, and a copy whose writer died removes itself.
+So nobody sees half of a copy, and a copy whose writer died expires.
 """
 
 import itertools
 import secrets
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import methodcaller
@@ -103,7 +104,8 @@ def write(
     if catalogue.find(store, name):
         raise catalogue.name_in_use(name)
     uid, token = contents.header.uid, secrets.token_hex(8)
-    while not _fill(store, uid, token, []):
+    # An earlier copy's segments may be about to be removed, with all others of that uid.
+    while store.do(methodcaller("sismember", keys.COPIES, uid)) or not _fill(store, uid, token, []):
         uid = ids.new_uid()
     if uid != contents.header.uid:
         contents = renamed(contents, uid)
@@ -116,11 +118,13 @@ def write(
             unsealed += sum(len(part.blob) for part in batch if part.kind in ("evidence", "text"))
             if files and may_seal and unsealed >= sealing.DUE_BYTES:
                 unsealed = 0
-                with unless_away():
+                with unless_away(), suppress(sealing.Overtaken):
                     sealing.seal_copy(store, files, fields)
         before_naming()
         _fill(store, uid, token, [_Part("header", "", headers.flatten(fields), b"")])
-        return runs.give_name(store, uid, name)
+        named = runs.give_name(store, uid, name)
+        store.do(methodcaller("srem", keys.COPIES, uid))
+        return named
     except BaseException:
         if catalogue.find(store, name) != uid:
             has_segments = store.do(methodcaller("exists", keys.of(uid).segments))

@@ -10,6 +10,7 @@ MEMBERS = "hortus:members"
 
 BY_AGE = "hortus:runs"
 UNSEALED = "hortus:unsealed"
+COPIES = "hortus:copies"
 STORE_URL = "hortus:store"
 
 

@@ -39,6 +39,10 @@ _PAGES_PER_READ = 16
 _TEXT_KEY = re.compile(rb"text:[0-9a-f]{32}")
 
 
+class Overtaken(Exception):
+    """The run was sealed by another, removed or rolled back while a segment was made. Nothing has changed."""
+
+
 class _Plan(msgspec.Struct):
     """All that `seal.lua` needs to understand.
 
@@ -79,12 +83,23 @@ def may_seal_live(store: Store, run: Header) -> bool:
 
 def seal_copy(store: Store, files: SegmentFiles, fields: Mapping[str, Any]) -> None:
     """Seal what a copy has so far. It has all its log, but its header's `fields` are not stored yet."""
+    store.force("SADD", keys.COPIES, fields["uid"])
     while True:
         stored = store.do(lambda client: client.hgetall(keys.of(fields["uid"]).run))
         own = {name.decode(): value.decode() for name, value in stored.items()}
         run = headers.parse(headers.flatten({**fields, **own, "status": "paused"}))
         if not (run and stored and seal(store, files, run, all_texts=True)):
             return
+
+
+def remove_abandoned_copies(store: Store, files: SegmentFiles) -> None:
+    """The keys of a copy whose writer died expire, and its segments do not."""
+    for uid in map(bytes.decode, store.do(lambda client: client.smembers(keys.COPIES))):
+        status, copier = store.do(methodcaller("hmget", keys.of(uid).run, "status", "copier"))
+        if not (status or copier):
+            files.delete_run(uid)
+        if status or not copier:
+            store.do(methodcaller("srem", keys.COPIES, uid))
 
 
 def seal(store: Store, files: SegmentFiles, run: Header, *, all_texts: bool = False) -> bool:
@@ -102,7 +117,8 @@ def seal(store: Store, files: SegmentFiles, run: Header, *, all_texts: bool = Fa
     is_full = sum(map(_Page.size, pages)) >= SEGMENT_BYTES
     pages = _whole_turns(pages) if is_full or not has_ended else pages
     subjects = _by_subject(pages)
-    if (has_ended or all_texts) and not is_full:  # No record names a bundle, and a copy's texts come last.
+    # No record names a bundle, and a copy's texts come last. A driver's bundles stay, since its episodes use them.
+    if (has_ended or all_texts) and not (is_full or run.driver):
         others = (pair for pair in evidence.live_texts(store, run.uid) if pair[0] not in subjects)
         subjects |= {key: [(TEXT, text)] for key, text in _within_a_segment(others, lambda it: len(it[1]))}
     log = _by_length(store, run_keys.log, b"events", log_end)
@@ -112,8 +128,8 @@ def seal(store: Store, files: SegmentFiles, run: Header, *, all_texts: bool = Fa
         return False
     counts = accumulate(len(page.lines) for page in pages)
     parts = Parts(log, snapshots, subjects, list(zip((page.id for page in pages), counts, strict=True)))
-    is_listed = _write(store, files, run, parts, pages, position, watermark)
-    return is_full or size >= SEGMENT_BYTES or not is_listed
+    _write(store, files, run, parts, pages, position, watermark)
+    return is_full or size >= SEGMENT_BYTES
 
 
 def _write(
@@ -124,8 +140,7 @@ def _write(
     pages: Sequence[_Page],
     position: Position,
     watermark: int,
-) -> bool:
-    """Returns False if the run is no longer as it was read."""
+) -> None:
     before, (data, index) = Sealed(store, run.uid).segments, packed(parts)
     last, page_ids = before[-1] if before else Segment("", (0, 0), 0, "0-0"), [it.id.decode() for it in pages]
     segment = Segment(
@@ -151,9 +166,9 @@ def _write(
         ],
     )
     files.put(segment.name, data)
-    if not (is_listed := bool(store.script("seal", run.uid, encode(plan), encode(segment)))):
+    if not store.script("seal", run.uid, encode(plan), encode(segment)):
         files.delete(segment.name)
-    return is_listed
+        raise Overtaken
 
 
 def _answered_pages(store: Store, run: Header) -> tuple[list[_Page], Position]:

@@ -65,6 +65,7 @@ class Sealer:
         is_done = True
         try:
             if files := files_of(self._store):
+                sealing.remove_abandoned_copies(self._store, files)
                 for run in self._due():
                     if not self._stopping.is_set() and pool in (None, run.pool):
                         is_done &= self._try(files, run, needs_lease=pool is None)
@@ -105,6 +106,8 @@ class Sealer:
                 return True
         try:
             self._seal(files, run)
+        except sealing.Overtaken:
+            return True  # The next sweep looks at it again.
         except HortusError as error:
             if error.code.endswith("_away"):  # It is the same for every run.
                 raise

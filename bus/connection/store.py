@@ -29,6 +29,8 @@ _AWAY = (
     redis.exceptions.RedisClusterException,
     redis.exceptions.TryAgainError,
 )
+# A script whose first write takes no memory may go on writing.
+_FORCE = 'redis.call("PERSIST", KEYS[1]); redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))'
 _PASSING = ("BUSY ", "NOREPLICAS", "UNBLOCKED")
 # An operation that has been failing for this long is given up after this many more tries on a server that is there.
 _DOUBT_S, _LAST_TRIES = 10, 3
@@ -112,6 +114,10 @@ class Store:
             return pipeline.execute()
 
         return [reply for first in range(0, len(commands), 1000) for reply in self.do(partial(send, first))]
+
+    def force(self, command: str, key: str, *arguments: Argument) -> None:
+        """Make a small write even to a full server, because making room depends on it."""
+        self.do(lambda client: client.eval(_FORCE, 1, key, command, *arguments))
 
     def script(self, name: str, uid: str | None, *arguments: Argument) -> Any:
         """Run `lua/NAME.lua` on the keys of the run `uid`, or with no run on the list of members."""

@@ -23,7 +23,7 @@ def note(store: Store, url: str) -> None:
     if _noted(store) is None:
         folder = f"hortus-{secrets.token_hex(4)}"
         _try_out(segment_files.opened(url, folder))
-        store.do(lambda client: client.setnx(keys.STORE_URL, f"{folder} {url}"))
+        store.force("SETNX", keys.STORE_URL, f"{folder} {url}")
     noted_url, _ = _noted(store) or (url, "")
     if _meaning(noted_url) != _meaning(url):
         raise InvalidInput(

@@ -14,7 +14,7 @@ for _, line in ipairs({
   "XGROUP DELCONSUMER run x x", "XLEN run", "XPENDING run x", "XRANGE run - +", "XREVRANGE run + -",
   "XREADGROUP GROUP x x STREAMS run >", "ZADD key 0 x", "ZRANGEBYSCORE key 0 0", "ZREMRANGEBYSCORE key 0 0",
   "SUBSCRIBE hortus:hints:any", "SADD key x", "SMEMBERS key", "SREM key x", "UNLINK run", "WAIT 0 0",
-  "XREAD STREAMS run 0", "ZREM key x", "LINDEX run 0", "XTRIM run MINID 0",
+  "XREAD STREAMS run 0", "ZREM key x", "LINDEX run 0", "XTRIM run MINID 0", "TTL run",
 }) do
   local words = {}
   for word in string.gmatch(line, "%S+") do words[#words + 1] = stand_ins[word] or word end

@@ -8,7 +8,7 @@ if redis.call("LINDEX", segments, plan.number) == segment then return 1 end
 local status, copier, latest, length, digest =
   unpack(redis.call("HMGET", run, "status", "copier", "sealed", "length", "digest"))
 if not (status or copier) or (latest or "") ~= plan.after or (plan.has_ended and not ended[status]) then return 0 end
-if plan.position[1] ~= length or plan.position[2] ~= digest then
+if (plan.position[1] ~= length or plan.position[2] ~= digest) and (status or plan.position[1] ~= "0") then
   local page = entry_of(log, plan.position[1] .. "-0")
   if plan.has_ended or not page or page[2][2] ~= plan.position[2] then return 0 end
 end
@@ -28,5 +28,8 @@ for place, stream in ipairs({ evidence, log, snapshot }) do
   end
   if plan.has_ended and redis.call("XLEN", stream) == 0 then redis.call("DEL", stream) end
 end
-if not status then redis.call("HSET", run, "copied_keys", 0) end -- Or fill.lua would take a key for evicted.
+if not status then -- It is a copy, whose keys expire, and are counted by fill.lua.
+  redis.call("HSET", run, "copied_keys", 0)
+  redis.call("EXPIRE", segments, redis.call("TTL", run))
+end
 return 1

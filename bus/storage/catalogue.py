@@ -1,7 +1,7 @@
 """The lists of runs: by name, by age, and of those that still have something to seal. A name is a label for a uid."""
 
 from collections.abc import Iterable, Iterator
-from itertools import count, islice
+from itertools import chain, count, islice
 from operator import methodcaller
 from shlex import quote
 
@@ -49,7 +49,8 @@ def names(store: Store) -> dict[str, str]:
 
 def add(store: Store, name: str, uid: str, created_at: float) -> None:
     """List a run that has just got its name. If this is cut short, `update` makes up for it."""
-    store.each([("SADD", keys.UNSEALED, uid), ("ZADD", keys.BY_AGE, created_at, name)])
+    note_unsealed(store, uid)
+    store.force("ZADD", keys.BY_AGE, created_at, name)
 
 
 def remove(store: Store, name: str, uid: str) -> None:
@@ -79,10 +80,13 @@ def update(store: Store) -> bool:
         return False
     known = set(map(bytes.decode, store.do(lambda client: client.zrange(keys.BY_AGE, 0, -1))))
     uids = names(store)  # It is read second, so a run that is being added is not taken for a removed one.
-    new = {name: uid for name, uid in uids.items() if name not in known}
-    times = store.each([("HGET", keys.of(uid).run, "created_at") for uid in new.values()])
-    store.each([("SADD", keys.UNSEALED, uid) for uid in new.values()])
-    store.each([("ZADD", keys.BY_AGE, "NX", at or 0, name) for name, at in zip(new, times, strict=True)])
+    new = [name for name in uids if name not in known]
+    for some in (new[first : first + _PER_PAGE] for first in range(0, len(new), _PER_PAGE)):
+        times = store.each([("HGET", keys.of(uids[name]).run, "created_at") for name in some])
+        store.force("SADD", keys.UNSEALED, *(uids[name] for name in some))
+        store.force(
+            "ZADD", keys.BY_AGE, "NX", *chain.from_iterable(zip((at or 0 for at in times), some, strict=True))
+        )
     store.each([("ZREM", keys.BY_AGE, name) for name in known - uids.keys()])
     return bool(new)
 
@@ -93,7 +97,7 @@ def unsealed(store: Store) -> list[str]:
 
 
 def note_unsealed(store: Store, uid: str) -> None:
-    store.do(lambda client: client.sadd(keys.UNSEALED, uid))
+    store.force("SADD", keys.UNSEALED, uid)
 
 
 def note_sealed(store: Store, uid: str) -> None:

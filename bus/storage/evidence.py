@@ -25,10 +25,10 @@ def find(store: Store, uid: str, record_keys: Iterable[str], *, or_sealed: bool 
     """Those of the records that exist, by key."""
     if not (wanted := list(record_keys)):
         return {}
-    looks = [("HMGET", keys.of(uid).records, *wanted), ("LLEN", keys.of(uid).segments)]
-    page_ids, segment_count = store.each(looks)
+    looks = [("HMGET", keys.of(uid).records, *wanted), ("HGET", keys.of(uid).run, "sealed")]
+    page_ids, latest_segment = store.each(looks)
     found = fetch(store, uid, {key: page for key, page in zip(wanted, page_ids, strict=True) if page})
-    if or_sealed and segment_count and (others := [key for key in wanted if key not in found]):
+    if or_sealed and latest_segment and (others := [key for key in wanted if key not in found]):
         found |= Sealed(store, uid).records(others)
     return found
 
@@ -62,14 +62,14 @@ def attempts(store: Store, uid: str, queue: Queue, request_id: str) -> list[Atte
 
 def scan(store: Store, uid: str, *, until: bytes | None = None) -> Iterator[Record]:
     """Every record, in the order of their commits, up to the page `until`."""
-    run_keys, after, segments_read = keys.of(uid), None, 0
+    run_keys, after, segments_read, known = keys.of(uid), None, 0, None
     while True:
         start = b"(" + after if after else b"-"
         entries = store.do(methodcaller("xrange", run_keys.evidence, start, until or b"+", 100))
-        if store.do(methodcaller("llen", run_keys.segments)) > segments_read:
+        if (latest := store.do(methodcaller("hget", run_keys.run, "sealed"))) != known:
             for segment in (sealed := Sealed(store, uid)).segments[segments_read:]:
                 yield from sealed.scan(segment, after=after, until=until)
-            segments_read = len(sealed.segments)
+            segments_read, known = len(sealed.segments), latest
         elif entries:
             yield from (record for _, fields in entries for record in _records(fields))
             after = entries[-1][0]

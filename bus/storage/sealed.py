@@ -41,7 +41,11 @@ class Sealed:
 
     def __init__(self, store: Store, uid: str) -> None:
         self._store, self._uid = store, uid
-        listed = store.do(lambda client: client.lrange(keys.of(uid).segments, 0, -1))
+        latest, listed = store.each(
+            [("HGET", keys.of(uid).run, "sealed"), ("LRANGE", keys.of(uid).segments, 0, -1)]
+        )
+        if latest and not listed:
+            raise damaged("has lost the list of its segments")
         self.segments = [decode(each, _SEGMENTS) for each in listed]
 
     def records(self, record_keys: Collection[str]) -> dict[str, Record]:

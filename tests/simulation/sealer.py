@@ -23,7 +23,7 @@ class Sealer:
         self._at_work += 1
         sizes = {"SEGMENT_BYTES": self._segment_bytes, "SMALLEST_LIVE_BYTES": 1, "_PAGES_PER_READ": 3}
         try:
-            with patch.multiple(sealing, **sizes), suppress(Crash):
+            with patch.multiple(sealing, **sizes), suppress(Crash, sealing.Overtaken):
                 while sealing.seal(self._store, self._store.files, self._simulation.header()):
                     pass
         finally:

@@ -51,7 +51,8 @@ class Committer:
                 self._report(run.header, receipt, work.holds)
                 continue
             run.drop_projection()  # It may hold events that the log refused. The entries will come again.
-            if receipt.error:  # It leaves the entries, since their bases may be what cannot be looked up.
+            # This leaves the entries, since their bases may be what cannot be looked up.
+            if receipt.error and work.ends_as != "failed":
                 self(run, failed(run.header, receipt.error))
         return receipts
 

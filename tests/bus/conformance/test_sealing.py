@@ -1,6 +1,7 @@
 """A sealed run reads as it did, goes on as it would have, and leaves little in Redis."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings, strategies
@@ -155,10 +156,39 @@ def test_a_copy_is_sealed_as_it_is_written_and_goes_on(halfway, files, monkeypat
     assert (halfway.play().header.status, len(halfway.policy.asked)) == ("finished", 18)
 
 
+def test_a_copy_with_no_events_is_sealed_and_its_segments_go_if_its_writer_dies(store, files, monkeypatch):
+    monkeypatch.setattr(sealing, "DUE_BYTES", 1)
+    run, left = Bench(store), {}
+
+    def die():
+        left.update(files=dict(files.files), copies=store.client.smembers(keys.COPIES))
+        assert Sealer(store, print).sweep() and files.files == left["files"] != {}
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        copy.write(store, "copy", replace(copy.read(store, run.uid), texts=["A prompt."]), before_naming=die)
+    files.files = left["files"]  # As if it had had no time to clean up, and its keys had expired.
+    assert Sealer(store, print).sweep()
+    assert (files.files, store.client.smembers(keys.COPIES)) == ({}, set())
+
+
+def test_a_run_that_has_lost_its_list_of_segments_does_not_read_as_empty(halfway):
+    halfway.client.delete(halfway.keys.segments)
+    for read in (
+        halfway.records,
+        halfway.events,
+        lambda: evidence.find(halfway.store, halfway.uid, ["tool:x"]),
+    ):
+        with pytest.raises(DatabaseError, match="list of its segments"):
+            read()
+    assert halfway.play().header.status == "failed"
+
+
 def test_a_run_that_is_removed_while_it_is_sealed_leaves_no_file(store, files, monkeypatch):
     run, put = Bench(store).play(), files.put
     monkeypatch.setattr(files, "put", lambda *file: (runs.remove(store, "bench", run.uid), put(*file)))
-    sealing.seal(store, files, run.header)
+    with pytest.raises(sealing.Overtaken):
+        sealing.seal(store, files, run.header)
     assert (files.files, run.contents()) == ({}, {})
 
 

@@ -82,6 +82,30 @@ def test_a_missing_segment_is_named_and_its_run_can_be_removed(project):
     project.run("rm first")
 
 
+def test_an_episode_needs_no_segment_of_its_sim(project):
+    project.write(
+        "mine.py", "import hortus\n\ndef idle(observation):\n    return hortus.Decision(action='wait')"
+    )
+    played = project.json(
+        "sim navigation suite=eval run=set episodes=1 policy_uris=python://mine.py:idle env.max_ticks=2"
+    )
+    episode = played["episodes"][0]["run"]
+    (file,) = (each for each in segments(project) if each.parent.name.startswith(episode.split("-")[1]))
+    file.unlink()
+    project.run("export", episode, "episode.hortus")
+
+
+def test_a_full_redis_of_the_first_release_lists_its_runs_and_is_relieved_by_a_store(
+    project, server, tmp_path
+):
+    project.run(PLAY, "run=demo")
+    server.client.delete("hortus:runs", "hortus:unsealed")
+    server.client.config_set("maxmemory", 1)
+    assert [run["run"] for run in project.json("runs --store-url", (tmp_path / "store").as_uri())] == ["demo"]
+    project.start("worker executor")
+    wait_until(lambda: not server.client.keys("hortus:{*}:evidence"), "it is sealed")
+
+
 def test_rm_gives_back_the_disk_of_a_run_that_was_never_sealed(project):
     project.run(PLAY, "run=demo")
     server = EmbeddedServer(project.root / ".hortus")
