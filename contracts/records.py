@@ -5,6 +5,7 @@ three ends: they prevent a repeat, they are the evidence in a trace, and they ar
 So a repeat cannot differ from the first result.
 """
 
+from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
 
 import msgspec
@@ -224,6 +225,11 @@ MESSAGES: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
 
 def record_key(stage: type[Record], request_id: str) -> str:
     return f"{stage.operation}:{request_id}"
+
+
+def next_number(attempts: Sequence[Attempted]) -> int:
+    """It does not count them, since a rollback may have forgotten one that a later one followed."""
+    return attempts[-1].number + 1 if attempts else 1
 
 
 def attempt_key(queue: Queue, number: int, request_id: str) -> str:

@@ -22,7 +22,17 @@ from contracts.encoding import in_own_order, storable
 from contracts.errors import InvalidInput, alternatives
 from contracts.holds import ABOUT_A_STEP, PASSABLE, Hold, call_of
 from contracts.messages import Decision, Observation
-from contracts.records import APPROVED, RETRY, Attempted, Called, Decided, Observed, Returned, record_key
+from contracts.records import (
+    APPROVED,
+    RETRY,
+    Attempted,
+    Called,
+    Decided,
+    Observed,
+    Returned,
+    next_number,
+    record_key,
+)
 from contracts.status import ENDED
 from workers.engine.observe import completed
 
@@ -71,7 +81,7 @@ def answer_hold(store: Store, uid: str, hold_id: str, answer: Answer, result: An
                 "already_settled", f"This call has a result already. See: hortus trace {request_id}"
             )
         is_open = hold in read_holds(store, uid) and isinstance(called, Called)
-        if is_open and _record(store, cast(Called, called), hold_id, len(attempts) + 1, answer, value):
+        if is_open and _record(store, cast(Called, called), hold_id, next_number(attempts), answer, value):
             return
     raise unknown_hold(hold_id)
 
@@ -117,7 +127,7 @@ def _tell_turn(store: Store, uid: str, hold: Hold, step_id: str, answer: Answer)
     attempts = evidence.attempts(store, uid, "model", request_id := ids.turn_of(step_id))
     asked = next(it for it in attempts if it.step and ids.step_id(request_id, it.step.key) == step_id)
     told = replace(
-        asked, number=len(attempts) + 1, token=hold.id, verdict=answer, code=hold.code, duration_ms=0
+        asked, number=next_number(attempts), token=hold.id, verdict=answer, code=hold.code, duration_ms=0
     )
     _settle_turn(store, hold, told)
 

@@ -27,7 +27,7 @@ from contracts.errors import (
     Unreachable,
 )
 from contracts.holds import Hold, HoldKind, call_hold_id
-from contracts.records import APPROVED, RETRY, STARTED, Attempted, Called, Returned
+from contracts.records import APPROVED, RETRY, STARTED, Attempted, Called, Returned, next_number
 from contracts.status import ENDED
 from contracts.tools import FunctionTool, Terms, ToolContext, as_tool
 from workers.loop.task import Task
@@ -115,7 +115,7 @@ def _intent(task: Task[Called], *, if_the_run_ends: HortusError) -> Commit:
 
 
 def _held(task: Task[Called], kind: HoldKind, error: HortusError) -> Commit:
-    return Commit(holds=[_hold(task, kind, error, next_attempt=len(task.attempts) + 1)])
+    return Commit(holds=[_hold(task, kind, error, next_attempt=next_number(task.attempts))])
 
 
 def _hold(task: Task[Called], kind: HoldKind, error: HortusError, *, next_attempt: int) -> Hold:

@@ -20,7 +20,7 @@ from bus.commit_plan import Commit
 from bus.queue.consumer import Consumer
 from bus.storage import evidence
 from bus.storage.holds import find_holds
-from contracts.records import Attempted, Called, Embedded, Record, Returned, record_key
+from contracts.records import Attempted, Called, Embedded, Record, Returned, next_number, record_key
 from workers.loop.admission import Admission
 from workers.loop.attempt import commit_of
 from workers.loop.committer import Committer
@@ -179,7 +179,7 @@ class StepScheduler:
     def _merged(self, steps: Sequence[StepTask]) -> tuple[Commit, Chains]:
         """One commit for the steps of a run. A turn's records count only if the first has a number that is free."""
         work, chains = Commit(queue="model", steps_only=True), Chains()
-        numbers = {step.turn: len(step.attempts) for step in steps}
+        numbers = {step.turn: next_number(step.attempts) - 1 for step in steps}
         throttle, at, now = self._admission.throttles[steps[0].run_queue], round(time.time(), 4), self.clock()
         for step in steps:
             own = commit_of(step, throttle, now=now, jitter=self._jitter)

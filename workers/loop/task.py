@@ -13,7 +13,7 @@ from bus.commit_plan import Commit
 from bus.queue.consumer import Entry
 from bus.storage import evidence
 from contracts.holds import Hold
-from contracts.records import STARTED, Attempted, Exchange, Observed, Queue, Record
+from contracts.records import STARTED, Attempted, Exchange, Observed, Queue, Record, next_number
 from contracts.steps import Step
 from workers.loop.backoff import FailureStreak
 from workers.loop.served_run import Asked, ServedRun
@@ -84,7 +84,7 @@ class Task(Generic[Asked]):
         return Attempted(
             turn=self.message.turn,
             queue=self.queue,
-            number=len(self.attempts) + 1,
+            number=next_number(self.attempts),
             token=self.token,
             verdict=verdict,
             code=code,

@@ -6,6 +6,8 @@ import threading
 import pytest
 
 import hortus
+from bus import keys
+from contracts.records import attempt_key
 from tests.support.waiting import DEADLINE_S, wait_until
 from tests.workers.executor.kit import agent, attempts, call, play, play_one, result, results
 
@@ -60,6 +62,14 @@ def test_a_once_tool_is_in_doubt_until_a_person_settles_it(answer, status, value
     run.resolve(hold.id, *answer)
     seen = result(run.resume())
     assert (seen.status, seen.value, len(calls), run.waiting) == (status, value, runs, [])
+
+
+def test_a_hold_takes_its_answer_although_a_rollback_forgot_the_intent():
+    run = play_one(hanging("once", times=1)[0])
+    (hold,) = run.waiting
+    run._handle.store.client.hdel(keys.of(run.uid).records, attempt_key("tools", 1, hold.request_id))
+    run.resolve(hold.id, "done", "found")
+    assert result(run.resume()).value == "found"
 
 
 def test_one_retry_buys_one_try_however_often_it_is_said():
