@@ -211,7 +211,8 @@ class StepScheduler:
             if chain and getattr(stored.get(chain[0].key), "token", None) != turn.token:
                 continue
             turn.attempts += (record for record in chain if isinstance(record, Attempted))
-            turn.tool_records |= {it.key: stored[it.key] for it in chain if isinstance(it, Called)}
+            # After a lost reply, the receipt has only the chain's first record.
+            turn.tool_records |= {it.key: stored.get(it.key, it) for it in chain if isinstance(it, Called)}
             if (claim := claims.get(turn.entry.request)) is not None:
                 # What follows stands on these records.
                 turn.entry = turn.entry._replace(basis=basis, deaths=0)
