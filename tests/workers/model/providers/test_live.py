@@ -66,7 +66,7 @@ def test_ollamas_grammar_takes_the_schema_of_nested_arguments(uri):
 
 def test_a_prompt_that_is_too_long_is_reported(uri):
     """In OpenAI's dialect Ollama cannot be told not to cut it."""
-    one_call = hortus.Limits(call_timeout_s=400, tokens=1)
+    one_call = hortus.Limits(call_timeout_s=550, tokens=1)
     run = play(uri, instructions="Find water. " * 20_000, limits=one_call)
     if uri.startswith("ollama"):
         assert only_hold(run).code == "prompt_too_long"
