@@ -17,9 +17,10 @@ from contracts.records import Answered, Attempted, Decided, Embedded, Observed, 
 from contracts.stored_spec import CodeRef, StoredSpec
 from hortus.analysis.steps import is_own_try, steps_of
 from hortus.runs.consent import built_in_driver
+from hortus.runs.driver import Table
 from hortus.runs.handle import Handle
 
-Name = Literal["events", "decisions", "steps", "metrics", "points"]
+Name = Literal["events", "decisions", "steps", "metrics", "points", "front"]
 Row = tuple[Any, ...]
 
 _TEXT, _WHOLE, _REAL = "string", "int64", "float64"
@@ -85,17 +86,27 @@ _COLUMNS = {
         "generation": _WHOLE,
         "duration_ms": _REAL,
     },
+    "front": {"point": _WHOLE, "x": _TEXT},
 }
 
 
 def columns(name: str) -> dict[str, str]:
-    """Each column's pandas type. Nested values are JSON text."""
+    """Each fixed column's pandas type. Nested values are JSON text."""
     if name not in _COLUMNS:
         raise InvalidInput("unknown_table", f"There is no table {name}. {alternatives(name, _COLUMNS)}")
     return _COLUMNS[name]
 
 
-def rows(handle: Handle, name: Name) -> Iterator[Row]:
+def read(handle: Handle, name: Name) -> Table:
+    """The table with all its columns. A solve adds some for its variables and its outputs."""
+    fixed = columns(name)
+    if name not in ("points", "front"):
+        return Table(fixed, _rows(handle, name))
+    driver = built_in_driver(handle.spec())
+    return driver.table(handle, name, fixed) if driver else Table(fixed, ())
+
+
+def _rows(handle: Handle, name: Name) -> Iterator[Row]:
     store, run = handle.store, handle.header()
     if name == "events":
         yield from _event_rows(store, run)
@@ -103,9 +114,6 @@ def rows(handle: Handle, name: Name) -> Iterator[Row]:
         yield from _decision_rows(store, run)
     elif name == "steps":
         yield from _step_rows(store, run)
-    elif name == "points":
-        driver = built_in_driver(handle.spec())
-        yield from driver.points(handle) if driver else ()
     elif handle.carried_metrics is not None:
         yield from handle.carried_metrics
     else:
@@ -114,8 +122,7 @@ def rows(handle: Handle, name: Name) -> Iterator[Row]:
 
 def records(handle: Handle, name: Name) -> Iterator[dict[str, Any]]:
     """The rows, with their columns' names."""
-    names = columns(name)
-    return (dict(zip(names, row, strict=True)) for row in rows(handle, name))
+    return read(handle, name).records()
 
 
 def _event_rows(store: Store, run: Header) -> Iterator[Row]:

@@ -127,7 +127,7 @@ class Run:
         return trace(self._handle.store, self._handle.header(), request_id)
 
     def table(self, name: tables.Name) -> Iterator[dict[str, Any]]:
-        """The rows of `events`, `decisions`, `steps`, `metrics` or a solve's `points`, one at a time."""
+        """The rows of `events`, `decisions`, `steps`, `metrics` or a solve's `points` and `front`, one at a time."""
         return tables.records(self._handle, name)
 
     def to_pandas(self, name: tables.Name = "events") -> "pandas.DataFrame":
@@ -138,8 +138,8 @@ class Run:
             raise InvalidInput(
                 "missing_extra", "to_pandas needs pandas. Install it: pip install pandas"
             ) from None
-        columns = tables.columns(name)
-        return pandas.DataFrame(tables.rows(self._handle, name), columns=list(columns)).astype(columns)
+        columns, rows = tables.read(self._handle, name)
+        return pandas.DataFrame(rows, columns=list(columns)).astype(columns)
 
     def send(self, agent: str, text: str, *, key: str | None = None) -> str:
         """Give an agent, or `all`, a message from outside. A `key` counts once. Returns the request_id."""

@@ -16,7 +16,7 @@ from hortus.cli import commands, verbs
 from hortus.console.output import print_json, say, warn
 
 # A user's verb may have had one of these names first, and then keeps it.
-_NEWER_THAN_USERS_VERBS = {"answer", "code"}
+_NEWER_THAN_USERS_VERBS = {"answer", "code", "sample"}
 
 
 class _Commands(click.Group):

@@ -53,8 +53,24 @@ class Output(Strict, frozen=True):
         if isinstance(picked := self.pick(value), int | float):
             return None
         cause = "is no output" if picked is None else "gives several numbers"
-        names = [str(Output(self.evaluator, part)) for part in _parts(value)]
-        return f"{self} {cause}. {alternatives(str(self), names)}"
+        names = [str(each) for each in Output(self.evaluator).members(value)]
+        return self.gap(value) or f"{self} {cause}. {alternatives(str(self), names)}"
+
+    def gap(self, value: Any) -> str | None:
+        """Returns a message if the function gave NaN, or anything else but a number, for a part of this output."""
+        missing = next((each for each in self.members(value) if each.pick(value) is None), None)
+        return f"{missing} is NaN or no finite number" if missing else None
+
+    def members(self, value: Any) -> list["Output"]:
+        """Returns an output for each single number that this one stands for in `value`, which may be none."""
+        if self.part is None:
+            return [Output(self.evaluator, part) for part in _parts(value)]
+        if isinstance(value, dict) and self.part in value:
+            return [Output(self.evaluator, part) for part in _parts({self.part: value[self.part]})]
+        key, index = self.element or (None, self.part)
+        numbers = value.get(key, []) if isinstance(value, dict) else [] if key else value
+        count = len(numbers) if isinstance(numbers, list) else 1
+        return [self] if isinstance(index, int) and -count <= index < count else []
 
 
 def _at(numbers: Any, index: int) -> Any:

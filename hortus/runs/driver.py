@@ -6,7 +6,7 @@ until it asks for something new. It owns its run as a member whose name is the r
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self
@@ -48,6 +48,16 @@ class Report(NamedTuple):
     succeeded: bool = True
 
 
+class Table(NamedTuple):
+    """`columns` has each column's pandas type."""
+
+    columns: Mapping[str, str]
+    rows: Iterable[tuple[Any, ...]]
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        return (dict(zip(self.columns, row, strict=True)) for row in self.rows)
+
+
 class Driver(Strict, frozen=True):
     """The base of all drivers. Its fields are stored in the run's spec, and `kind` is the actor of its events."""
 
@@ -78,9 +88,9 @@ class Driver(Strict, frozen=True):
     def with_artifact_folder(self, folder: Path) -> Self:
         return self
 
-    def points(self, run: Handle) -> Iterable[tuple[Any, ...]]:
-        """The rows of the `points` table."""
-        return ()
+    def table(self, run: Handle, name: str, fixed: Mapping[str, str]) -> Table:
+        """The table `points` or `front`. It has the `fixed` columns, and then any of the run's own."""
+        return Table(fixed, ())
 
 
 def only_limits(name: str, settings: Iterable[str], advice: str = "") -> InvalidInput:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from contracts.routes import WORLD_ROLES
+from hortus.files import file_name
 from hortus.policies.trained.paths import training_folder
 
 
@@ -23,10 +24,14 @@ class Kind(NamedTuple):
     folder: Callable[[Path, str], Path] | None = None
 
 
+def solve_folder(data_dir: Path, run: str) -> Path:
+    return data_dir / "solves" / file_name(run)
+
+
 KINDS = {
     "play": Kind(),
     "sim": Kind("hortus.studies.driver:Sim", has_episodes=True),
-    "solve": Kind("hortus.optimize.solve.driver:Solve", roles=("executor",)),
+    "solve": Kind("hortus.optimize.solve.driver:Solve", roles=("executor",), folder=solve_folder),
     "train": Kind("hortus.train.driver:Training", has_episodes=True, folder=training_folder),
 }
 

@@ -12,10 +12,11 @@ from workers.run_files import RunFiles
 
 
 class Removal(NamedTuple):
-    """`kept` is a training's folder. No archive holds its checkpoint, so it may be the only copy."""
+    """`kept` is the folder of a training or a solve. No archive holds its files, so they may be the only copy."""
 
     episodes: list[str]
     kept: str | None
+    kind: str
 
 
 def remove(server: Server | None, name: str) -> Removal:
@@ -33,4 +34,5 @@ def remove(server: Server | None, name: str) -> Removal:
     compact(store)
     folder_of = kind_named(run.kind).folder
     folder = folder_of(data_dir, name) if folder_of else None
-    return Removal([each.name for each in episodes], str(folder) if folder and folder.exists() else None)
+    kept = str(folder) if folder and folder.exists() else None
+    return Removal([each.name for each in episodes], kept, run.kind)

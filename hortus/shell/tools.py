@@ -127,7 +127,7 @@ def checked_problem(keys: dict[str, Any], location: Location) -> dict[str, Any]:
     from hortus.optimize.solve.prepare import prepare_solve
     from hortus.optimize.solve.problem import read_problem
 
-    prepare_solve(read_problem(None, keys), location, name=None, jobs=1, from_run=None)
+    prepare_solve(read_problem(None, keys), location, name=None, jobs=1)
     return {key: value for key, value in keys.items() if value}
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from bus import foundry
 from contracts.errors import InvalidInput, alternatives
-from contracts.evaluators import Evaluator, Inspect, Inspection, Remark
+from contracts.evaluators import Evaluator, Inspect, Inspection, Parameters, Remark
 from workers.redaction import stored_text
 from workers.registrar import sources, static_analysis, suggestions
 from workers.registrar.probe import Prober
@@ -36,7 +36,7 @@ def inspect(asked: Inspect, registered: Sequence[Evaluator]) -> Inspection:
         decorators, earlier = static_analysis.decorators(tree), {each.origin: each for each in registered}
         candidates, skipped = [], []
         warnings = [Remark(asked.only[0], text) for text in survey.warnings]
-        with closing(Prober(source, child, survey.lengths, asked.timeout_s)) as prober:
+        with closing(Prober(source, child, survey.lengths, asked.timeout_s, asked.at or ())) as prober:
             for name, signature in survey.callables.items():
                 usage = usages[name]
                 if reason := _why_not(signature, usage) or _why_unwanted(name, asked.only, decorators):
@@ -88,6 +88,7 @@ def _why_unwanted(name: str, only: Sequence[str], decorators: Container[str]) ->
 
 def _first_guess(blank: Evaluator, name: str, signature: Signature, usage: Usage) -> Evaluator:
     guess = replace(blank, evaluator_id=suggestions.short_id(name), function=name, description=signature.doc)
+    guess = replace(guess, parameters=Parameters(tuple(signature.required), tuple(signature.optional)))
     required = len(signature.required) or usage.required  # A decorator's *args may hide them.
     if not usage.length and (required > 1 or (signature.takes_float and not usage.is_starred)):
         return replace(guess, arguments="scalars", dimension=required or 1)
@@ -103,5 +104,5 @@ def _with_earlier_answers(found: Evaluator, earlier: Evaluator | None) -> Evalua
     if earlier is None:
         return found
     if earlier.source_hash == found.source_hash and (earlier.output or not found.output):
-        return replace(earlier, version=0, registered_at="")
+        return replace(earlier, parameters=found.parameters, version=0, registered_at="")
     return replace(found, evaluator_id=earlier.evaluator_id, purpose=earlier.purpose)

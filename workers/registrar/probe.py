@@ -16,15 +16,26 @@ _USUAL_LENGTHS = range(2, 13)
 _LONGEST = 10_000
 # These include extreme values, so that an added element changes even a maximum, a minimum or a count.
 _FURTHER_ELEMENTS = (0.9, 37.0, -37.0)
+_ELSEWHERE = "To probe it at a point where it works, give --at."
 
 Result = dict[str, Any]
 
 
 class Prober:
-    """Probes the functions of one file. Time spent on importing it again after a crash counts too."""
+    """Probes the functions of one file. Time spent on importing it again after a crash counts too.
 
-    def __init__(self, source: StoredSource, child: Child, lengths: Sequence[int], timeout_s: float) -> None:
-        self._source, self._child, self._timeout_s = source, child, timeout_s
+    at: the user's own point, if any. Then each function is called there, and nowhere else.
+    """
+
+    def __init__(
+        self,
+        source: StoredSource,
+        child: Child,
+        lengths: Sequence[int],
+        timeout_s: float,
+        at: Sequence[float],
+    ) -> None:
+        self._source, self._child, self._timeout_s, self._at = source, child, timeout_s, list(at)
         self._table_lengths = [length for length in lengths if 1 < length <= _LONGEST][:8]
         self._file_ends_at = time.monotonic() + FILE_BUDGET_S
         self._left_s = 0.0
@@ -43,6 +54,8 @@ class Prober:
             [first_length] if is_known else [max(first_length, 2), *self._table_lengths, *_USUAL_LENGTHS, 1]
         )
         try:
+            if self._at:
+                return self._probe_at(guess, is_known=is_known)
             for length in dict.fromkeys(n for n in lengths if n >= first_length):
                 if result := self._try(guess, _point(length)):
                     guess = replace(guess, output=_shape_of(result))
@@ -52,8 +65,16 @@ class Prober:
         except EvaluatorFailed as failure:
             if failure.code == "evaluator_timeout":
                 return guess, "It is too slow to probe, so check its dimension."
-            return guess, f"It failed when probed. {failure}"
-        return guess, f"It failed when probed. {self._failures[0]}"
+            return guess, f"It failed when probed. {failure}{'' if self._at else f' {_ELSEWHERE}'}"
+        return guess, f"It failed when probed. {self._failures[0]} {_ELSEWHERE}"
+
+    def _probe_at(self, guess: Evaluator, *, is_known: bool) -> tuple[Evaluator, str | None]:
+        if not guess.accepts(len(self._at)):
+            return guess, f"It was not called, since it does not take the {len(self._at)} numbers of --at."
+        if not (result := self._try(guess, self._at)):
+            return guess, f"It failed when probed. {self._failures[0]}"
+        guess = replace(guess, output=_shape_of(result))
+        return guess if is_known or guess.dimension else _exactly(guess, len(self._at)), None
 
     def _measured(self, guess: Evaluator, length: int, result: Result) -> Evaluator:
         """`length` works. Finds out whether longer points work too, and whether their extra elements matter."""
@@ -78,7 +99,8 @@ class Prober:
             self._child = Child(self._source, import_timeout_s=self._timeout_s, quiet=True)
         began = time.monotonic()
         try:
-            return self._child.call(guess.function, guess.arguments, x, max(self._left_s, 0.01))
+            left_s = max(self._left_s, 0.01)
+            return self._child.call(guess.function, guess.arguments, x, left_s, allows_gaps=True)
         except EvaluatorFailed as failure:
             if failure.code != "evaluator_raised":
                 raise

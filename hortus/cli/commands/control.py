@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("run")
-@click.argument("settings", nargs=-1, metavar="[limits.KEY=VALUE | max_evals=N]...")
+@click.argument("settings", nargs=-1, metavar="[limits.KEY=VALUE | budget=N | max_evals=N]...")
 @click.option("--retry-failed", is_flag=True, help="In a solve, evaluate the points that failed again.")
 @click.option("--jobs", metavar="N", help="In a solve, make up to N evaluations at once from now on.")
 @click.option(
@@ -181,10 +181,11 @@ def rm(run: str, as_json: bool, **where: Any) -> None:
     from hortus.runs.lookup import existing_server
     from hortus.runs.remove import remove
 
-    episodes, kept = remove(existing_server(**where), run)
+    episodes, kept, kind = remove(existing_server(**where), run)
     text = f"Removed {run} and its {counted(len(episodes), 'episode')}." if episodes else f"Removed {run}."
     if kept:
-        text += f"\nIts checkpoint stays, as run://{run}. To remove that too, delete the folder {kept}"
+        stays = "What keep_files kept stays" if kind == "solve" else f"Its checkpoint stays, as run://{run}"
+        text += f"\n{stays}. To remove that too, delete the folder {kept}"
     print_result({"run": run, "removed": True, "episodes": episodes, "kept": kept}, text, as_json=as_json)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from contracts.errors import InvalidInput
+from contracts.errors import InternalBug, InvalidInput
 from hortus.cli.options import store_options, where_of
 from hortus.console.output import ask, print_json, print_result, print_table, say, to_json, warn
 
@@ -26,26 +26,39 @@ _pool_option = click.option("--pool", metavar="NAME", help="Hand the work to sta
 @click.option("--only", multiple=True, metavar="F,G", help="Consider only these functions.")
 @click.option("--timeout", type=float, metavar="S", help="Seconds that importing the file may take [30].")
 @click.option("--no-probe", is_flag=True, help="Import the file, but call none of its functions.")
+@click.option("--at", metavar="1e4,1e-8", help="Probe the functions at this point, and nowhere else.")
 @store_options
 @_pool_option
 def register(
-    file: str, yes: bool, only: tuple[str, ...], timeout: float | None, no_probe: bool, **options: Any
+    file: str,
+    yes: bool,
+    only: tuple[str, ...],
+    timeout: float | None,
+    no_probe: bool,
+    at: str | None,
+    **options: Any,
 ) -> None:
     """Register the functions of a Python file as evaluators."""
     from bus.connection.location import Location
     from hortus.optimize import foundry
+    from hortus.optimize.foundry.evaluation import checked_point
     from hortus.optimize.foundry.registration import checked_file
     from hortus.runs.server import Server
 
     checked_file(file)
+    if at is not None and no_probe:
+        raise InvalidInput(
+            "usage", "--at says where to probe, and --no-probe forbids it. Give only one of them."
+        )
+    point = checked_point(_point(at, "--at")) if at is not None else []
     server = Server(Location(**where_of(options)))
-    if not no_probe:
+    if not (no_probe or point):
         _note(
             "Each function is called a few times, in a scratch directory, to learn its dimension (--no-probe)."
         )
     with foundry.registrar(server, _options(options["pool"])) as registrar:
         names = [name for text in only for name in _items(text)]
-        inspection = registrar.inspect(file, only=names, probe=not no_probe, timeout_s=timeout)
+        inspection = registrar.inspect(file, only=names, probe=not no_probe, timeout_s=timeout, at=point)
         dialogue = foundry.Dialogue(ask, _note)
         chosen = None if yes else dialogue.choose(inspection, foundry.evaluators(server.store))
         registration = registrar.confirm(inspection, chosen)
@@ -109,12 +122,16 @@ def evaluate(
     from hortus.optimize.outputs import Output
     from hortus.runs.lookup import existing_server
 
-    x, output = _point(point), Output.named(name)
+    x, output = _point(point, "--x"), Output.named(name)
     if (server := existing_server(**where)) is None:
         raise no_such_evaluator(output.evaluator)
     evaluator = foundry.find(server.store, output.evaluator)
     _warn(foundry.project(server.store), foundry.changed_notice(evaluator))
-    result = foundry.evaluate(server, evaluator, x, timeout_s=timeout, options=_options(pool))
+    result = foundry.evaluate(
+        server, evaluator, x, timeout, _options(pool), allows_gaps=output.part is not None
+    )
+    if gap := output.gap(result["value"]):
+        raise InternalBug("evaluator_not_finite", f"{gap} at x = {x}.")
     if (value := output.pick(result["value"])) is None:
         raise InvalidInput("unknown_output", str(output.fault(result["value"])))
     result["value"] = value
@@ -122,12 +139,13 @@ def evaluate(
     print_result({"evaluator_id": evaluator.evaluator_id, "x": x, **result}, text, as_json=as_json)
 
 
-def _point(text: str) -> list[float]:
+def _point(text: str, option: str) -> list[float]:
     try:
         return [float(item) for item in _items(text.strip().strip("[]()"))]
     except ValueError:
         raise InvalidInput(
-            "invalid_point", f"{text!r:.200} is not a point. Give numbers between commas, as in --x=1.5,-2."
+            "invalid_point",
+            f"{text!r:.200} is not a point. Give numbers between commas, as in {option}=1.5,-2.",
         ) from None
 
 

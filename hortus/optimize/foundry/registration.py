@@ -48,6 +48,7 @@ class Registrar:
         probe: bool = True,
         timeout_s: float | None = None,
         source: StoredSource | None = None,
+        at: Sequence[float] = (),
     ) -> Inspection:
         """Imports the file, or else `source`, and suggests at least one evaluator. Nothing is stored."""
         asked = Inspect(
@@ -56,6 +57,7 @@ class Registrar:
             working_dir=str(Path.cwd()),
             only=tuple(only),
             probe=probe,
+            at=tuple(at) or UNSET,
             timeout_s=checked_timeout(_IMPORT_TIMEOUT_S if timeout_s is None else timeout_s),
         )
         inspection = msgspec.convert(self._ask("inspect", asked), Inspection)

@@ -1,10 +1,12 @@
 """`hortus.solve`, which starts or resumes a solve from Python."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from shlex import quote
 from typing import Any, Literal, TypedDict, Unpack
+
+from msgspec.structs import replace
 
 from bus.connection.location import Location
 from bus.storage import catalogue
@@ -12,6 +14,9 @@ from contracts.errors import InvalidInput
 from contracts.spec import Limits
 from contracts.stored_spec import StoredSpec
 from hortus.console.progress import watching
+from hortus.optimize.outputs import Output
+from hortus.optimize.solve.formulation import Formulation
+from hortus.optimize.solve.points import Points
 from hortus.optimize.solve.prepare import PreparedSolve, prepare_solve, solve_of
 from hortus.optimize.solve.problem import read_problem
 from hortus.optimize.solve.python_functions import Function, as_problem_keys
@@ -30,11 +35,17 @@ __all__ = ["Solution", "solve"]
 
 class Keys(TypedDict, total=False):
     objective: Function
+    objectives: Sequence[Function | tuple[Literal["min", "max"], Function]]
     sense: Literal["min", "max"]
     constraints: Sequence[str | tuple[Function, str, float]]
+    variables: Mapping[str, Mapping[str, Any]]
     bounds: Sequence[Sequence[float | None]] | Any
     x0: Sequence[float] | Any
     method: str
+    budget: int | None
+    batch: int
+    noise: float | None
+    keep_files: Sequence[str]
     max_evals: int | None
     timeout: float | None
     tol: float | None
@@ -47,7 +58,7 @@ def solve(
     *,
     name: str | None = None,
     jobs: int = 1,
-    from_run: str | None = None,
+    from_run: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None = None,
     if_exists: Literal["error", "resume"] = "error",
     retry_failed: bool = False,
     pool: str | None = None,
@@ -60,10 +71,11 @@ def solve(
 
     problem: a problem file, whose keys the other keywords replace; or the objective, if that is a function.
     objective: an evaluator's name, or a function, which is registered with the values that it has now.
+    objectives: two or three of those. To maximise one, write "max life" or ("max", life).
     constraints: each is text, as in "stress <= 250", or a triple, as in (stress, "<=", 250).
     jobs: how many evaluations to make at once. It does not change the result.
-    from_run: an earlier solve, whose points are reused.
-    if_exists: "resume" continues the solve of that name, with this `jobs`, `max_evals` and `retry_failed`.
+    from_run: an earlier solve or a CSV file, or a list of them, whose evaluations are reused.
+    if_exists: "resume" continues the solve of that name, with this `jobs`, `budget`, `max_evals` and `retry_failed`.
 
     The rest are as in a problem file, and as for `hortus.run`.
     """
@@ -78,7 +90,10 @@ def solve(
         server, options = Server(location), ResumeOptions(pool=pool, watcher=watcher)
         as_text, evaluators = as_problem_keys(given, server, options)
         written = read_problem(file, as_text)
-        prepared = prepare_solve(written, location, name=name, jobs=jobs, from_run=from_run, given=evaluators)
+        earlier = [from_run] if isinstance(from_run, str | os.PathLike) else from_run or ()
+        prepared = prepare_solve(
+            written, location, name=name, jobs=jobs, earlier=list(map(str, earlier)), given=evaluators
+        )
         for notice in prepared.notices:
             watcher.warn(notice)
         try:
@@ -89,13 +104,12 @@ def solve(
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(f"Go on with: hortus resume {quote(prepared.name)}")
             raise
-    return solution(solve_of(server.store, uid), Handle(server, uid))
+    return solution(Points(solve_of(server.store, uid), run := Handle(server, uid)), run)
 
 
 def _resume(run: Handle, prepared: PreparedSolve, options: ResumeOptions, *, retry_failed: bool) -> None:
     stored, wanted = solve_of(run.store, run.uid), prepared.solve
-    fields = stored.problem.__struct_fields__
-    differences = [name for name in fields if getattr(stored.problem, name) != getattr(wanted.problem, name)]
+    differences = _differences(stored.problem, wanted.problem)
     spec = run.spec()
     # A solve of format 1 carried no values, so only its files can be compared.
     is_same = stored.fingerprints == wanted.fingerprints or (
@@ -107,9 +121,20 @@ def _resume(run: Handle, prepared: PreparedSolve, options: ResumeOptions, *, ret
             f"The solve {run.name} differs in its {', '.join(differences) or 'code or values'}. Choose another "
             f"name, or go on with it as it began: hortus resume {quote(run.name)}",
         )
-    settings = {"jobs": wanted.jobs, "max_evals": wanted.max_evals, "retry_failed": retry_failed}
+    settings = {key: getattr(wanted, key) for key in ("jobs", "budget", "max_evals")} | {
+        "retry_failed": retry_failed
+    }
     changes = {key: str(value) for key, value in settings.items() if value != getattr(stored, key, False)}
     resume_run(run, options.but(settings=changes))
+
+
+def _differences(stored: Formulation, wanted: Formulation) -> list[str]:
+    if not stored.names:  # Release 0.1.0 stored a constraint for each output that its probe had seen.
+        wholes = ((it, replace(it, output=Output(it.output.evaluator))) for it in stored.constraints)
+        merged = (it if it in wanted.constraints else whole for it, whole in wholes)
+        stored = replace(stored, constraints=tuple(dict.fromkeys(merged)))
+    fields = (name for name in stored.__struct_fields__ if name not in ("names", "has_start"))
+    return [name for name in fields if getattr(stored, name) != getattr(wanted, name)]
 
 
 def _files(spec: StoredSpec) -> set[str]:

@@ -1,42 +1,60 @@
 """The driver of a solve. On each resume the search starts again, and known points are answered from the records."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib.metadata import version
-from typing import Any, Self
+from shlex import quote
+from typing import Self
 
 from msgspec.structs import replace
 
 from contracts.errors import InvalidInput, alternatives
-from hortus.optimize.solve import history
-from hortus.optimize.solve.answers import Answers
-from hortus.optimize.solve.formulation import Call, Outcome, Result
+from hortus.optimize.solve import earlier_solves, history, tables
+from hortus.optimize.solve.answers import Answers, LeftItsPath
+from hortus.optimize.solve.formulation import SAMPLE, SURROGATE, Call, Outcome, Result
+from hortus.optimize.solve.points import Points
 from hortus.optimize.solve.solution import progress_text, solution
 from hortus.optimize.solve.stored import SolveSettings
-from hortus.runs.driver import DriverContext, Report
+from hortus.runs.driver import DriverContext, Report, Table
 from hortus.runs.handle import Handle
+from hortus.runs.remove import remove
+from hortus.runs.server import Server
 
 MAX_JOBS = 256
 
-_MAX_COUNTS = {"max_evals": 2**63 - 1, "jobs": MAX_JOBS}
+_MAX_COUNTS = {"budget": 2**63 - 1, "max_evals": 2**63 - 1, "jobs": MAX_JOBS}
 
 
 class Solve(SolveSettings, frozen=True):
     def drive(self, context: DriverContext) -> None:
-        from hortus.optimize.solve.strategies import Landscape, MissingOutput, search
-
-        def evaluate(calls: Sequence[Call]) -> list[Result]:
-            context.watcher.status(progress_text(context.run.name, len(answers.points), landscape.best))
-            return answers(calls)
+        from hortus.optimize.solve.strategies import MissingOutput
 
         began = {"generation": self.generation, "seed": self.problem.seed, "scipy": version("scipy")}
         context.note(history.in_generation("search", self.generation), "search", began)
-        answers, landscape = Answers(self, context), Landscape(self.problem, evaluate)
+        earlier_solves.copy_once(self, context)
+        answers = Answers(self, context)
         try:
-            context.note(self.outcome_key, "outcome", search(landscape))
+            context.note(self.outcome_key, "outcome", self._search(context, answers))
         except MissingOutput as mistake:  # Resuming cannot fix this, so the run ends here.
             context.note(self.outcome_key, "outcome", Outcome(success=False, message=str(mistake)))
             context.finish()
+            if len(answers.points) <= 1:  # It is refused at its first point, and leaves its name free.
+                remove(Server(context.location), context.run.name)
             raise
+
+    def _search(self, context: DriverContext, answers: Answers) -> Outcome:
+        from hortus.optimize.solve.strategies import Landscape, search
+
+        def evaluate(calls: Sequence[Call]) -> list[Result]:
+            progress = progress_text(context.run.name, len(answers.points), landscape.best, self.problem)
+            context.watcher.status(progress)
+            return answers(calls)
+
+        while True:
+            landscape = Landscape(self.problem, evaluate, budget=self.budget, spent=answers.spent)
+            landscape.add_earlier(answers.earlier())
+            with suppress(LeftItsPath):
+                return search(landscape)
 
     def with_settings(self, settings: Mapping[str, str], run: Handle) -> Self:
         if unknown := [key for key in settings if key not in (*_MAX_COUNTS, "retry_failed")]:
@@ -51,20 +69,45 @@ class Solve(SolveSettings, frozen=True):
         if (cap := settings.get("max_evals")) is not None:
             max_evals = None if cap.lower() == "none" else checked_count("max_evals", cap)
             solve = replace(solve, max_evals=max_evals)
+        if (budget := settings.get("budget")) is not None:
+            solve = replace(solve, budget=self._checked_budget(budget, run))
         if settings.get("retry_failed", "").lower() == "true":
-            recorded = history.results_by_key(run.store, run.uid).values()
-            if any(each.result.failure for each in recorded):
+            recorded = history.results_by_key(run.store, run.uid, self.problem).values()
+            if any(each.result.failure and not each.is_reused for each in recorded):
                 return replace(solve, generation=self.generation + 1)
         return solve
 
+    def _checked_budget(self, given: str, run: Handle) -> int | None:
+        if self.problem.method == SAMPLE:
+            raise InvalidInput(
+                "unknown_key", f"{run.name} is a sample, which evaluates all its points and has no budget."
+            )
+        if given.lower() == "none" and self.problem.method != SURROGATE:
+            return None
+        recorded = history.evaluations(run.store, run.uid, self.problem)
+        budget, spent = (
+            checked_count("budget", given),
+            len({it.call.x for it in recorded if not it.is_reused}),
+        )
+        if budget < spent:
+            raise InvalidInput(
+                "bad_argument",
+                f"{run.name} has evaluated {spent:,} points, and the budget counts those too. Give a higher one.",
+            )
+        return budget
+
     def report(self, run: Handle) -> Report:
-        found = solution(self, run)
+        points = Points(self, run)
+        found, is_done = solution(points, run), bool(points.outcome and points.outcome.is_done)
         fields = {name: value for name, value in vars(found).items() if name not in ("run", "status")}
         settings = {"method": self.problem.method, "seed": self.problem.seed, "scipy": self.scipy_version}
-        return Report(fields | settings, str(found), found.success)
+        text = str(found)
+        if self.budget and found.points >= self.budget and not found.success:
+            text += f"\nTo go on: hortus resume {quote(run.name)} budget={2 * self.budget}"
+        return Report(fields | settings | {"budget": self.budget}, text, found.success or is_done)
 
-    def points(self, run: Handle) -> Iterable[tuple[Any, ...]]:
-        return history.point_rows(run.store, run.uid)
+    def table(self, run: Handle, name: str, fixed: Mapping[str, str]) -> Table:
+        return (tables.front_table if name == "front" else tables.points_table)(Points(self, run), fixed)
 
 
 def checked_count(key: str, given: object) -> int:

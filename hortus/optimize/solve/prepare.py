@@ -1,9 +1,13 @@
 """Builds the spec of a solve. Mistakes in the problem are refused here, before a run exists."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from importlib.metadata import version
+from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from bus.connection.location import Location
 from bus.connection.store import Store
@@ -15,13 +19,17 @@ from contracts.evaluators import Evaluator
 from contracts.stored_spec import StoredSpec
 from hortus.optimize import foundry
 from hortus.optimize.foundry.lookup import no_such_evaluator
+from hortus.optimize.solve import earlier_files, earlier_solves, spreadsheets
 from hortus.optimize.solve.driver import Solve, checked_count
 from hortus.optimize.solve.formulate import formulate
-from hortus.optimize.solve.formulation import FEASIBLE
+from hortus.optimize.solve.formulation import FEASIBLE, SAMPLE, SURROGATE, Formulation, X
 from hortus.optimize.solve.problem import Problem
+from hortus.optimize.solve.stored import Datum
 from hortus.runs.consent import load_driver
 from hortus.runs.handle import made_up_name
 from hortus.spec.pin import pin_driven
+
+DEFAULT_BUDGET = 300
 
 
 class PreparedSolve(NamedTuple):
@@ -39,48 +47,81 @@ def prepare_solve(
     *,
     name: str | None,
     jobs: int | str,
-    from_run: str | None,
+    earlier: Sequence[str] = (),
     given: Sequence[Evaluator] = (),
+    design: Callable[[Formulation], Sequence[X]] | None = None,
 ) -> PreparedSolve:
-    """`given` are the evaluators of the functions that the caller passed. Others are looked up."""
+    """`given` are the evaluators of the functions that the caller passed. Others are looked up.
+
+    earlier: the solves and the CSV files whose evaluations are reused.
+    design: gives the points of a sample, which takes the place of a search.
+    """
     if name is not None:
         catalogue.require_valid_name(name)
     if location.is_unused:
-        raise no_such_evaluator(problem.objective)
+        raise no_such_evaluator(problem.all_objectives[0])
     with closing(location.open()) as store:
         by_id = {each.evaluator_id: each for each in given}
         formulation, evaluators = formulate(
-            problem, lambda name: by_id.get(name) or foundry.find(store, name)
+            problem, lambda name: by_id.get(name) or foundry.find(store, name), method=design and SAMPLE
         )
+        budget = problem.budget
+        if design:
+            formulation, budget = replace(formulation, design=tuple(dict.fromkeys(design(formulation)))), None
         found = (each for each in evaluators if each not in given)
         notices = {each.path: notice for each in found if (notice := foundry.changed_notice(each))}
         fingerprints = {each.evaluator_id: _fingerprint(store, each) for each in evaluators}
         for each in formulation.constraints:
-            if 0 < abs(each.value) < 100 * FEASIBLE:
+            if 0 < abs(each.value) < 100 * FEASIBLE and formulation.method != SURROGATE:
                 notices[str(each)] = (
                     f"{each} counts as kept when it is missed by up to {FEASIBLE:g}. If that is too coarse, "
                     "let the function return a smaller unit."
                 )
-        earlier = None
-        if from_run is not None:
-            if (earlier := catalogue.find(store, from_run)) is None:
-                raise catalogue.no_such_run(from_run, catalogue.names(store))
-            other = solve_of(store, earlier)
-            if stale := [key for key, own in fingerprints.items() if own not in other.fingerprints.values()]:
-                notices[earlier] = (
-                    f"{from_run} has no points of {', '.join(stale)} as the code is now, so those are evaluated anew."
-                )
+        if formulation.method == SURROGATE and budget is None:
+            budget = DEFAULT_BUDGET
+            notices["budget"] = f"The problem has no budget, so the search evaluates at most {budget} points."
         solve = Solve(
             problem=formulation,
             fingerprints=fingerprints,
             scipy_version=version("scipy"),
             jobs=checked_count("jobs", jobs),
             max_evals=problem.max_evals,
-            earlier=earlier,
+            budget=budget,
+            keeps_files=bool(problem.keep_files),
         )
-        spec = pin_driven(Solve.kind, solve, [foundry.tool_for(store, evaluators, problem.timeout)])
+        solve, remarks = _with_earlier(solve, store, earlier, evaluators)
+        tool = foundry.tool_for(
+            store, evaluators, problem.timeout, allows_gaps=True, keep_files=problem.keep_files
+        )
+        spec = pin_driven(Solve.kind, solve, [tool])
     name = name or made_up_name(formulation.objective.evaluator)
-    return PreparedSolve(name, solve, spec, list(notices.values()))
+    return PreparedSolve(name, solve, spec, [*notices.values(), *_unused(formulation), *remarks])
+
+
+def _unused(problem: Formulation) -> list[str]:
+    if len(problem.parameters) < len(problem.evaluators):  # Some function gets the whole point.
+        return []
+    taken = {name for names in problem.parameters.values() for name in names}
+    unused = (each.name for each in problem.variables if each.name not in taken)
+    return [f"No function has a parameter {name}, so that variable has no effect." for name in unused]
+
+
+def _with_earlier(
+    solve: Solve, store: Store, sources: Sequence[str], evaluators: Sequence[Evaluator]
+) -> tuple[Solve, list[str]]:
+    """Returns the solve with the runs and the files that it draws on, and remarks on what it cannot use of them."""
+    uids, data, remarks = [], list[Datum](), list[str]()
+    for source in dict.fromkeys(sources):
+        if uid := catalogue.find(store, source):
+            uids.append(uid)
+            found = earlier_solves.reusable(solve, solve_of(store, uid), store, uid, name=source)
+        elif Path(source).suffix.lower() in spreadsheets.SUFFIXES or os.access(source, os.F_OK):
+            found = earlier_files.reusable(solve.problem, Path(source), evaluators)
+            data += found.data
+        else:
+            raise catalogue.no_such_run(source, catalogue.names(store))
+        remarks += found.remarks
+    return replace(solve, earlier=tuple(uids) or None, data=tuple(data)), remarks
 
 
 def _fingerprint(store: Store, evaluator: Evaluator) -> str:

@@ -6,20 +6,34 @@ import re
 import tomllib
 from collections.abc import Mapping
 from itertools import pairwise
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from contracts.errors import InvalidInput, alternatives
-from hortus.optimize.solve.formulation import METHODS, Relation
+from hortus.optimize.solve.formulation import METHODS, Relation, Sense
 
 MAX_FILE_BYTES = 1 << 20
 MAX_VARIABLES = 10_000
+MAX_CHOICES = 100
+MAX_BATCH = 64
 
 _RELATIONS: dict[str, Relation] = {">=": ">=", "≥": ">=", "<=": "<=", "≤": "<=", "==": "=="}
 _MIRRORED: dict[Relation, Relation] = {">=": "<=", "<=": ">=", "==": "=="}
-_SENSES = {sense + ending: sense for sense in ("min", "max") for ending in ("", "imize", "imise")}
+_SENSES: dict[str, Sense] = {
+    sense + ending: sense for sense in get_args(Sense) for ending in ("", "imize", "imise")
+}
+# A key on the left that is given as a flag or a keyword also replaces the file's keys on the right.
+_REPLACES = {"objective": ["objectives"], "objectives": ["objective", "sense"], "variables": ["bounds", "x0"]}
 _FORM = "Write a name, then >=, <= or ==, then a number, as in `stress <= 250`"
 
 
@@ -40,6 +54,12 @@ def comparisons(constraint: str) -> list[tuple[str, Relation, float]]:
     if not found or len(found) != len(parts) // 2:
         raise ValueError(_FORM)
     return found
+
+
+def sense_and_name(objective: str) -> tuple[Sense | None, str]:
+    """Splits an objective such as `max gearbox.life`. The sense is None if it has none."""
+    first, *rest = objective.split(maxsplit=1) or [""]
+    return (_SENSES[first.lower()], rest[0]) if rest and first.lower() in _SENSES else (None, objective)
 
 
 def _number(text: str) -> float | None:
@@ -84,10 +104,80 @@ def _interval(bound: tuple[float | None, float | None]) -> tuple[float | None, f
     return None if math.isinf(low) else low, None if math.isinf(high) else high
 
 
+def _name(name: str) -> str:
+    if not name.isidentifier():
+        raise ValueError("A variable's name has only letters, digits and underscores, and no digit first")
+    return name
+
+
+def _choices(choices: list[Any]) -> list[Any]:
+    for each in choices:
+        if not (isinstance(each, str) or (isinstance(each, int | float) and abs(each) < 1e300)):
+            raise ValueError("Each choice is text, a finite number, true or false")
+    if len(set(choices)) < len(choices):
+        raise ValueError("Give each choice once")
+    return choices
+
+
+def _pattern(pattern: str) -> str:
+    path = PurePosixPath(pattern)
+    if path.is_absolute() or not path.parts or any(it == ".." or "**" in it != "**" for it in path.parts):
+        raise ValueError(
+            "Give a pattern for files in the function's working directory, such as *.log or out/**/*"
+        )
+    return pattern
+
+
 Number = Annotated[float, BeforeValidator(_no_bool)]
 Finite = Annotated[Number, Field(allow_inf_nan=False)]
 Whole = Annotated[int, BeforeValidator(_no_bool), Field(lt=2**63)]
 Bound = Annotated[tuple[Number | None, Number | None], BeforeValidator(_pair), AfterValidator(_interval)]
+
+
+class Range(BaseModel):
+    """The keys of one named variable."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    min: Number | None = None
+    max: Number | None = None
+    start: Any = None
+    integer: bool = False
+    log: bool = False
+    choices: (
+        Annotated[list[Any], Field(min_length=1, max_length=MAX_CHOICES), AfterValidator(_choices)] | None
+    ) = None
+
+    @property
+    def bound(self) -> tuple[float | None, float | None]:
+        low, high = _interval((self.min, self.max))
+        if self.integer and low is not None and high is not None:
+            return float(math.ceil(low)), float(math.floor(high))
+        return low, high
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.choices:
+            if self.model_fields_set - {"choices", "start"}:
+                raise ValueError("With choices, give no other key than start")
+            if self.start is not None and self.start not in self.choices:
+                raise ValueError("Its start must be one of its choices")
+            return self
+        low, high = self.bound
+        if (self.integer or self.log) and (low is None or high is None):
+            raise ValueError("With integer or log, give a finite min and max")
+        if low is not None and high is not None and low > high:
+            raise ValueError("No whole number lies between its min and its max")
+        if self.log and low is not None and low <= 0:
+            raise ValueError("With log, its min must be above zero")
+        if self.start is not None:
+            if isinstance(self.start, bool) or not (
+                isinstance(self.start, int | float) and abs(self.start) < 1e300
+            ):
+                raise ValueError("Its start must be a finite number")
+            if self.integer and self.start != round(self.start):
+                raise ValueError("Its start must be a whole number")
+        return self
 
 
 class Problem(BaseModel):
@@ -95,38 +185,73 @@ class Problem(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
 
-    objective: str
-    sense: Annotated[Literal["min", "max"], BeforeValidator(_sense)] = "min"
+    objective: str | None = None
+    objectives: Annotated[list[str], Field(min_length=1, max_length=3)] | None = None
+    sense: Annotated[Sense, BeforeValidator(_sense)] | None = None
     constraints: list[Annotated[str, AfterValidator(_constraint)]] = []
+    variables: (
+        Annotated[
+            dict[Annotated[str, AfterValidator(_name)], Range], Field(min_length=1, max_length=MAX_VARIABLES)
+        ]
+        | None
+    ) = None
     bounds: Annotated[list[Bound], Field(max_length=MAX_VARIABLES)] | None = None
     x0: Annotated[list[Finite], Field(min_length=1, max_length=MAX_VARIABLES)] | None = None
-    method: Annotated[str, AfterValidator(_method)] = "auto"
+    method: Annotated[str, AfterValidator(_method)] | None = None
+    budget: Annotated[Whole, Field(ge=1)] | None = None
+    batch: Annotated[Whole, Field(ge=1, le=MAX_BATCH)] = 1
+    noise: Annotated[Finite, Field(ge=0, le=0.5)] | None = None
+    keep_files: list[Annotated[str, AfterValidator(_pattern)]] = []
     max_evals: Annotated[Whole, Field(ge=1)] | None = None
     timeout: Annotated[Finite, Field(gt=0, le=1e8)] | None = None
     tol: Annotated[Finite, Field(gt=0)] | None = None
     seed: Annotated[Whole, Field(ge=0)] = 0
 
+    @property
+    def all_objectives(self) -> list[str]:
+        return self.objectives or ([self.objective] if self.objective else [])
+
 
 def read_problem(file: Path | None, given: Mapping[str, Any]) -> Problem:
     """Returns the file's problem, with the keys in `given` replacing its own. None counts as not given."""
-    sources = (_keys_in(file) if file else {}, given)
-    keys = {key: value for source in sources for key, value in source.items() if value is not None}
+    replaced = {other for key, others in _REPLACES.items() if given.get(key) is not None for other in others}
+    own = {key: value for key, value in (_keys_in(file) if file else {}).items() if key not in replaced}
+    keys = {key: value for source in (own, given) for key, value in source.items() if value is not None}
     try:
-        return Problem.model_validate(keys)
+        problem = Problem.model_validate(keys)
     except ValidationError as error:
         # A misspelt key comes first, since it explains a missing one.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         in_file = file and given.get(str(faults[0]["loc"][0])) is None
         raise mistake(f"{f'{file}: ' if in_file else ''}{_error_message(faults[0])}") from None
+    if not problem.all_objectives:
+        raise mistake("The problem has no objective. Name one in a problem file, or with --objective.")
+    return problem
 
 
 def _error_message(fault: Mapping[str, Any]) -> str:
     key, *indices = fault["loc"]
+    if fault["type"] == "extra_forbidden" and indices:
+        name, unknown = indices
+        return (
+            f"The variable {name:.60} has no key {unknown!r:.60}. {alternatives(unknown, Range.model_fields)}"
+        )
     if fault["type"] == "extra_forbidden":
         return f"A problem has no key {key!r:.60}. {alternatives(key, Problem.model_fields)}"
-    if fault["type"] == "missing":
-        return "The problem has no objective. Name one in a problem file, or with --objective."
-    place = key + "".join(f"[{index}]" for index in indices)
+    if (
+        key == "variables"
+        and indices
+        and indices[0] in Problem.model_fields
+        and fault["type"] == "model_type"
+    ):
+        return (
+            f"{indices[0]} stands below [variables], and so is read as a variable. Move it above that line."
+        )
+    place = key + "".join(
+        f"[{it}]" if isinstance(it, int) else f".{it:.60}" for it in indices if it != "[key]"
+    )
+    if fault["type"] == "model_type":
+        return f"{place} cannot be {fault['input']!r:.80}. Write it as {{min = 1, max = 2}} or {{choices = [1, 2]}}."
     cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
     return f"{place} cannot be {fault['input']!r:.80}. {cause}."
 

@@ -30,12 +30,14 @@ def as_problem_keys(
 
     Also returns the functions' evaluators, since another process may register newer versions of them meanwhile.
     """
-    keys = {key: value.tolist() if hasattr(value, "tolist") else value for key, value in keys.items()}
+    keys = _plain(keys)
     constraints = keys.get("constraints")
     listed = constraints if isinstance(constraints, list | tuple) else ()
+    objectives = keys["objectives"] if isinstance(keys.get("objectives"), list | tuple) else ()
     given = [keys.get("objective"), *(each[0] if _is_triple(each) else None for each in listed)]
+    given += (each[1] if _is_pair(each) else each for each in objectives)
     evaluators: dict[int, Evaluator] = {}
-    for file, functions in _by_file(given).items():
+    for file, functions in _by_file(given, 1 + len(listed)).items():
         registered = _registered(file, functions, server, options)
         evaluators |= {id(function): registered[name] for name, function in functions.items()}
 
@@ -43,17 +45,35 @@ def as_problem_keys(
         return evaluators[id(function)].evaluator_id if callable(function) else function
 
     keys["objective"] = name(keys.get("objective"))
+    if objectives:
+        keys["objectives"] = [f"{it[0]} {name(it[1])}" if _is_pair(it) else name(it) for it in objectives]
     if listed:
         keys["constraints"] = [f"{name(c[0])} {c[1]} {c[2]}" if _is_triple(c) else c for c in listed]
     return keys, list(evaluators.values())
+
+
+def _plain(given: Any, depth: int = 4) -> Any:
+    """Converts NumPy's arrays and numbers, as deep as the choices of a variable."""
+    if hasattr(given, "tolist"):
+        return given.tolist()
+    if depth and isinstance(given, Mapping):
+        return {key: _plain(value, depth - 1) for key, value in given.items()}
+    return [_plain(each, depth - 1) for each in given] if depth and isinstance(given, list | tuple) else given
+
+
+def _is_pair(objective: object) -> bool:
+    return isinstance(objective, tuple | list) and len(objective) == 2
 
 
 def _is_triple(constraint: object) -> bool:
     return isinstance(constraint, tuple | list) and len(constraint) == 3
 
 
-def _by_file(given: Iterable[Any]) -> dict[str, dict[str, Any]]:
-    """Each function under a name of its own. Those of one file share a process, and so any cache that it keeps."""
+def _by_file(given: Iterable[Any], first_further: int) -> dict[str, dict[str, Any]]:
+    """Each function under a name of its own. Those of one file share a process, and so any cache that it keeps.
+
+    given: the objective, then the constraints' functions, and from `first_further` on those of `objectives`.
+    """
     found, seen = defaultdict[str, dict[str, Any]](dict), set[int]()
     for place, function in enumerate(given):
         if callable(function) and id(function) not in seen:
@@ -67,6 +87,7 @@ def _by_file(given: Iterable[Any]) -> dict[str, dict[str, Any]]:
             name = names[0] if names and own not in names else own
             if not name.isidentifier() or name in found[file]:
                 name = f"constraint_{place}" if place else "objective"
+                name = name if place < first_further else f"objective_{place - first_further + 1}"
             found[file][name] = function
     return found
 
@@ -78,6 +99,8 @@ def _registered(
     source = carried_source(file, functions)
 
     def is_current(evaluator: Evaluator) -> bool:
+        if not evaluator.parameters:
+            return False
         if source:
             return evaluator.source_hash == source_hash(source)
         is_carried = stored_source(server.store, evaluator.source_hash).packed

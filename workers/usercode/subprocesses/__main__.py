@@ -17,6 +17,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from workers.usercode.subprocesses import kept_files
+
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -27,6 +29,8 @@ def main(channel: socket.socket, stacks: int) -> None:
     if pid := os.fork():
         os.setpgid(pid, pid)
         code = _supervise(pid)
+        with suppress(OSError, ValueError):  # The process may have died while it wrote down what to keep.
+            kept_files.after_call(Path(scratch))
         shutil.rmtree(scratch, ignore_errors=True)
         with suppress(OSError):
             channel.sendall(f"{json.dumps({'ended': code})}\n".encode())

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from workers.usercode.subprocesses import kept_files
 from workers.usercode.subprocesses.scratch import copy_files
-from workers.usercode.subprocesses.standalone import BadResult, CarriedCopy, Copy, call, copy_of
+from workers.usercode.subprocesses.standalone import BadResult, CarriedCopy, Copy, Given, call, copy_of
 
 
 def serve(channel: socket.socket) -> None:
@@ -48,6 +49,7 @@ class _Host:
     def prepare(self, source: dict[str, Any]) -> None:
         """Sets up the process. This is separate from `load`, so that it does not count against the import's timeout."""
         self.copy, self._path_before = copy_of(source), list(sys.path)
+        self._scratch = Path.cwd()
         copy_files(Path.cwd(), [home := Path(source["working_dir"]), home / self.copy.path.parent])
         sys.meta_path.insert(0, _Anchor(Path.cwd(), source["working_dir"]))
         sys.argv = [source["path"]]
@@ -59,14 +61,20 @@ class _Host:
         self.module = self.copy.load()
         self._folder, self._environment = Path.cwd(), dict(os.environ)
 
-    def call(self, function: str, arguments: str, x: list[float]) -> dict[str, Any]:
+    def call(
+        self, function: str, arguments: str, x: Given, allows_gaps: bool, keep: dict[str, Any] | None
+    ) -> dict[str, Any]:
+        if keep:
+            kept_files.before_call(self._scratch, **keep)
         try:
-            return call(getattr(self.module, function), arguments, x)
+            return call(getattr(self.module, function), arguments, x, allows_gaps=allows_gaps)
         finally:  # The next evaluation starts where the import left off, wherever this one went.
             os.chdir(self._folder)
             if os.environ != self._environment:
                 os.environ.clear()
                 os.environ.update(self._environment)
+            if keep:
+                kept_files.after_call(self._scratch)
 
     def survey(self, names: list[str]) -> dict[str, Any]:
         """Returns the fields of `parent.Survey`."""
@@ -124,8 +132,10 @@ def _signature(function: Any) -> dict[str, Any]:
     except (TypeError, ValueError):  # Compiled code may have none.
         return {"required": ["x"]}
     required = [each for each in parameters if each.default is each.empty]
+    named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
     return {
         "required": [each.name for each in required if each.kind <= each.POSITIONAL_OR_KEYWORD],
+        "optional": [each.name for each in named if each.default is not each.empty],
         "required_keywords": [each.name for each in required if each.kind == each.KEYWORD_ONLY],
         "takes_none": not any(each.kind <= each.VAR_POSITIONAL for each in parameters),
         "takes_float": bool(parameters) and parameters[0].annotation in (float, "float"),

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -31,6 +31,7 @@ class EvaluatorFailed(InvalidInput):
 
 class Signature(msgspec.Struct):
     required: list[str]
+    optional: list[str] = []
     required_keywords: list[str] = []
     takes_none: bool = False
     takes_float: bool = False
@@ -45,6 +46,13 @@ class Survey(msgspec.Struct):
     modules: list[str]
     lengths: list[int]
     warnings: list[str]
+
+
+class Keep(msgspec.Struct):
+    """Which of the files that a call writes are copied, and to which folder."""
+
+    patterns: Sequence[str]
+    folder: str
 
 
 class _Failure(msgspec.Struct):
@@ -100,9 +108,18 @@ class Child:
         self._end()
 
     def call(
-        self, function: str, arguments: Arguments, x: Sequence[float], timeout_s: float
+        self,
+        function: str,
+        arguments: Arguments,
+        x: Sequence[float] | Mapping[str, Any],
+        timeout_s: float,
+        *,
+        allows_gaps: bool = False,
+        keep: Keep | None = None,
     ) -> dict[str, Any]:
-        reply = self._ask("call", timeout_s, function=function, arguments=arguments, x=x)
+        """`x` and `allows_gaps` are as for `standalone.call`."""
+        request = {"function": function, "arguments": arguments, "x": x}
+        reply = self._ask("call", timeout_s, **request, allows_gaps=allows_gaps, keep=keep)
         if failure := reply.failure:
             raise self._error(failure.code, failure, f"{function} {failure.what} at x = {_shown(x)}")
         result: dict[str, Any] = reply.result
@@ -152,6 +169,8 @@ class Child:
         return EvaluatorFailed(code, f"{failure.place or self._source.path}: {event}{ending}")
 
 
-def _shown(x: Sequence[float]) -> str:
+def _shown(x: Sequence[float] | Mapping[str, Any]) -> str:
+    if isinstance(x, Mapping):
+        return f"({', '.join(f'{name}={value!r}' for name, value in x.items())})"
     more = f" and {len(x) - _MOST_NUMBERS_SHOWN} more" if len(x) > _MOST_NUMBERS_SHOWN else ""
     return f"{list(x[:_MOST_NUMBERS_SHOWN])}{more}"

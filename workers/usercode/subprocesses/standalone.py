@@ -6,6 +6,7 @@ For a registered file this needs only NumPy: a copy of it in `.paola_data/` lets
 import base64
 import dataclasses
 import importlib
+import inspect
 import json
 import math
 import os
@@ -22,6 +23,8 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
+
+Given = Sequence[float] | Mapping[str, Any]
 
 
 class BadResult(ValueError):
@@ -167,11 +170,60 @@ def _is_importable(name: str) -> bool:
     return name in sys.modules or find_spec(name) is not None
 
 
-def call(function: Callable[..., Any], arguments: str, x: Sequence[float]) -> dict[str, Any]:
-    """Calls the function on a copy of `x`. Returns its `value`, and its `gradient` if it gave one."""
-    result = function(*x) if arguments == "scalars" else function(np.array(x, dtype=np.float64))
-    if _is_value_and_gradient(result, len(x)):
-        return {"value": _numbers(result[0]), "gradient": _floats(result[1], " in its gradient")}
+def call(
+    function: Callable[..., Any], arguments: str, x: Given, *, allows_gaps: bool = False
+) -> dict[str, Any]:
+    """Calls the function on a copy of `x`. Returns its `value`, and its `gradient` if it gave one.
+
+    x: a point, or the values of the function's parameters by their names.
+    allows_gaps: of several outputs, one that is no finite number becomes None, and does not fail the call.
+    """
+    if isinstance(x, Mapping):
+        result = _call_by_name(function, x)
+    else:
+        result = function(*x) if arguments == "scalars" else function(np.array(x, dtype=np.float64))
+    if type(result) in (tuple, list) and len(result) == 2 and _is_derivative(result[0], result[1], len(x)):
+        gradient = _gradient(result[1], len(x), allows_gaps)
+        return {"value": _value(result[0], allows_gaps), "gradient": gradient}
+    return {"value": _value(result, allows_gaps)}
+
+
+def _call_by_name(function: Callable[..., Any], values: Mapping[str, Any]) -> Any:
+    parameters = inspect.signature(function).parameters.values()
+    in_place = [it.name for it in parameters if it.kind == it.POSITIONAL_ONLY and it.name in values]
+    keywords = {name: value for name, value in values.items() if name not in in_place}
+    return function(*(values[name] for name in in_place), **keywords)
+
+
+def _is_derivative(values: Any, slopes: Any, length: int) -> bool:
+    """Whether the two parts of a result are a value and its gradient, or several values and their Jacobian."""
+    if isinstance(values, Mapping) or isinstance(slopes, Mapping):
+        return isinstance(values, Mapping) and isinstance(slopes, Mapping) and slopes.keys() <= values.keys()
+    values, slopes = (np.asarray(_dense(part), dtype=object) for part in (values, slopes))
+    if values.ndim <= 1 and slopes.shape == (values.size, length):
+        return True
+    if values.ndim == 1 and slopes.shape == (length, values.size):
+        raise BadResult(
+            "evaluator_bad_result",
+            f"returned a Jacobian of shape {slopes.shape}, which must be transposed to have a row for each value,",
+        )
+    return bool(values.size == 1 and slopes.shape == (length,) and (length > 1 or values.ndim == 0))
+
+
+def _dense(matrix: Any) -> Any:
+    return matrix.toarray() if hasattr(matrix, "toarray") else matrix
+
+
+def _gradient(slopes: Any, length: int, allows_gaps: bool) -> Any:
+    """Returns a list with a number for each variable, a list of such rows, or a dict of either."""
+    if isinstance(slopes, Mapping):
+        return {str(key): _gradient(item, length, allows_gaps) for key, item in slopes.items()}
+    flat = _floats(_dense(slopes), " in its gradient", allows_gaps)
+    rows = [flat[first : first + length] for first in range(0, len(flat), length)]
+    return rows[0] if len(rows) == 1 else rows
+
+
+def _value(result: Any, allows_gaps: bool) -> Any:
     if dataclasses.is_dataclass(result):
         result = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
     elif hasattr(result, "_asdict"):
@@ -179,36 +231,39 @@ def call(function: Callable[..., Any], arguments: str, x: Sequence[float]) -> di
     if isinstance(result, Mapping):
         named = {str(key): item for key, item in result.items() if not isinstance(item, str)}
         if named:
-            return {"value": {key: _numbers(item, f" for {key!r}") for key, item in named.items()}}
-    return {"value": _numbers(result)}
+            return {key: _numbers(item, f" for {key!r}", allows_gaps) for key, item in named.items()}
+    value = _numbers(result, "", allows_gaps)
+    return _numbers(result, "", False) if value is None else value  # A lone gap raises, with its cause.
 
 
-def _is_value_and_gradient(result: Any, length: int) -> bool:
-    if not (type(result) in (tuple, list) and len(result) == 2):
-        return False
-    value, gradient = (np.asarray(part, dtype=object) for part in result)
-    return value.size == 1 and gradient.shape == (length,) and (length > 1 or value.ndim == 0)
-
-
-def _numbers(result: Any, where: str = "") -> float | list[float]:
-    floats = _floats(result, where)
+def _numbers(result: Any, where: str, allows_gaps: bool) -> float | list[float | None] | None:
+    floats = _floats(result, where, allows_gaps)
     return floats[0] if len(floats) == 1 else floats
 
 
-def _floats(result: Any, where: str) -> list[float]:
-    if result is None:
-        raise BadResult("evaluator_returned_none", f"returned None{where}")
+def _floats(result: Any, where: str, allows_gaps: bool) -> list[float | None]:
     if isinstance(result, np.ndarray):
         result = result.tolist()
     if isinstance(result, list | tuple) and result:
-        return [number for item in result for number in _floats(item, where)]
+        return [number for item in result for number in _floats(item, where, allows_gaps)]
     if np.ndim(result) and np.size(result):  # A tensor, or a Series.
-        return _floats(np.asarray(result), where)
+        return _floats(np.asarray(result), where, allows_gaps)
+    try:
+        return [_float(result, where)]
+    except BadResult as error:
+        if allows_gaps and (where or error.code != "evaluator_bad_result"):
+            return [None]
+        raise
+
+
+def _float(result: Any, where: str) -> float:
+    if result is None:
+        raise BadResult("evaluator_returned_none", f"returned None{where}")
     if not hasattr(result, "__float__") or isinstance(result, str | np.complexfloating):
         raise BadResult("evaluator_bad_result", f"returned {result!r:.80}{where}, which is no real number,")
     if not math.isfinite(number := float(result)):
         raise BadResult("evaluator_not_finite", f"returned {'NaN' if math.isnan(number) else number}{where}")
-    return [number]
+    return number
 
 
 def wrap(source_file: Path, metadata: Mapping[str, Any]) -> Callable[[Any], Any]:

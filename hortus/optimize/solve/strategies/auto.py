@@ -7,8 +7,17 @@ import numpy as np
 from hortus.optimize.solve.formulation import Point
 from hortus.optimize.solve.strategies.gradients import STEPS
 from hortus.optimize.solve.strategies.landscape import Landscape
-from hortus.optimize.solve.strategies.local_search import TOL, End, better, descend, improves, run
+from hortus.optimize.solve.strategies.local_search import (
+    TOL,
+    End,
+    better,
+    descend,
+    improves,
+    named_method,
+    run,
+)
 from hortus.optimize.solve.strategies.neighbourhood import better_start
+from hortus.optimize.solve.strategies.sampling import hypercube
 from hortus.optimize.solve.strategies.scaled_problem import ScaledView
 
 _EXTRA_STARTS = 4
@@ -26,6 +35,8 @@ def auto(landscape: Landscape) -> End:
 
 def refine(landscape: Landscape, end: End) -> End:
     """Descends until no better point is found nearby. Each round uses a wider finite-difference step."""
+    if (earlier := landscape.best_earlier) and improves(earlier, end.point, by=_ROUGH_TOL):
+        end = better(end, descend(landscape, earlier, end.step))
     end = _with_fallback(landscape, end)
     for step in STEPS:
         if landscape.has_run_away or not end.succeeded:
@@ -41,6 +52,28 @@ def refine(landscape: Landscape, end: End) -> End:
         else:
             return end
     return end._replace(converged=False, message="There were still better points nearby")
+
+
+def checked_method(landscape: Landscape) -> End:
+    """Runs the method that the user named. It has not converged if a short check finds a clearly better point."""
+    end = named_method(landscape)
+    if not end.succeeded or landscape.has_run_away:
+        return end
+    start, cost = landscape.point(landscape.problem.start), end.point.cost
+    progress = abs(cost if start.failure else start.cost - cost)
+    # SciPy's default tolerances are loose, so a gain must be large beside the cost and beside the progress made.
+    clear_gain = max(
+        1e-3 * min(abs(cost), progress), 1e-5 * progress, 1e-4 * abs(cost), landscape.problem.tol or 0
+    )
+    if nearby := better_start(
+        ScaledView(landscape, end.point, step=end.step), _min_gain(landscape, end.point)
+    ):
+        run(ScaledView(landscape, nearby, step=end.step), "SLSQP", TOL, on_slope=True, maxiter=10)
+    best = landscape.best
+    if best and best.cost < cost - clear_gain:
+        claim = f"{landscape.problem.method} stopped at {end.point.values[0]:.8g}"
+        return end._replace(converged=False, message=f"{claim}, and a short check found a better point")
+    return end
 
 
 def _min_gain(landscape: Landscape, point: Point) -> float:
@@ -60,10 +93,7 @@ def _with_fallback(landscape: Landscape, failed: End) -> End:
 
 
 def _extra_starts(landscape: Landscape) -> list[Point]:
-    """Returns starts from a Latin hypercube: each variable has one start in each part of its range."""
-    rng, count = np.random.default_rng(landscape.problem.seed), len(landscape.low)
-    parts = rng.permuted(np.tile(np.arange(_EXTRA_STARTS), (count, 1)), axis=1).T
-    fractions = (parts + rng.random(parts.shape)) / _EXTRA_STARTS
+    fractions = hypercube(np.random.default_rng(landscape.problem.seed), _EXTRA_STARTS, len(landscape.low))
     return landscape.points(landscape.low * (1 - fractions) + landscape.high * fractions)
 
 

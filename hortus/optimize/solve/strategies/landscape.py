@@ -1,13 +1,14 @@
 """`Landscape`, which evaluates the problem's functions in batches and caches every result."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from contracts.errors import InvalidInput
 from hortus.optimize.outputs import Output
-from hortus.optimize.solve.formulation import Call, Formulation, Point, Result, X
+from hortus.optimize.solve.formulation import FEASIBLE, Call, Formulation, Point, Result, X
 
 Array = NDArray[np.float64]
 Evaluate = Callable[[Sequence[Call]], Sequence[Result]]
@@ -21,16 +22,31 @@ class MissingOutput(InvalidInput):
     """The problem names an output that its evaluator turns out not to have."""
 
 
-class Landscape:
-    """`seen` holds each point at which every function was evaluated, and `best` is the best of them."""
+class BudgetSpent(Exception):
+    """The search has asked for more points than its budget allows. Those that fit have been evaluated."""
 
-    def __init__(self, problem: Formulation, evaluate: Evaluate) -> None:
+
+class ConstraintsChanged(Exception):
+    """A function's first result came in mid-search, and shows that a constraint stands for several."""
+
+
+class Landscape:
+    """`seen` holds each point at which every function was evaluated, and `best` is the best of them.
+
+    budget: the most points to evaluate. Those in `spent` count as evaluated already.
+    """
+
+    def __init__(
+        self, problem: Formulation, evaluate: Evaluate, *, budget: int | None = None, spent: Iterable[X] = ()
+    ) -> None:
         self.problem = problem
         self.low = np.array([-np.inf if low is None else low for low, _ in problem.bounds], float)
         self.high = np.array([np.inf if high is None else high for _, high in problem.bounds], float)
         self.seen: dict[X, Point] = {}
         self.best: Point | None = None
-        self._evaluate = evaluate
+        self.best_earlier: Point | None = None
+        self._evaluate, self._budget, self._spent = evaluate, budget, set(spent)
+        self._unsettled, self._unchecked = set(problem.evaluators), set(problem.evaluators)
         self._results: dict[Call, Result] = {}
 
     @property
@@ -41,6 +57,24 @@ class Landscape:
         x, start = np.array(self.best.x), np.array(self.problem.start)
         is_open = np.isinf(np.where(x > 0, self.high, self.low))
         return bool((is_open & (np.abs(x) > _FAR * np.maximum(np.abs(start), 1))).any())
+
+    def add_earlier(self, results: Mapping[Call, Result]) -> None:
+        """Takes in evaluations that were made before the search. The best is its start, unless the user gave one."""
+        self._results.update(results)
+        for call, result in results.items():
+            self._settle(call.evaluator, result)
+        xs = list(dict.fromkeys(call.x for call in results))
+        self._judge(xs)
+        self.best_earlier = self.best
+        if xs and not self.problem.has_start:
+            self.problem = replace(
+                self.problem, start=self.best.x if self.best else min(xs, key=self._partial_rank)
+            )
+
+    def judge_again(self, problem: Formulation) -> None:
+        """Goes on with the same problem under other tolerances."""
+        xs, self.problem, self.seen, self.best = list(self.seen), problem, {}, None
+        self._judge(xs)
 
     def point(self, x: Array | X) -> Point:
         return self.points([x])[0]
@@ -58,19 +92,17 @@ class Landscape:
         rows = [[self._value(output, x) for output in outputs] for x in clipped]
         return np.array(rows, float).reshape(len(clipped), len(outputs))
 
-    def check_outputs(self) -> None:
-        """Raises if an output is missing at the start. At any later point, a missing output only fails that point."""
-        start = self.point(self.problem.start)
-        for output in self.problem.outputs:
-            result = self._results[Call(output.evaluator, start.x)]
-            if not result.failure and (fault := output.fault(result.value)):
-                raise MissingOutput("invalid_problem", fault)
-
     def own_gradient(self, output: Output, x: X) -> Array | None:
         """Returns the gradient that the user's function returned with its value, if there is one."""
-        gradient = np.array(output.pick(self._results[Call(output.evaluator, x)].gradient), object).ravel()
-        is_whole = len(gradient) == len(x) and all(isinstance(each, int | float) for each in gradient)
-        return gradient.astype(float) if is_whole else None
+        given = np.array(output.pick(self._results[Call(output.evaluator, x)].gradient), object).ravel()
+        places = list(range(len(x)))
+        if taken := self.problem.parameters.get(output.evaluator):
+            places = list(map([each.name for each in self.problem.variables].index, taken))
+        if len(given) != len(places) or not all(isinstance(each, int | float) for each in given):
+            return None
+        gradient = np.zeros(len(x))
+        gradient[places] = given
+        return gradient
 
     def _clipped(self, x: Array | X) -> X:
         """Clips x, so that no function is called outside the bounds. Adding zero turns -0.0 into 0.0."""
@@ -82,11 +114,48 @@ class Landscape:
 
     def _fetch(self, xs: Sequence[X], evaluators: Sequence[str]) -> None:
         fresh = [x for x in dict.fromkeys(xs) if x not in self.seen and np.isfinite(x).all()]
-        wanted = (Call(name, x) for x in fresh for name in evaluators)
-        if calls := [call for call in wanted if call not in self._results]:
-            self._results.update(zip(calls, self._evaluate(calls), strict=True))
-        for x in fresh if len(evaluators) == len(self.problem.evaluators) else ():
-            point = self.problem.point(x, {name: self._results[Call(name, x)] for name in evaluators})
-            self.seen[x] = point
-            if not point.failure and (self.best is None or point.rank < self.best.rank):
-                self.best = point
+        wanted = [call for x in fresh for name in evaluators if (call := Call(name, x)) not in self._results]
+        calls, constraints = list(filter(self._pay_for, wanted)), self.problem.constraints
+        is_under_way = bool(self.seen)
+        for call, result in zip(calls, self._evaluate(calls) if calls else (), strict=True):
+            self._results[call] = result
+            self._check(call.evaluator, result)
+            self._settle(call.evaluator, result)
+        self._judge(fresh)
+        if len(calls) < len(wanted):
+            raise BudgetSpent
+        if is_under_way and self.problem.constraints != constraints:
+            raise ConstraintsChanged
+
+    def _pay_for(self, call: Call) -> bool:
+        if self._budget is not None and len(self._spent) < self._budget:
+            self._spent.add(call.x)
+        return self._budget is None or call.x in self._spent
+
+    def _check(self, evaluator: str, result: Result) -> None:
+        """Raises if a function's first result lacks an output. In any later one, that only fails the point."""
+        if evaluator in self._unchecked and not result.failure:
+            self._unchecked.remove(evaluator)
+            if fault := self.problem.fault(evaluator, result.value):
+                raise MissingOutput("invalid_problem", fault)
+
+    def _settle(self, evaluator: str, result: Result) -> None:
+        if evaluator in self._unsettled and not result.failure:
+            self._unsettled.remove(evaluator)
+            self.problem = self.problem.settled(evaluator, result.value)
+
+    def _judge(self, xs: Iterable[X]) -> None:
+        evaluators = self.problem.evaluators
+        for x in xs:
+            results = {name: found for name in evaluators if (found := self._results.get(Call(name, x)))}
+            if len(results) == len(evaluators):
+                self.seen[x] = point = self.problem.point(x, results)
+                if not point.failure and (self.best is None or point.rank < self.best.rank):
+                    self.best = point
+
+    def _partial_rank(self, x: X) -> tuple[float, float]:
+        """Ranks a point at which only some functions are known, by those."""
+        cost, *values = (self._value(output, x) for output in self.problem.outputs)
+        pairs = zip(self.problem.constraints, values, strict=True)
+        misses = [each.violation(value) / each.scale for each, value in pairs if not np.isnan(value)]
+        return max([*misses, FEASIBLE]), np.inf if np.isnan(cost) else self.problem.sign * cost

@@ -26,7 +26,8 @@ class ScaledView:
         self._free = widths > 0
         self._sizes: Array = np.ones(len(widths))
         if scaled:  # Powers of two lose no bits, so the origin maps back to itself exactly.
-            sizes = np.minimum(np.maximum(np.abs(origin.x), 1), np.where(self._free, widths, 1))
+            least = [0 if each.log else 1 for each in landscape.problem.all_variables]
+            sizes = np.minimum(np.maximum(np.abs(origin.x), least), np.where(self._free, widths, 1))
             self._sizes = np.asarray(2.0 ** np.round(np.log2(sizes)))
         self.cost_scale = (abs(origin.cost) or 1.0) if scaled and not origin.failure else 1.0
         self._limits = np.array([each.value for each in constraints])

@@ -53,9 +53,9 @@ def test_a_function_that_workers_cannot_load_is_refused_with_a_remedy(project):
     assert "Define it in a .py file" in refused.stderr
 
 
-def test_an_output_that_turns_out_to_be_missing_ends_the_run_as_a_mistake(project):
+def test_an_output_that_turns_out_to_be_missing_is_refused_and_leaves_the_name_free(project):
     project.write("model.py", "def analyse(x):\n    return {'mass': x[0], 'stress': x[1]}\n")
     project.run("register model.py --yes --no-probe")
     refused = project.run("solve --objective analyse.mas --x0=1,1 --run typo", code=2)
     assert "Did you mean analyse_eval.mass?" in refused.stderr
-    assert project.summary("typo")["status"] == "finished"
+    assert project.json("runs") == []

@@ -13,7 +13,7 @@ KNOWN = {
     "gap": {},
     "early": {"dimension": 1, "dimension_is_minimum": True},
     "analyse": {"output": Shape("dict", keys=("mass", "stress", "tip load"))},
-    "margins": {"output": Shape("list", size=2)},
+    "margins": {"dimension": 2, "output": Shape("list", size=2)},
 }
 
 
@@ -68,7 +68,7 @@ def test_the_start_lies_within_the_bounds():
         ("analyse.stress<=2", ["analyse.stress <= 2"]),
         ("analyse.tip load == -1e3", ["analyse.tip load == -1000"]),
         ("margins[1] >= 0", ["margins[1] >= 0"]),
-        ("margins >= 0", ["margins[0] >= 0", "margins[1] >= 0"]),
+        ("margins >= 0", ["margins >= 0"]),
         ("1 <= early <= 2", ["early >= 1", "early <= 2"]),
     ],
 )

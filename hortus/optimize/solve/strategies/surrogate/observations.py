@@ -1,0 +1,111 @@
+"""The evaluated points as arrays, and the models that are fitted to the nearest of them."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from msgspec.structs import replace
+
+from hortus.optimize.solve.formulation import FEASIBLE, Point
+from hortus.optimize.solve.strategies.landscape import Array, Landscape
+from hortus.optimize.solve.strategies.surrogate.model import Model
+from hortus.optimize.solve.strategies.surrogate.space import Region, Space
+
+_LARGEST = 1e150
+_NOISY_POINTS = 60
+_DEVIATIONS = 3
+_LEAST_GAP = 1e-3
+_NEAR_FAILURE = 3
+
+
+class Observations:
+    """Every point that the landscape has seen. A row of outputs has the costs, and then the constraints.
+
+    Each constraint is signed so that it must not exceed its entry of `limits`. A cost's entry is NaN.
+    noise: the outputs' relative noise, or 0.
+    """
+
+    def __init__(self, landscape: Landscape, space: Space) -> None:
+        self.landscape, self.space, problem = landscape, space, landscape.problem
+        self.noise = problem.noise or 0.0
+        self.costs = len(problem.objectives)
+        self._signs = np.array([-1.0 if each.relation == ">=" else 1.0 for each in problem.constraints])
+        self.limits = np.r_[[np.nan] * self.costs, self._signs * [each.value for each in problem.constraints]]
+        self.is_equality = np.array(
+            [False] * self.costs + [it.relation == "==" for it in problem.constraints]
+        )
+        self.points: list[Point] = []
+        self.us, self._rows = np.empty((0, space.size)), np.empty((0, len(self.limits)))
+        self._works = np.empty(0, bool)
+        self.update()
+
+    def update(self) -> None:
+        if new := list(self.landscape.seen.values())[len(self.points) :]:
+            self.points += new
+            self.us = np.vstack([self.us, self.space.u([each.x for each in new])])
+            self._rows = np.vstack([self._rows, *map(self.row, new)])
+            self._works = np.r_[self._works, [not each.failure for each in new]]
+
+    def set_tolerances(self) -> None:
+        """Fits each constraint's tolerance to the size of its values, and to the noise."""
+        problem, working = self.landscape.problem, [each for each in self.points if not each.failure]
+        constraints = []
+        for place, each in enumerate(problem.constraints, 1):
+            sizes = np.abs([point.values[place] for point in working])
+            # Values within a hundred times of 1 may be those of `response / limit - 1`, whose size is 1.
+            unit = min(abs(each.value), 1.0) or (float(sizes.max()) if 0 < sizes.max() < 0.01 else 1.0)
+            # A front is made of the values as they were measured, so its points must keep each inequality as measured.
+            if self.noise and (each.relation == "==" or not problem.further):
+                unit = max(unit, _DEVIATIONS * self.noise * max(abs(each.value), unit) / FEASIBLE)
+            constraints.append(replace(each, unit=unit))
+        self.landscape.judge_again(replace(problem, constraints=tuple(constraints)))
+        self.points = list(self.landscape.seen.values())[: len(self.points)]
+
+    def evaluate(self, us: Iterable[Array]) -> list[Point]:
+        try:
+            return self.landscape.points(map(self.space.x, us))
+        finally:
+            self.update()
+
+    def u(self, point: Point) -> Array:
+        return np.asarray(self.space.u([point.x])[0])
+
+    def row(self, point: Point) -> Array:
+        if point.failure:
+            return np.full(len(self.limits), np.nan)
+        return np.asarray(np.clip(np.r_[point.costs, self._signs * point.values[1:]], -_LARGEST, _LARGEST))
+
+    def is_known(self, u: Array) -> bool:
+        return self.space.x(u) in self.landscape.seen
+
+    def working(self) -> Array:
+        """Returns the points at which the functions work."""
+        return np.asarray(self.us[self._works])
+
+    def model(self, region: Region) -> Model:
+        count = _NOISY_POINTS + 10 * self.space.size if self.noise else 4 * self.space.size + 6
+        near = self._nearest(np.flatnonzero(self._works), region, count)
+        return Model(region, self.us[near], self._rows[near], self.limits, noise=self.noise)
+
+    def failures(self, region: Region) -> Model | None:
+        """Returns a model that is positive where a function fails, if one has failed nearby."""
+        if not (np.abs(region.offsets(self.us[~self._works])).max(axis=1) < _NEAR_FAILURE).any():
+            return None
+        near = self._nearest(np.arange(len(self.us)), region, 4 * self.space.size + 6)
+        labels = np.where(self._works[near], -1.0, 1.0)[:, None]
+        return Model(region, self.us[near], labels, np.zeros(1), is_plain=True)
+
+    def _nearest(self, among: np.ndarray, region: Region, count: int) -> list[int]:
+        """Leaves out a point that nearly repeats a nearer one, as a finite difference does, unless there is noise."""
+        offsets = region.offsets(self.us[among])
+        distances = np.linalg.norm(offsets, axis=1)
+        order = np.argsort(distances, kind="stable")
+        if self.noise:
+            return list(among[order[:count]])
+        kept: list[int] = []
+        for place in order:
+            gap = np.linalg.norm(offsets[kept] - offsets[place], axis=1).min(initial=np.inf)
+            if gap > _LEAST_GAP * max(distances[place], 1):
+                kept.append(place)
+            if len(kept) == count:
+                break
+        return list(among[kept])
