@@ -34,6 +34,10 @@ def fillers(
 ) -> list[Array]:
     """Returns up to `count` new points, each about a radius away in the direction that is then known least."""
     space, region, found = seen.space, problem.region, list[Array]()
+
+    def risk(u: Array) -> float:
+        return max(problem.fence.excess(u), 0) if problem.fence else 0
+
     for _ in range(count if space.ordered.any() else 0):
         direction = least_spread(region, np.vstack([seen.working(), *planned, *found]))[1]
         # Bounds, integers or failures may be in the way, so slightly different directions are tried too.
@@ -47,5 +51,5 @@ def fillers(
         if options := [u for u in options if not (seen.is_known(u) or space.x(u) in taken)]:
             reaches = np.abs((np.array(options) - region.centre) / region.radii @ direction)
             useful = (u for u, reach in zip(options, reaches, strict=True) if reach >= 0.7 * reaches.max())
-            found.append(min(useful, key=lambda u: problem.merit(problem.model(u)[0])))
+            found.append(min(useful, key=lambda u: (risk(u), problem.merit(problem.model(u)[0]))))
     return found

@@ -15,6 +15,7 @@ from hortus.optimize.solve.strategies.surrogate.space import Region
 from hortus.optimize.solve.strategies.surrogate.warps import Warp, candidate_warps
 
 _EXACT = 1e-13
+_PRICE_OF_DOUBT = 0.25
 _NUGGETS = (1e-6, 1e-4, 1e-2, 1.0, 1e3)
 
 
@@ -23,25 +24,14 @@ class Model:
 
     limits: for each output, a value that its warp must be able to take, or NaN.
     noise: the outputs' relative noise. With any, the model smooths the values instead of passing through them.
-    is_plain: it takes the simplest form, and compares none.
     errors: each output's typical leave-one-out error near the centre, warped.
-    doubts: each output's standard error at the centre, warped, if there is noise.
     """
 
-    def __init__(
-        self,
-        region: Region,
-        us: Array,
-        values: Array,
-        limits: Array,
-        *,
-        noise: float = 0,
-        is_plain: bool = False,
-    ) -> None:
+    def __init__(self, region: Region, us: Array, values: Array, limits: Array, *, noise: float = 0) -> None:
         (count, outputs), space = values.shape, region.space
         warps, penalties = candidate_warps(values, limits)
         forms = [(False, CUBIC)]
-        if compares := count > space.size + 1 and not is_plain:
+        if compares := count > space.size + 1:
             kernels = (GAUSSIAN, WIDE_GAUSSIAN) if noise else (QUADRATIC, GAUSSIAN, WIDE_GAUSSIAN)
             logs = (False, True) if np.isfinite(space.offsets).any() else (False,)
             forms = list(product(logs, kernels if count > space.size + 3 else [CUBIC]))
@@ -57,7 +47,7 @@ class Model:
             np.zeros(outputs, int),
         )
         coefficients = np.zeros((bases[0].size, outputs))
-        self.errors, self.doubts = np.zeros(outputs), np.zeros(outputs)
+        self.errors, self._smoothers = np.zeros(outputs), list[tuple[Basis, Array, np.ndarray]]()
         for (number, basis), nugget in product(
             enumerate(bases), _NUGGETS if noise and compares else [_EXACT]
         ):
@@ -65,6 +55,8 @@ class Model:
             fitted = (inverse @ warped.reshape(count, -1)).reshape(-1, *penalties.shape)
             misses = fitted[:count] / np.diag(inverse)[:, None, None] if compares else np.zeros_like(warped)
             scores = np.nan_to_num(judge(warps.inverse(warped - misses + shifts)) * penalties, nan=np.inf)
+            if noise:  # A form that follows single points closely may have predicted them well by chance.
+                scores *= 1 + _PRICE_OF_DOUBT * np.linalg.norm(basis.at(region.centre)[0] @ inverse)
             picks = scores.argmin(axis=0)
             wins = scores[picks, columns] < best
             best[wins], chosen_basis[wins], chosen_warp[wins] = (
@@ -74,9 +66,8 @@ class Model:
             )
             coefficients[:, wins] = fitted[:, picks, columns][:, wins]
             self.errors[wins] = (judge.weights @ np.abs(misses[:, picks, columns]))[wins]
-            if noise:
-                influence = np.linalg.norm(basis.at(region.centre)[0] @ inverse)
-                self.doubts[wins] = self.errors[wins] * min(float(influence), 1)
+            if noise and wins.any():
+                self._smoothers.append((basis, inverse, wins))
         self.warp = Warp(warps.poles[chosen_warp, columns], warps.sides[chosen_warp, columns])
         self._shifts, self._slopes = shifts[chosen_warp, columns], (outputs, int(space.ordered.sum()))
         self._parts = [
@@ -92,6 +83,13 @@ class Model:
             values[outputs] += coefficients @ functions
             slopes[outputs] = coefficients @ gradients
         return values, slopes
+
+    def doubts(self, u: Array) -> Array:
+        """Returns the standard error that the noise leaves in each warped output."""
+        shares = np.zeros(len(self.errors))
+        for basis, inverse, outputs in self._smoothers:  # A later one has replaced an earlier one.
+            shares[outputs] = np.linalg.norm(basis.at(u)[0] @ inverse)
+        return np.asarray(self.errors * np.minimum(shares, 1))
 
 
 class _Judge:

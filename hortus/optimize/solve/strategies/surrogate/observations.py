@@ -14,7 +14,6 @@ _LARGEST = 1e150
 _NOISY_POINTS = 60
 _DEVIATIONS = 3
 _LEAST_GAP = 1e-3
-_NEAR_FAILURE = 3
 
 
 class Observations:
@@ -85,14 +84,6 @@ class Observations:
         count = _NOISY_POINTS + 10 * self.space.size if self.noise else 4 * self.space.size + 6
         near = self._nearest(np.flatnonzero(self._works), region, count)
         return Model(region, self.us[near], self._rows[near], self.limits, noise=self.noise)
-
-    def failures(self, region: Region) -> Model | None:
-        """Returns a model that is positive where a function fails, if one has failed nearby."""
-        if not (np.abs(region.offsets(self.us[~self._works])).max(axis=1) < _NEAR_FAILURE).any():
-            return None
-        near = self._nearest(np.arange(len(self.us)), region, 4 * self.space.size + 6)
-        labels = np.where(self._works[near], -1.0, 1.0)[:, None]
-        return Model(region, self.us[near], labels, np.zeros(1), is_plain=True)
 
     def _nearest(self, among: np.ndarray, region: Region, count: int) -> list[int]:
         """Leaves out a point that nearly repeats a nearer one, as a finite difference does, unless there is noise."""

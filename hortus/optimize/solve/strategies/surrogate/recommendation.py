@@ -18,9 +18,10 @@ def best_by_model(seen: Observations, centres: Iterable[Point]) -> Point:
     for centre in centres:
         region = Region(seen.space, seen.u(centre), seen.noise**0.5)
         model, distances = seen.model(region), np.linalg.norm(region.offsets(seen.us[feasible]), axis=1)
-        limits, doubts = model.warp(seen.limits), np.maximum(model.doubts, 1e-300)
+        limits = model.warp(seen.limits)
         for near in np.argsort(distances, kind="stable")[: 3 * seen.space.size + 10]:
-            warped = model(seen.us[feasible[near]])[0]
+            u = seen.us[feasible[near]]
+            warped, doubts = model(u)[0], np.maximum(model.doubts(u), 1e-300)
             excesses = np.nan_to_num((warped - limits) / doubts, nan=-np.inf)
             risks = np.where(seen.is_equality, np.abs(excesses) - 2, excesses + _DOUBTS_INSIDE)
             ranked.append((max(risks.max(), 0), model.warp.inverse(warped)[0], feasible[near]))

@@ -7,14 +7,15 @@ import numpy as np
 from scipy.optimize import minimize
 
 from hortus.optimize.solve.strategies.landscape import Array
+from hortus.optimize.solve.strategies.surrogate.failures import fence_of
 from hortus.optimize.solve.strategies.surrogate.observations import Observations
 from hortus.optimize.solve.strategies.surrogate.space import Region, with_value
 
 _KEPT = 1e-6
-_SAFE_FROM_FAILURE = 0.2
+_FENCE_WEIGHT = 10.0  # Where not all can be kept, the constraints give way to the fence.
 _LEAST_WEIGHT, _UNKNOWN_WEIGHT = 0.5, 10.0
 
-DOUBTS_INSIDE = 1.5
+_DOUBTS_INSIDE = 2.0
 """With noise, a step aims so many standard errors inside each inequality."""
 
 _minimize: Any = minimize  # Its stubs take each method by its literal name.
@@ -47,7 +48,7 @@ class Subproblem:
 
     def __init__(self, seen: Observations, region: Region, cost: int = 0, caps: Array | None = None) -> None:
         self.region, self._space, self._cost = region, seen.space, cost
-        self.model, self._failures = seen.model(region), seen.failures(region)
+        self.model, self.fence = seen.model(region), fence_of(seen, region)
         limits = seen.limits if caps is None else np.r_[caps, seen.limits[seen.costs :]]
         self._rows = np.flatnonzero(np.isfinite(limits))
         self._is_equality = seen.is_equality[self._rows]
@@ -57,7 +58,7 @@ class Subproblem:
         least = [1e-4 * np.abs(values - self._zeros), 1e-3 * self.model.errors, 1e-12 * np.abs(values)]
         self.scales = np.max([lengths, *least], axis=0)
         self.scales[self.scales == 0] = 1
-        self.margins = DOUBTS_INSIDE * self.model.doubts
+        self.margins = self._safety = _DOUBTS_INSIDE * self.model.doubts(region.centre)
 
     def violation(self, warped: Array) -> float:
         return float(np.linalg.norm(self._violations(warped)))
@@ -84,15 +85,18 @@ class Subproblem:
         values = (values - self._zeros)[rows]
         values[1:] += np.where(self._is_equality, 0, self.margins[self._rows])
         values, slopes = values / self.scales[rows], slopes[rows] / self.scales[rows, None]
-        if self._failures:
-            risk, slope = self._failures(u)
-            return np.concatenate([values, risk + _SAFE_FROM_FAILURE]), np.concatenate([slopes, slope])
+        if self.fence:
+            return np.append(values, _FENCE_WEIGHT * self.fence.excess(u)), np.vstack(
+                [slopes, _FENCE_WEIGHT * self.fence.slopes]
+            )
         return values, slopes
 
     def _violations(self, warped: Array) -> Array:
         """With noise, a point just inside a limit is no safer than the model is sure."""
-        excesses, doubts = (warped - self._zeros)[self._rows], DOUBTS_INSIDE * self.model.doubts[self._rows]
-        misses = np.where(self._is_equality, np.abs(excesses), np.maximum(excesses + doubts, 0))
+        excesses = (warped - self._zeros)[self._rows]
+        misses = np.where(
+            self._is_equality, np.abs(excesses), np.maximum(excesses + self._safety[self._rows], 0)
+        )
         return np.asarray(misses / self.scales[self._rows])
 
     def _rounded(self, start: Array, reach: float) -> Step:
@@ -124,7 +128,7 @@ class _Relaxation:
         self._bounds = list(zip(*bounds, strict=True))
         self._columns = self._moves[problem.region.space.ordered]
         self._latest: tuple[bytes, Array, Array] | None = None
-        self._count = len(is_equality)  # The risk of a failure may follow as one more inequality.
+        self._count = len(is_equality)  # A fence may follow as one more inequality.
         self._is_equality = np.pad(is_equality, (0, len(self._at(self._start)[0]) - 1 - self._count))
 
     def solve(self) -> Step:

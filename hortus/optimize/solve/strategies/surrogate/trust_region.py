@@ -16,6 +16,7 @@ _LARGEST_RADIUS = 0.5
 _SHORT_STEP = 1e-2
 _WELL_SPREAD = 0.2
 _MOST_MISSES = 2
+_NOISY_PATIENCE = 15
 _MOST_VIOLATION = 0.5  # In radii. No gain in the cost makes up for more.
 _NOISE_RADII = 1.5
 
@@ -58,13 +59,20 @@ class TrustRegion:
     def has_roughly_ended(self) -> bool:
         return self.radius < _ROUGH_RADIUS or self._idle > self._seen.space.size + 2
 
+    @property
+    def _has_been_feasible(self) -> bool:
+        return any(point.is_feasible for point in (self.centre, *self._earlier_centres))
+
     def advance(self) -> None:
         """Evaluates up to one batch of points, and moves or resizes the region."""
         seen = self._seen
         self.radius = max(self.radius, self._noise_radius)
         if seen.noise and self.radius == self._noise_radius:
             self._idle += 1
-            self.has_ended = self._idle > 12 * (seen.space.size + 2)
+            # Further points average the noise out, which is of no use while nothing is feasible.
+            self.has_ended = self._idle > (_NOISY_PATIENCE if self._has_been_feasible else 1) * (
+                seen.space.size + 2
+            )
         problem = Subproblem(seen, Region(seen.space, seen.u(self.centre), self.radius), self._cost)
         step = self._step(problem)
         length = problem.region.length(step.u)
@@ -123,7 +131,8 @@ class TrustRegion:
             return -np.inf
         self._earlier_centres.append(self.centre)
         self.centre = max(gains, key=gains.__getitem__)
-        if seen.noise and gain * problem.scales[self._cost] > 3 * problem.model.errors[self._cost]:
+        outputs = [self._cost] if step.is_feasible else range(seen.costs, len(seen.limits))
+        if seen.noise and gain > 3 * (problem.model.errors / problem.scales)[list(outputs)].max(initial=0):
             self._idle = 0
         return gain
 
