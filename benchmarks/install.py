@@ -19,6 +19,7 @@ LIBRARIES = {
     "dbos": ["dbos==3.9.0", "sqlalchemy==2.1.10", "psycopg[binary]==3.3.11", *PYDANTIC_AI],
     "faststream": ["faststream[redis]==0.7.8", "redis==8.2.1", "hiredis==3.5.0", "pydantic==2.14.4"],
     "langgraph": ["langgraph==1.3.6", "langgraph-checkpoint-sqlite==3.1.2", "aiosqlite==0.22.1", *OPENAI_SDK],
+    "optuna": ["optuna==5.1.0"],
     "pydantic_ai": PYDANTIC_AI,
     "temporal": ["temporalio==1.38.0", "protobuf==7.37.1", *OPENAI_SDK],
 }

@@ -73,11 +73,30 @@ def seconds(case: Case, jobs: int | None, cache: Path) -> float:
     return max(ends) - min(ends)
 
 
+def instant_ms(cache: Path) -> float:
+    """The time for one point of nine instant functions."""
+    with open_sandbox(cache) as sandbox:
+        diary, hortus = sandbox.folder / "diary", (sys.executable, "-m", "hortus")
+        limits = "".join(f"\n\ndef limit{n}(x):\n    return x[{n}] ** 2 + x[{n + 1}]\n" for n in range(8))
+        model = MODEL.format(diary=str(diary)).replace("    time.sleep(0.05)\n", "")
+        (sandbox.folder / "model.py").write_text(model + limits)
+        flags = [f"--constraint=limit{n}<=1" for n in range(8)] + [f"--x0={','.join('0' * VARIABLES)}"]
+        sandbox.call(*hortus, "register", "model.py", "--yes", "--no-probe")
+        sandbox.call(*hortus, "solve", "--objective=cost", "--method=SLSQP", *flags)
+        ends = list(map(float, diary.read_text().split()))
+    return 1000 * (ends[-1] - ends[0]) / (len(ends) - 1)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=3, help="of each case (default: %(default)s)")
     add_cache_option(parser)
+    parser.add_argument("--instant", action="store_true", help="time only the instant functions")
     options = parser.parse_args()
+    instant = median(instant_ms(options.cache) for _ in range(options.trials))
+    print(f"A point of nine instant functions takes {instant:.1f} ms (under 15).\n", flush=True)
+    if options.instant:
+        return
     print("| case | SciPy, s | time over SciPy's (at most 1.1) | times faster with 4 jobs (at least 3) |")
     print("|---|---|---|---|")
     for case in CASES:

@@ -39,7 +39,8 @@ _INSTRUCTIONS = """\
 You help an engineer to register Python functions as evaluators and to solve optimisation problems with them.
 Your newest memory is the user's current request. Your recent events show which of its steps are done.
 To register a file: read_file, then register_evaluators once. To create a problem: create_nlp.
-To solve or optimise: solve. The user sees each tool's result, so never repeat or invent numbers.
+To solve or optimise: solve. To evaluate a design of points: sample.
+The user sees each tool's result, so never repeat or invent numbers.
 When the request is done, or was refused, use send_message to "outside" with one short sentence."""
 
 

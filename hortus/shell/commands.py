@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -21,10 +21,12 @@ HELP = {
     "register_eval": ("FILE", "the same, led by the assistant"),
     "evaluators": ("", "list the evaluators"),
     "evaluate": ("NAME --x=1,2", "evaluate one"),
-    "nlp": ("[max] OBJECTIVE [CONSTRAINT, ...]", "make a problem the current one"),
+    "nlp": ("[max] OBJECTIVE [CONSTRAINT, ...] [--FLAG...]", "make a problem the current one"),
     "solve": ("[METHOD | FILE] [--FLAG...]", "solve the current problem, or a file's"),
-    "optimize": ("[max] OBJECTIVE [CONSTRAINT, ...]", "/nlp, then /solve"),
+    "sample": ("[FILE] --lhs N | --grid KEY=a,b | --points FILE.csv", "evaluate either at a design's points"),
+    "optimize": ("[max] OBJECTIVE [CONSTRAINT, ...] [--FLAG...]", "/nlp, then /solve"),
     "runs": ("", "list the runs"),
+    "table": ("RUN points|front", "print a solve's evaluations, or its front"),
     "resume": ("RUN", "go on with one"),
     "model": ("URI", "set the assistant's model, such as ollama://qwen3"),
     "help": ("", "show this"),
@@ -36,6 +38,7 @@ No model is set, so plain text is not understood. Slash commands do it all:
   /nlp rosenbrock_eval x0_eval >= 1.5
   /solve SLSQP
 /help lists them. To set a model, type /model ollama://qwen3, or start with `hortus shell --model URI`."""
+_SEARCH_KEYS = ("method", "budget", "noise", "batch", "tol")
 _PROBLEM = re.compile(
     r"(?:(min|max)(?:imi[sz]e)?\s+)?([^\s,]+)[\s,]*(?:(?:with|subject to|s\.t\.)\s+)?(.*)", re.DOTALL
 )
@@ -102,10 +105,21 @@ class Shell:
             raise InvalidInput("usage", "Name one file: /register_eval FILE")
 
     def _nlp(self, rest: str) -> None:
-        if not (match := _PROBLEM.fullmatch(rest)):
+        from hortus.optimize.solve.flags import keys_of
+
+        text, *flags = re.split(r"(?:^|\s)(?=--[a-z])", rest, maxsplit=1)
+        options = self._commands.commands["solve"].make_context("/nlp", _words("".join(flags))).params
+        if options["words"] or options["earlier"] or options["name"] or options["jobs"] != "1":
+            raise InvalidInput(
+                "usage", "/nlp takes only the flags that state a problem. Give the others to /solve."
+            )
+        keys = keys_of(options)
+        if match := _PROBLEM.fullmatch(text.strip()):
+            constraints = list(filter(None, map(str.strip, re.split(r"[,;]|\sand\s", match[3]))))
+            keys |= {"objective": match[2], "constraints": [*constraints, *keys.get("constraints", ())]}
+            keys["sense"] = match[1] or keys.get("sense")
+        elif text.strip():
             raise InvalidInput("usage", "Use it so: /nlp rosenbrock_eval x0_eval >= 1.5")
-        constraints = list(filter(None, map(str.strip, re.split(r"[,;]|\sand\s", match[3]))))
-        keys = {"objective": match[2], "sense": match[1], "constraints": constraints}
         self._problem, self._assistant_knows_problem = checked_problem(keys, self.location), False
         say(problem_text(self._problem))
 
@@ -117,16 +131,24 @@ class Shell:
         words = _words(rest)
         if words[:1] == ["with"]:
             del words[0]
-        if any(word.startswith("--objective") or word.lower().endswith((".toml", ".json")) for word in words):
-            self._run_command("solve", words)
-            return
-        if self._problem is None:
-            raise InvalidInput(
-                "no_problem", "There is no problem yet. Make one: /nlp OBJECTIVE [CONSTRAINT, ...]"
-            )
-        if words and not words[0].startswith(("-", "run=")):
+        if words and not (words[0].startswith(("-", "run=")) or Path(words[0]).suffix):
             words[0] = f"--method={words[0]}"
-        self._run_command("solve", [*_flags(self._problem), *words])
+        self._run_on_problem("solve", words)
+
+    def _sample(self, rest: str) -> None:
+        self._run_on_problem("sample", _words(rest), but=_SEARCH_KEYS)
+
+    def _run_on_problem(self, name: str, words: list[str], but: Container[str] = ()) -> None:
+        """Runs a command on the problem that its words give, or else on the current one without the keys in `but`."""
+        from hortus.optimize.solve.flags import flags_of
+
+        if not any(word.startswith("--objective") or _is_problem_file(word) for word in words):
+            if self._problem is None:
+                raise InvalidInput(
+                    "no_problem", "There is no problem yet. Make one: /nlp OBJECTIVE [CONSTRAINT, ...]"
+                )
+            words = [*flags_of({key: it for key, it in self._problem.items() if key not in but}), *words]
+        self._run_command(name, words)
 
     def _tell_assistant(self, text: str) -> None:
         if self._assistant is None:
@@ -151,8 +173,5 @@ def _words(rest: str) -> list[str]:
         raise InvalidInput("usage", f"That line cannot be read: {error}.") from None
 
 
-def _flags(problem: dict[str, Any]) -> list[str]:
-    flags = [f"--{key}={problem[key]}" for key in ("objective", "sense") if key in problem]
-    flags += (f"--constraint={each}" for each in problem.get("constraints", ()))
-    flags += (f"--bound={low},{high}" for low, high in problem.get("bounds", ()))
-    return flags + ([f"--x0={','.join(map(str, problem['x0']))}"] if "x0" in problem else [])
+def _is_problem_file(word: str) -> bool:
+    return word.lower().endswith((".toml", ".json")) and not word.startswith("-")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from hashlib import sha256
 from importlib.util import decode_source
 from pathlib import Path
@@ -13,7 +14,7 @@ from msgspec.structs import asdict, replace
 
 from bus import inputs
 from bus.connection.location import Location
-from bus.storage import evidence, headers
+from bus.storage import catalogue, evidence, headers
 from contracts import ids
 from contracts.encoding import Strict
 from contracts.errors import Rejected
@@ -24,6 +25,7 @@ from hortus.optimize import foundry
 from hortus.optimize.outputs import Output
 from hortus.runs.options import ResumeOptions
 from hortus.runs.server import Server
+from hortus.shell.transcript import SOLVING
 
 MAX_READ_BYTES = 100_000
 
@@ -35,6 +37,18 @@ class Suggestion(Strict, frozen=True):
     evaluator_id: str | None = None
     purpose: Purpose | None = None
     dimension: int | None = None
+
+
+class Variable(Strict, frozen=True):
+    """It has a min and a max, or else choices."""
+
+    name: str
+    min: float | None = None
+    max: float | None = None
+    start: float | str | None = None
+    integer: bool | None = None
+    log: bool | None = None
+    choices: list[int | float | str] | None = None
 
 
 class Confirmed(Strict, frozen=True):
@@ -83,39 +97,99 @@ def create_nlp(
     sense: Literal["min", "max"] = "min",
     bounds: list[list[float | None]] | None = None,
     x0: list[float] | None = None,
+    variables: list[Variable] | None = None,
+    more_objectives: list[str] | None = None,
+    budget: int | None = None,
+    noise: float | None = None,
+    batch: int | None = None,
+    keep_files: list[str] | None = None,
 ) -> dict[str, Any]:
-    """Make a problem the current one. objective is an evaluator's id, and a constraint reads "id >= 1.5"."""
+    """Make a problem the current one. objective is an evaluator's id, and a constraint reads "id >= 1.5".
+
+    variables: named ones, in place of bounds and x0.
+    more_objectives: up to two, each as "id" or "max id".
+    budget: the most points to evaluate.
+    noise: the outputs' relative noise.
+    """
     keys = {"objective": objective, "sense": sense, "constraints": constraints, "bounds": bounds, "x0": x0}
+    keys |= {"budget": budget, "noise": noise, "batch": batch, "keep_files": keep_files}
+    if variables:
+        described = [{key: it for key, it in asdict(each).items() if it is not None} for each in variables]
+        keys["variables"] = {each.pop("name"): each for each in described}
+        if len(keys["variables"]) < len(variables):
+            raise Rejected("invalid_problem", "Two variables have the same name. Give each once.")
+    if more_objectives:
+        keys |= {"objectives": [f"{sense} {objective}", *more_objectives], "objective": None, "sense": None}
     return checked_problem(keys, Location())
 
 
 @tool(effect="idempotent", timeout=1e8)
 def solve(
     context: ToolContext,
-    method: str = "auto",
+    method: str | None = None,
     objective: str | None = None,
     constraints: list[str] | None = None,
     sense: Literal["min", "max"] | None = None,
+    budget: int | None = None,
+    earlier: list[str] | None = None,
 ) -> dict[str, Any]:
-    """Solve the current problem, or the one given here. method is auto, SLSQP, trust-constr or COBYQA."""
-    from hortus.optimize.solve import api
+    """Solve the current problem, or the one given here. Give a method, such as SLSQP, only if the user names one.
 
-    with _serving(context) as (server, serving):
+    earlier: runs or CSV files whose evaluations are reused.
+    """
+    with _serving(context) as (server, _):
         keys = _current_problem(server, context)
-        if objective and not (keys and _resolved(server, objective) == _resolved(server, keys["objective"])):
+        if objective and _resolved(server, objective) not in _objectives(server, keys):
             keys = {"objective": objective}
-    changes = {"constraints": constraints, "sense": sense}
+        for source in earlier or ():
+            if not (catalogue.find(server.store, source) or is_named(source, _said(server, context))):
+                raise Rejected("not_permitted", f"{source} is no run, and no file that the user named.")
+    changes = {"constraints": constraints, "sense": None if "objectives" in keys else sense, "budget": budget}
     keys |= {key: value for key, value in changes.items() if value is not None}
-    if not keys.get("objective"):
+    return _solved(context, keys, method=method, earlier=earlier or ())
+
+
+@tool(effect="idempotent", timeout=1e8)
+def sample(context: ToolContext, lhs: int | None = None, grid: list[str] | None = None) -> dict[str, Any]:
+    """Evaluate the current problem at lhs points that fill its bounds, or on a grid such as ["width=1,2"]."""
+    from hortus.optimize.solve import designs
+
+    if bool(grid) == (lhs is not None and lhs > 0):
+        raise Rejected("invalid_arguments", "Give either lhs, as a positive number, or grid.")
+    with _serving(context) as (server, _):
+        keys = _current_problem(server, context)
+    design = partial(designs.grid, axes=grid) if grid else partial(designs.latin_hypercube, count=lhs or 0)
+    return _solved(context, keys, design=design)
+
+
+TOOLS = (read_file, register_evaluators, list_evaluators, create_nlp, solve, sample)
+
+
+def _solved(
+    context: ToolContext, keys: dict[str, Any], *, method: str | None = None, **plan: Any
+) -> dict[str, Any]:
+    """Runs a solve or a sample. `plan` has further arguments for `prepare_solve`."""
+    from hortus.optimize.solve.api import run_prepared
+    from hortus.optimize.solve.prepare import prepare_solve
+    from hortus.optimize.solve.problem import read_problem
+
+    if not (keys.get("objective") or keys.get("objectives")):
         raise Rejected("no_problem", "There is no problem yet. Give an objective, or use create_nlp.")
-    # The solve is named after the request, so that a retry after a crash resumes it.
-    name = solve_name(context.request_id)
-    found = api.solve(name=name, if_exists="resume", pool=serving.pool, progress=False, method=method, **keys)
-    outcome = {"success": found.success, "x": found.x, "objective": found.objective}
-    return outcome | {"problem": keys, "report": str(found)}
-
-
-TOOLS = (read_file, register_evaluators, list_evaluators, create_nlp, solve)
+    problem = read_problem(None, keys | {"method": method})
+    with _serving(context) as (server, serving):
+        # The solve is named after the request, so that a retry after a crash resumes it.
+        prepared = prepare_solve(
+            problem, server.location, name=solve_name(context.request_id), jobs=1, **plan
+        )
+        found = run_prepared(prepared, server, serving, may_resume=True)
+        report = "\n".join([*(f"Warning: {notice}" for notice in prepared.notices), str(found)])
+    return {
+        "success": found.success,
+        "x": found.x,
+        "objective": found.objective,
+        "problem": keys,
+        "report": report,
+    }
 
 
 def solve_name(request_id: str) -> str:
@@ -183,14 +257,21 @@ def _current_problem(server: Server, context: ToolContext) -> dict[str, Any]:
         if isinstance(record, Returned) and record.status == "ok":
             if record.call.action == "create_nlp":
                 problem = record.value
-            elif record.call.action == "solve":
+            elif record.call.action in SOLVING:
                 problem = record.value["problem"]
     return problem
 
 
+def _objectives(server: Server, keys: dict[str, Any]) -> list[Output]:
+    written = keys.get("objectives") or filter(None, [keys.get("objective")])
+    return [_resolved(server, each) for each in written]
+
+
 def _resolved(server: Server, objective: str) -> Output:
     """Resolves an objective to an evaluator's id, so that its id and its function's name compare equal."""
-    named = Output.named(objective)
+    from hortus.optimize.solve.problem import sense_and_name
+
+    named = Output.named(sense_and_name(objective)[1])
     return Output(foundry.find(server.store, named.evaluator).evaluator_id, named.part)
 
 

@@ -12,6 +12,9 @@ from contracts.log import MESSAGE, PASSED, REJECTED_SUFFIX, TOOL_RESULT, LoggedE
 from hortus.console.output import say
 from hortus.runs.options import Watcher
 
+SOLVING = ("solve", "sample")
+"""The tools that start a run and return its report."""
+
 _FRACTION = re.compile(r"(?<![\w.])\d+(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]?\d+)")
 
 
@@ -45,7 +48,7 @@ class Transcript(Watcher):
 
     def _show(self, event: LoggedEvent, payload: dict[str, Any]) -> None:
         if event.kind == TOOL_RESULT and payload["status"] == "ok":
-            self._remember_numbers(bytes(event.payload).decode() if payload["action"] != "solve" else "")
+            self._remember_numbers(bytes(event.payload).decode() if payload["action"] not in SOLVING else "")
             self._show_result(payload["action"], payload["arguments"], payload["value"])
         elif event.kind == TOOL_RESULT or event.kind.endswith(REJECTED_SUFFIX):
             say(f"({payload['action']}: {payload['detail']})")
@@ -61,7 +64,7 @@ class Transcript(Watcher):
             say(f"(Read {arguments['path']}.)")
             return
         self.has_answered = True
-        if action == "solve":
+        if action in SOLVING:
             self._has_solved = True
             self._remember_numbers(value["report"])
             self.problem = value["problem"]
@@ -83,6 +86,17 @@ class Transcript(Watcher):
 
 
 def problem_text(problem: dict[str, Any]) -> str:
-    verb = "maximise" if problem.get("sense") == "max" else "minimise"
+    from hortus.optimize.solve.flags import variable_text
+    from hortus.optimize.solve.problem import sense_and_name
+
+    objectives = map(sense_and_name, problem.get("objectives") or [problem["objective"]])
+    goals = (
+        f"{(sense or problem.get('sense', 'min')).lower()[:3]}imise {name}" for sense, name in objectives
+    )
     constraints = " and ".join(problem.get("constraints", ()))
-    return f"Problem: {verb} {problem['objective']}{f', subject to {constraints}' if constraints else ''}"
+    lines = [f"Problem: {' and '.join(goals)}{f', subject to {constraints}' if constraints else ''}"]
+    lines += (variable_text(*each) for each in problem.get("variables", {}).items())
+    lines += (
+        f"{key} = {problem[key]}" for key in ("budget", "noise", "batch", "keep_files") if key in problem
+    )
+    return "\n  ".join(lines)

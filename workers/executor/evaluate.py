@@ -1,9 +1,8 @@
 """The tool `evaluate`: a pinned evaluator at one point, in a warm child process."""
 
-import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,6 +14,7 @@ from contracts.evaluators import Evaluator, StoredSource
 from contracts.messages import ToolSchema
 from contracts.schemas import checked_arguments, schema_of
 from contracts.tools import Terms, ToolContext
+from workers.executor.call_groups import CallGroups
 from workers.usercode.subprocesses.parent import START_TIMEOUT_S, Child, Keep
 
 _LONGEST_S = 1e9
@@ -72,30 +72,27 @@ class Evaluate(Strict, frozen=True, dict=True):
                 evaluator.require_length(len(asked.x))
         except InvalidInput as error:
             raise Rejected(error.code, error.message) from None
-        turn = self._turn if asked.in_turn else nullcontext()
-        return partial(self._evaluate, evaluator, asked, self._idle[evaluator.source_hash], turn)
+        call = partial(self._evaluate, evaluator, asked, self._idle[evaluator.source_hash])
+        return partial(self._groups.call, call) if asked.in_turn else call
 
     @cached_property
-    def _turn(self) -> AbstractContextManager[Any]:
-        return threading.Lock()
+    def _groups(self) -> CallGroups:
+        return CallGroups()
 
     @cached_property
     def _idle(self) -> dict[str, deque[Child]]:
         return {source_hash: deque() for source_hash in self.sources}
 
-    def _evaluate(
-        self, evaluator: Evaluator, asked: _Arguments, idle: deque[Child], turn: AbstractContextManager[Any]
-    ) -> dict[str, Any]:
+    def _evaluate(self, evaluator: Evaluator, asked: _Arguments, idle: deque[Child]) -> dict[str, Any]:
         keep = Keep(self.keep_files, asked.keep_in) if asked.keep_in else None
-        call = evaluator.function, evaluator.arguments, asked.named or asked.x, self.timeout_s
-        with turn:
-            child = _living(idle) or Child(
-                self.sources[evaluator.source_hash], import_timeout_s=self.import_timeout_s
-            )
-            try:
-                return child.call(*call, allows_gaps=self.allows_gaps, keep=keep)
-            finally:
-                idle.append(child)
+        child = _living(idle) or Child(
+            self.sources[evaluator.source_hash], import_timeout_s=self.import_timeout_s
+        )
+        try:
+            call = evaluator.function, evaluator.arguments, asked.named or asked.x, self.timeout_s
+            return child.call(*call, allows_gaps=self.allows_gaps, keep=keep)
+        finally:
+            idle.append(child)
 
 
 def _living(idle: deque[Child]) -> Child | None:

@@ -16,7 +16,7 @@ _USUAL_LENGTHS = range(2, 13)
 _LONGEST = 10_000
 # These include extreme values, so that an added element changes even a maximum, a minimum or a count.
 _FURTHER_ELEMENTS = (0.9, 37.0, -37.0)
-_ELSEWHERE = "To probe it at a point where it works, give --at."
+_ELSEWHERE = " (--at chooses the point)"
 
 Result = dict[str, Any]
 
@@ -65,8 +65,8 @@ class Prober:
         except EvaluatorFailed as failure:
             if failure.code == "evaluator_timeout":
                 return guess, "It is too slow to probe, so check its dimension."
-            return guess, f"It failed when probed. {failure}{'' if self._at else f' {_ELSEWHERE}'}"
-        return guess, f"It failed when probed. {self._failures[0]} {_ELSEWHERE}"
+            return guess, f"It failed when probed{'' if self._at else _ELSEWHERE}. {failure}"
+        return guess, f"It failed when probed{_ELSEWHERE}. {self._failures[0]}"
 
     def _probe_at(self, guess: Evaluator, *, is_known: bool) -> tuple[Evaluator, str | None]:
         if not guess.accepts(len(self._at)):

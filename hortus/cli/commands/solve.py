@@ -1,6 +1,5 @@
 """The commands `solve` and `sample`."""
 
-import tomllib
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -121,8 +120,9 @@ def _start(
     from contracts.spec import Limits
     from hortus.console.foreground import start
     from hortus.optimize.solve.driver import Solve
+    from hortus.optimize.solve.flags import keys_of
     from hortus.optimize.solve.prepare import prepare_solve
-    from hortus.optimize.solve.problem import Problem, read_problem
+    from hortus.optimize.solve.problem import read_problem
 
     resuming = resume_options(options, Solve.kind)
     names = [word.removeprefix("run=") for word in options["words"] if word.startswith("run=")]
@@ -132,36 +132,13 @@ def _start(
             "usage",
             f"{command} takes one problem file, not {files[0]} and {files[1]}. Give its keys as flags.",
         )
-    keys = {key: options.get(key) for key in Problem.model_fields}
-    keys |= {key: list(options[key]) or None for key in ("objectives", "keep_files")}
-    keys["constraints"] = list(options["constraint"]) or None
-    keys["variables"] = _variables(options["variable"]) or None
-    keys["bounds"] = [_numbers(bound) for bound in options["bound"]] or None
-    keys["x0"] = options["x0"] and _numbers(options["x0"])
-    problem = read_problem(files[0] if files else None, keys)
+    problem = read_problem(files[0] if files else None, keys_of(options))
     location, name = Location(**where_of(options)), names[-1] if names else options["name"]
     prepared = prepare_solve(
         problem, location, name=name, jobs=options["jobs"], earlier=options["earlier"], design=design
     )
     warn(*prepared.notices)
     return start(prepared.name, prepared.spec, Limits(), location, resuming, as_json=options["as_json"])
-
-
-def _variables(lines: Sequence[str]) -> dict[str, Any]:
-    """Each is a line of a problem file's table `[variables]`."""
-    try:
-        return tomllib.loads("\n".join(lines))
-    except (ValueError, RecursionError) as error:
-        raise InvalidInput(
-            "invalid_problem",
-            f"--variable cannot be read: {error}. Write each as in a problem file: 'width = {{min = 1, max = 2}}'.",
-        ) from None
-
-
-def _numbers(text: str) -> list[str | None]:
-    """Splits a list of numbers. They stay text, so that they get the same checks as those in a problem file."""
-    parts = [part.strip() for part in text.strip("[]() ").split(",")]
-    return [None if part.lower() in ("", "none", "null") else part for part in parts]
 
 
 COMMANDS = (solve, sample)

@@ -11,8 +11,8 @@ from hortus.optimize.solve.stored import SolveSettings
 from hortus.runs.driver import DriverContext, Request
 from hortus.runs.kinds import solve_folder
 
-_QUICK_MS = 10
-"""A function that takes less than this costs less than the commits around its call."""
+_QUICK_MS = 20
+"""For a function that takes less than this, the commits around its call cost about as much as the call."""
 
 
 class LeftItsPath(Exception):

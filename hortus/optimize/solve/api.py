@@ -96,15 +96,29 @@ def solve(
         )
         for notice in prepared.notices:
             watcher.warn(notice)
-        try:
-            if if_exists == "resume" and (uid := catalogue.find(server.store, prepared.name)):
-                _resume(Handle(server, uid), prepared, options, retry_failed=retry_failed)
-            else:
-                uid = server.start(prepared.name, prepared.spec, Limits(), options)
-        except KeyboardInterrupt as interrupt:
-            interrupt.add_note(f"Go on with: hortus resume {quote(prepared.name)}")
-            raise
-    return solution(Points(solve_of(server.store, uid), run := Handle(server, uid)), run)
+        return run_prepared(
+            prepared, server, options, may_resume=if_exists == "resume", retry_failed=retry_failed
+        )
+
+
+def run_prepared(
+    prepared: PreparedSolve,
+    server: Server,
+    options: ResumeOptions,
+    *,
+    may_resume: bool,
+    retry_failed: bool = False,
+) -> Solution:
+    try:
+        if may_resume and (uid := catalogue.find(server.store, prepared.name)):
+            _resume(Handle(server, uid), prepared, options, retry_failed=retry_failed)
+        else:
+            uid = server.start(prepared.name, prepared.spec, Limits(), options)
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(f"Go on with: hortus resume {quote(prepared.name)}")
+        raise
+    run = Handle(server, uid)
+    return solution(Points(solve_of(server.store, uid), run), run)
 
 
 def _resume(run: Handle, prepared: PreparedSolve, options: ResumeOptions, *, retry_failed: bool) -> None:

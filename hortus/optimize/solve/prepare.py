@@ -14,6 +14,7 @@ from bus.connection.store import Store
 from bus.foundry import source as stored_source
 from bus.storage import catalogue, headers
 from bus.storage.specs import read_spec
+from contracts.encoding import MAX_PAYLOAD_BYTES, encode
 from contracts.errors import InvalidInput
 from contracts.evaluators import Evaluator
 from contracts.stored_spec import StoredSpec
@@ -23,7 +24,7 @@ from hortus.optimize.solve import earlier_files, earlier_solves, spreadsheets
 from hortus.optimize.solve.driver import Solve, checked_count
 from hortus.optimize.solve.formulate import formulate
 from hortus.optimize.solve.formulation import FEASIBLE, SAMPLE, SURROGATE, Formulation, X
-from hortus.optimize.solve.problem import Problem
+from hortus.optimize.solve.problem import Problem, mistake
 from hortus.optimize.solve.stored import Datum
 from hortus.runs.consent import load_driver
 from hortus.runs.handle import made_up_name
@@ -90,6 +91,11 @@ def prepare_solve(
             keeps_files=bool(problem.keep_files),
         )
         solve, remarks = _with_earlier(solve, store, earlier, evaluators)
+        if (size := len(encode(solve))) > MAX_PAYLOAD_BYTES:
+            raise mistake(
+                f"The problem with its points and the rows of its files takes {size:,} bytes, and the limit is "
+                f"{MAX_PAYLOAD_BYTES:,}. Use fewer points or rows."
+            )
         tool = foundry.tool_for(
             store, evaluators, problem.timeout, allows_gaps=True, keep_files=problem.keep_files
         )

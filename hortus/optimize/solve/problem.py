@@ -158,7 +158,7 @@ class Range(BaseModel):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.choices:
-            if self.model_fields_set - {"choices", "start"}:
+            if self.integer or self.log or (self.min, self.max) != (None, None):
                 raise ValueError("With choices, give no other key than start")
             if self.start is not None and self.start not in self.choices:
                 raise ValueError("Its start must be one of its choices")

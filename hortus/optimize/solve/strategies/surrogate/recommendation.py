@@ -16,7 +16,7 @@ def best_by_model(seen: Observations, centres: Iterable[Point]) -> Point:
     feasible = [place for place, point in enumerate(seen.points) if point.is_feasible]
     ranked: list[tuple[float, float, int]] = []
     for centre in centres:
-        region = Region(seen.space, seen.u(centre), seen.noise**0.5)
+        region = Region(seen.space, seen.u(centre), seen.noise**0.5, floor=seen.noise**0.5)
         model, distances = seen.model(region), np.linalg.norm(region.offsets(seen.us[feasible]), axis=1)
         limits = model.warp(seen.limits)
         for near in np.argsort(distances, kind="stable")[: 3 * seen.space.size + 10]:

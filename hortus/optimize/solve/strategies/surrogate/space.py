@@ -9,6 +9,7 @@ from hortus.optimize.solve.strategies.landscape import Array, Landscape
 
 _CATEGORY_DISTANCE = 0.3
 _MOST_SHRINKAGE = 5
+_FLOOR_SIZES = 3
 
 
 class Space:
@@ -96,10 +97,14 @@ class Space:
 
 
 class Region:
-    """A box around `centre`. A discrete coordinate's radius always reaches its next value."""
+    """A box around `centre`. A discrete coordinate's radius always reaches its next value.
 
-    def __init__(self, space: Space, centre: Array, radius: float) -> None:
-        self.space, self.centre, self.radii = space, centre, np.where(space.ordered, radius, 1.0)
+    floor: the part of `radius` that is there only for the sake of noise. A small positive variable needs less of it.
+    """
+
+    def __init__(self, space: Space, centre: Array, radius: float, floor: float = 0) -> None:
+        radii = radius - floor * (1 - np.fmin(_FLOOR_SIZES * (centre + space.offsets), 1))
+        self.space, self.centre, self.radii = space, centre, np.where(space.ordered, radii, 1.0)
         for place in np.flatnonzero(space.ordered & ~space.continuous).tolist():
             self.radii[place] = max(
                 radius, *(abs(it - centre[place]) for it in space.neighbours(centre, place))

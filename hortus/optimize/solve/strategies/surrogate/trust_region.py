@@ -73,7 +73,9 @@ class TrustRegion:
             self.has_ended = self._idle > (_NOISY_PATIENCE if self._has_been_feasible else 1) * (
                 seen.space.size + 2
             )
-        problem = Subproblem(seen, Region(seen.space, seen.u(self.centre), self.radius), self._cost)
+        problem = Subproblem(
+            seen, Region(seen.space, seen.u(self.centre), self.radius, self._noise_radius), self._cost
+        )
         step = self._step(problem)
         length = problem.region.length(step.u)
         promise = problem.merit(self._outputs(problem, self.centre), step) - problem.merit(
