@@ -192,3 +192,41 @@ def test_only_python_files_here_and_named_files_are_read(tmp_path, monkeypatch, 
     else:
         with pytest.raises(Rejected):
             permitted_file(path, [said])
+
+
+def test_slash_commands_state_a_budget_and_variables(project, shell):
+    ended = shell(
+        """
+        /register evaluators.py --yes
+        /solve SLSQP --objective sphere_eval --x0=1,1
+        /nlp sphere_eval --budget 12 --variable 'a = {min = 1, max = 5, integer = true}' --variable 'b = {max = -2}'
+        /sample --grid a=2,3 --run first
+        /solve --from first
+        """
+    )
+
+    assert objectives(ended.stdout) == pytest.approx([0, 8, 5], abs=1e-4)
+    assert "a = 1, b = -2" in ended.stdout
+
+
+def test_the_assistant_states_them_too_and_reads_no_file_that_the_user_did_not_name(project, shell):
+    variables = [{"name": "a", "min": 1, "max": 5, "integer": True}, {"name": "b", "choices": [2, 3]}]
+    problem = {
+        "objective": "sphere_eval",
+        "more_objectives": ["max x0_eval"],
+        "variables": variables,
+        "budget": 20,
+    }
+    script = [
+        ("create_nlp", problem),
+        ("sample", {"lhs": 2}),
+        ("solve", {"earlier": ["a.csv"]}),
+        ("solve", {}),
+        DONE,
+    ]
+    ended = shell("/register evaluators.py --yes\nFind the trade-offs\n", MODEL, script)
+
+    assert "minimise sphere_eval and maximise x0_eval" in ended.stdout
+    assert "The sample has 2 points" in ended.stdout
+    assert "no file that the user named" in ended.stdout
+    assert "a front of 5 feasible points" in ended.stdout

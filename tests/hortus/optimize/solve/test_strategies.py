@@ -5,11 +5,12 @@ import random
 
 import numpy as np
 import pytest
+import scipy.linalg
 
 from contracts.errors import InvalidInput
 from hortus.optimize.outputs import Output
 from hortus.optimize.solve.formulation import METHODS, Constraint, Formulation, Result
-from hortus.optimize.solve.strategies import Landscape, search
+from hortus.optimize.solve.strategies import Landscape, local_search, search
 
 CONSTRAINED = [name for name, abilities in METHODS.items() if abilities.constraints]
 BOX = ((-5.0, 5.0), (-5.0, 5.0))
@@ -290,3 +291,28 @@ def test_a_search_steps_back_from_where_a_function_fails(method):
 
 def test_auto_starts_elsewhere_if_the_start_fails():
     Bench(lambda x: x[0] - math.log(x[0]) + x[1] ** 2).assert_found([1, 0])
+
+
+def test_a_named_method_that_stops_short_is_no_success():
+    """The slope along the second variable is too slight for SLSQP's tolerance, though much is to be gained there."""
+    bench = Bench(
+        lambda x: 1 + x[0] ** 2 + (x[1] / 1e4 - 1) ** 2, start=(1.0, 1.0), bounds=OPEN, method="SLSQP"
+    )
+    bench.assert_failed("a short check found a better point")
+    assert bench.outcome.objective < 1.9
+
+
+def test_an_error_in_scipy_is_a_message(monkeypatch):
+    monkeypatch.setattr(local_search, "minimize", lambda *_, **__: scipy.linalg.inv(np.zeros((2, 2))))
+    bench = Bench(bowl, method="BFGS", bounds=OPEN)
+    bench.assert_failed("SciPy failed in the method BFGS, with LinAlgError")
+    assert bench.outcome.x == (0, 0)
+
+
+def test_a_jacobian_saves_the_differences():
+    def both(x):
+        return [bowl(x), total(x)], [[2 * (x[0] - 1), 4 * (x[1] + 2)], [1, 1]]
+
+    bench = Bench((both, 0), ((both, 1), ">=", 2), method="SLSQP")
+    bench.assert_found([3, -1])
+    assert len(bench.calls) < 12

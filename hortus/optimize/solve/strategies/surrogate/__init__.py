@@ -60,6 +60,7 @@ class _Search:
             self._try_other_starts()
 
     def outcome(self, *, is_budget_spent: bool) -> Outcome:
+        self._seen.update()  # The budget may have ended in the middle of a batch.
         found, noise = self._verdict(is_budget_spent), self._seen.noise
         if noise and found.feasible and not self._landscape.problem.further:
             smoothed = (

@@ -60,10 +60,9 @@ class Observations:
         self.points = list(self.landscape.seen.values())[: len(self.points)]
 
     def evaluate(self, us: Iterable[Array]) -> list[Point]:
-        try:
-            return self.landscape.points(map(self.space.x, us))
-        finally:
-            self.update()
+        points = self.landscape.points(map(self.space.x, us))
+        self.update()
+        return points
 
     def u(self, point: Point) -> Array:
         return np.asarray(self.space.u([point.x])[0])
