@@ -87,8 +87,8 @@ def _output(evaluator: Evaluator, part: str | int | None, *, is_objective: bool)
         return Output(evaluator.evaluator_id, shape.keys[0])
     # The length of a list may depend on that of the point, which the probe had to guess.
     is_guessed = evaluator.dimension is None or evaluator.dimension_is_minimum
-    is_element = isinstance(part, int) and shape.format != "dict" and is_guessed
-    if is_element or (output.element and output.element[0] in shape.keys):
+    is_of_list = not isinstance(part, str) and shape.format != "dict"
+    if (is_of_list and is_guessed) or (output.element and output.element[0] in shape.keys):
         return output
     sample = {"scalar": 0, "list": [0] * shape.size, "dict": dict.fromkeys(shape.keys, 0)}[shape.format]
     if fault := output.fault(sample):

@@ -22,6 +22,10 @@ from hortus.optimize.solve.strategies.scaled_problem import ScaledView
 
 _EXTRA_STARTS = 4
 _ROUGH_TOL = 1e-3
+_MOST_CHECKED_DIRECTIONS = 10
+_MOST_CHECKED_VARIABLES = (
+    500  # The check works with square matrices, which L-BFGS-B and CG are chosen to avoid.
+)
 
 
 def auto(landscape: Landscape) -> End:
@@ -65,10 +69,10 @@ def checked_method(landscape: Landscape) -> End:
     clear_gain = max(
         1e-3 * min(abs(cost), progress), 1e-5 * progress, 1e-4 * abs(cost), landscape.problem.tol or 0
     )
-    if nearby := better_start(
-        ScaledView(landscape, end.point, step=end.step), _min_gain(landscape, end.point)
-    ):
-        run(ScaledView(landscape, nearby, step=end.step), "SLSQP", TOL, on_slope=True, maxiter=10)
+    if len(end.point.x) <= _MOST_CHECKED_VARIABLES:
+        view = ScaledView(landscape, end.point, step=end.step)
+        if nearby := better_start(view, _min_gain(landscape, end.point), _MOST_CHECKED_DIRECTIONS):
+            run(ScaledView(landscape, nearby, step=end.step), "SLSQP", TOL, on_slope=True, maxiter=10)
     best = landscape.best
     if best and best.cost < cost - clear_gain:
         claim = f"{landscape.problem.method} stopped at {end.point.values[0]:.8g}"

@@ -138,6 +138,12 @@ class Landscape:
             self._unchecked.remove(evaluator)
             if fault := self.problem.fault(evaluator, result.value):
                 raise MissingOutput("invalid_problem", fault)
+            if (
+                evaluator not in self._unsettled
+                and self.problem.settled(evaluator, result.value) != self.problem
+            ):
+                fault = f"{evaluator} gives a list where the earlier evaluations have one number."
+                raise MissingOutput("invalid_problem", f"{fault} Give a file a column for each element.")
 
     def _settle(self, evaluator: str, result: Result) -> None:
         if evaluator in self._unsettled and not result.failure:

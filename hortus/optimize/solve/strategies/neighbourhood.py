@@ -17,14 +17,18 @@ _MAX_EXPANSIONS = 16
 _ACTIVE_TOL = 1e-5
 
 
-def better_start(view: ScaledView, min_gain: float) -> Point | None:
+def better_start(view: ScaledView, min_gain: float, most_directions: int | None = None) -> Point | None:
     """Returns a better start than the view's origin, if a step along the active constraints finds one.
 
     A straight step leaves a curved constraint, so points are compared by the Lagrangian.
+    If there are more than `most_directions`, only the steepest are tried.
     """
     if not len(view.start):
         return None
     duals, directions = _binding(view)
+    if most_directions and len(directions) > most_directions:
+        steepness = np.abs(directions @ view.gradient(view.start))
+        directions = directions[np.argsort(-steepness, kind="stable")[:most_directions]]
     is_binding = view.is_equality | (duals > 0)
 
     def merit(z: Array) -> float:

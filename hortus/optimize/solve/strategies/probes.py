@@ -17,18 +17,15 @@ _WIDE = 1e-2
 def noise_at(landscape: Landscape, point: Point) -> float | None:
     """Returns the outputs' relative noise, if a tiny move of the point changes them."""
     x, problem = np.array(point.x), landscape.problem
-    sizes = _sizes(landscape, x) * [not each.is_discrete for each in problem.all_variables]
-    nudge = _NUDGE * np.maximum(sizes, np.abs(x) * (sizes > 0)) * _inwards(landscape, x)
+    can_move = (landscape.high > landscape.low) & [not each.is_discrete for each in problem.all_variables]
+    nudge = (_NUDGE * np.abs(x) + 1e-100) * _inwards(landscape, x) * can_move
     if point.failure or not nudge.any():
         return None
-    # An output that is near zero here says nothing of its size, so its size elsewhere counts too.
-    typical = np.median(
-        np.abs([_outputs(each) for each in landscape.seen.values() if not each.failure]), axis=0
-    )
-    scales = np.maximum(np.maximum(np.abs(_outputs(point)), typical), 1e-300)
-    scales[1 : len(point.values)] = np.maximum(
-        scales[1 : len(point.values)], [it.scale for it in problem.constraints]
-    )
+    # An output that is near zero here says nothing of its size, so its sizes elsewhere count too.
+    sizes = np.abs([_outputs(each) for each in landscape.seen.values() if not each.failure])
+    scales = np.maximum(np.maximum(np.abs(_outputs(point)), np.median(sizes, axis=0)), 1e-300)
+    constraints = slice(1, len(point.values))
+    scales[constraints] = np.maximum(scales[constraints], [each.scale for each in problem.constraints])
     rows, noise = [_outputs(point)], None
     with suppress(BudgetSpent):
         for count in range(1, _REPEATS):
@@ -36,10 +33,12 @@ def noise_at(landscape: Landscape, point: Point) -> float | None:
                 break
             rows.append(_outputs(other))
             # A function may jump at the point itself, so from the second repeat on, only the repeats are compared.
-            noise = float((np.std(rows[1:] if count > 1 else rows, axis=0, ddof=1) / scales).max())
-            if noise < _LEAST_NOISE:
+            deviations = np.std(rows[1:] if count > 1 else rows, axis=0, ddof=1)
+            is_noisy = deviations > np.maximum(_LEAST_NOISE * scales, 100 * _NUDGE * sizes.max(axis=0))
+            if not is_noisy.any():
                 return None
-    return noise and min(noise, 0.5)
+            noise = min(float(np.median((deviations / scales)[is_noisy])), 0.5)
+    return noise
 
 
 def idle_variables(landscape: Landscape, base: Point | None = None) -> list[int]:

@@ -224,3 +224,12 @@ def test_a_list_that_changes_its_length_fails_the_point():
 def test_a_missing_output_is_refused_at_the_first_point():
     with pytest.raises(MissingOutput, match=r"Did you mean sim\.volume"):
         Bench(can, CAN, "sim.volum >= 1")
+
+
+@pytest.mark.parametrize("method", ["surrogate", "auto"])
+def test_a_steep_function_is_not_taken_for_a_noisy_one(method):
+    def steep(a, b):
+        return {"f": math.sqrt(a) + (math.log10(b) + 8) ** 2, "g": 1e12 * (2e-8 - b), "never": 1}
+
+    variables = {"a": UNIT, "b": {"min": 1e-10, "max": 1, "log": True}}
+    assert Bench(steep, variables, "sim.g <= 0", "sim.never <= 0", method=method).outcome.noise is None

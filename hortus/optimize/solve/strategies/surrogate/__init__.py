@@ -54,6 +54,9 @@ class _Search:
         elif landscape.problem.further:
             self._check_noise(landscape.best)
             search_front(seen, self._rng)
+            for _ in range(_MOST_FRUITLESS):
+                if not landscape.best.is_feasible and not (start := self._far_start()).failure:
+                    search_front(seen, self._rng, start)
         else:
             self._descend(landscape.best)
             self._try_other_choices()
@@ -127,8 +130,8 @@ class _Search:
             and fruitless < _MOST_FRUITLESS
             and not self._landscape.has_run_away
         ):
-            before, starts = self._best(), self._seen.evaluate(far_points(self._seen, self._rng))
-            end = self._descend(min(starts, key=lambda point: point.rank), rival=before)
+            before = self._best()
+            end = self._descend(self._far_start(), rival=before)
             if (best := self._best()).is_feasible and not self._is_an_end(best):
                 self._descend(best, radius=_NEIGHBOUR_RADIUS)
             if self._has_improved(before):
@@ -137,6 +140,9 @@ class _Search:
             else:
                 confirmations += self._is_same_place(end, before)
                 fruitless += 1
+
+    def _far_start(self) -> Point:
+        return min(self._seen.evaluate(far_points(self._seen, self._rng)), key=lambda point: point.rank)
 
     def _check_noise(self, point: Point) -> None:
         if not self._has_checked_noise:

@@ -19,10 +19,13 @@ _END_RADIUS = 0.003
 _ERRORS_INSIDE = 0.3
 
 
-def search_front(seen: Observations, rng: np.random.Generator) -> None:
-    """Returns when the ends have converged and no gap is left that is worth a point."""
+def search_front(seen: Observations, rng: np.random.Generator, start: Point | None = None) -> None:
+    """Returns when the ends have converged and no gap is left that is worth a point.
+
+    start: where the search for each end begins, if not at the best point for that objective.
+    """
     batch, tries = seen.landscape.problem.batch, Counter[tuple[X, X]]()
-    ends = [TrustRegion(seen, _best_in(seen, cost), rng, cost=cost) for cost in range(seen.costs)]
+    ends = [TrustRegion(seen, start or _best_in(seen, cost), rng, cost=cost) for cost in range(seen.costs)]
     for turn in count():
         for cost, end in enumerate(ends):
             best = _best_in(seen, cost)
