@@ -8,7 +8,7 @@ from hortus.optimize.solve.formulation import Point
 from hortus.optimize.solve.strategies.surrogate.observations import Observations
 from hortus.optimize.solve.strategies.surrogate.space import Region
 
-_DOUBTS_INSIDE = 1.0
+_DOUBTS_INSIDE = 2.0
 
 
 def best_by_model(seen: Observations, centres: Iterable[Point]) -> Point:
