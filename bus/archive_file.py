@@ -1,4 +1,8 @@
-"""The archive format: a zip of JSON Lines, whose comment is the SHA-256 of all the bytes before it."""
+"""The archive format: a zip of JSON Lines, whose comment is the SHA-256 of all the bytes before it.
+
+The runs that belong to the first, such as a study's episodes, have the same members in `runs/1/`, `runs/2/` and so
+on. Only the code is there once for all.
+"""
 
 import io
 import os
@@ -6,9 +10,12 @@ import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from hashlib import sha256
+from itertools import chain, count, takewhile
 from math import isfinite
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple, cast
@@ -25,7 +32,7 @@ from contracts.encoding import decode, encode, require_known_version
 from contracts.errors import InvalidInput
 from contracts.holds import Hold
 from contracts.log import START, Metric, Page
-from contracts.records import Answered, Attempted, Called, Decided, Input, Observed, Returned
+from contracts.records import Answered, Attempted, Called, Decided, Embedded, Input, Observed, Returned
 from contracts.spec import Limits
 from contracts.stored_spec import StoredSpec
 
@@ -42,7 +49,8 @@ _UNREADABLE = (
     *(EOFError, KeyError, OSError, OverflowError, RuntimeError, ValueError),
 )
 
-_Record = Observed | Attempted | Decided | Called | Returned | Answered
+_Record = Observed | Attempted | Decided | Called | Returned | Answered | Embedded
+_Metric = tuple[int, str, float | Literal["nan", "inf", "-inf"]]
 
 
 class _Format(msgspec.Struct):
@@ -62,38 +70,19 @@ class Archive(NamedTuple):
     """`sources` has the user's files, by module, for a run of format 1. Later ones have them in their bundles.
 
     `metrics` is None if the archive has none, which does not mean that its world has none.
+    `descendants` are the runs that belong to it, each after its own parent.
     """
 
     contents: Contents
     sources: dict[str, bytes]
     metrics: Iterable[Metric] | None
+    descendants: Iterable["Archive"] = ()
 
 
-def write(
-    path: Path, contents: Contents, sources: Mapping[str, bytes], metrics: Iterable[Metric] | None = None
-) -> None:
+def write(path: Path, archive: Archive) -> None:
     """The file appears whole or not at all."""
-    members: dict[str, Iterable[object]] = {
-        "manifest.json": [_Manifest(contents.header.schema_version, contents.header)],
-        "specs.jsonl": [spec.without_bundles() for spec in contents.specs],
-        "code.jsonl": {
-            key: each for spec in contents.specs for key, each in bundles_of(spec).items()
-        }.values(),
-        "sources.jsonl": [SourceFile(*pair) for pair in sources.items()],
-        "holds.jsonl": contents.holds,
-        "log.jsonl": contents.pages,
-        "inputs.jsonl": contents.inputs,
-        "evidence.jsonl": contents.records,
-        "texts.jsonl": contents.texts,
-        # One that is too large must not stop the export. In base64 it grows by a third.
-        "snapshots.jsonl": (each for each in contents.snapshots if len(each.content) < MAX_LINE_BYTES // 2),
-    }
-    if metrics is not None:  # JSON has no number for NaN or infinity.
-        members["metrics.jsonl"] = (
-            (tick, name, value if isfinite(value) else str(value)) for tick, name, value in metrics
-        )
     with whole_file(path) as file:
-        _pack(path, file, members)
+        _pack(path, file, _all_members(archive))
         file.write(_checksum(file))
 
 
@@ -109,36 +98,76 @@ def opened(path: Path) -> Iterator[Archive]:
     with file:
         with _refusing(path):
             package = zipfile.ZipFile(file)
-            run, names = _manifest(path, package, file).run, package.namelist()
-            specs = list(_lines(path, package, "specs.jsonl", StoredSpec))
-            if any(spec.bundles for spec in specs):
-                bundles = {each.key(): each for each in _lines(path, package, "code.jsonl", Bundle)}
-                specs = [spec.with_bundles(bundles.__getitem__) for spec in specs]
-            holds = list(_lines(path, package, "holds.jsonl", Hold))
-            _require_one_run(run, specs, holds)
-            sources = {
-                each.module: each.content for each in _lines(path, package, "sources.jsonl", SourceFile)
-            }
-        contents = Contents(
-            header=run,
-            specs=specs,
-            holds=holds,
-            pages=_to_the_end(path, _lines(path, package, "log.jsonl", Page), run),
-            inputs=_lines(path, package, "inputs.jsonl", Input),
-            records=_lines(path, package, "evidence.jsonl", _Record),
-            texts=_lines(path, package, "texts.jsonl", str),
-            snapshots=_lines(path, package, "snapshots.jsonl", Snapshot)
-            if "snapshots.jsonl" in names
-            else (),
-        )
-        yield Archive(contents, sources, _metrics(path, package) if "metrics.jsonl" in names else None)
+            _require_readable(path, package, file)
+            names = set(package.namelist())
+            code = _lines(path, package, "code.jsonl", Bundle) if "code.jsonl" in names else ()
+            read = partial(_read, path, package, names, {each.key(): each for each in code})
+        folders = takewhile(lambda folder: f"{folder}manifest.json" in names, map(_folder, count(1)))
+        yield read("")._replace(descendants=map(read, folders))
 
 
-def _pack(path: Path, file: IO[bytes], members: Mapping[str, Iterable[object]]) -> None:
+def _folder(number: int) -> str:
+    return f"runs/{number}/" if number else ""
+
+
+def _all_members(archive: Archive) -> Iterator[tuple[str, Iterable[object]]]:
+    bundles: dict[str, Bundle] = {}
+    for number, (contents, sources, metrics, _) in enumerate(chain([archive], archive.descendants)):
+        members: dict[str, Iterable[object]] = {
+            "manifest.json": [_Manifest(contents.header.schema_version, contents.header)],
+            "specs.jsonl": [spec.without_bundles() for spec in contents.specs],
+            "sources.jsonl": [SourceFile(*pair) for pair in sources.items()],
+            "holds.jsonl": contents.holds,
+            "log.jsonl": contents.pages,
+            "inputs.jsonl": contents.inputs,
+            "evidence.jsonl": contents.records,
+            "texts.jsonl": contents.texts,
+            # One that is too large must not stop the export. In base64 it grows by a third.
+            "snapshots.jsonl": (
+                each for each in contents.snapshots if len(each.content) < MAX_LINE_BYTES // 2
+            ),
+        }
+        if metrics is not None:  # JSON has no number for NaN or infinity.
+            members["metrics.jsonl"] = (
+                (tick, name, value if isfinite(value) else str(value)) for tick, name, value in metrics
+            )
+        bundles |= {key: each for spec in contents.specs for key, each in bundles_of(spec).items()}
+        yield from ((_folder(number) + name, values) for name, values in members.items())
+    yield "code.jsonl", bundles.values()
+
+
+def _read(
+    path: Path, package: zipfile.ZipFile, names: Container[str], bundles: Mapping[str, Bundle], folder: str
+) -> Archive:
+    def lines(name: str, shape: Any) -> Iterator[Any]:
+        return _lines(path, package, folder + name, shape)
+
+    with _refusing(path):
+        run = msgspec.json.decode(_manifest(package, folder), type=_Manifest).run
+        require_known_version(run.schema_version)
+        specs = [spec.with_bundles(bundles.__getitem__) for spec in lines("specs.jsonl", StoredSpec)]
+        holds = list(lines("holds.jsonl", Hold))
+        _require_one_run(run, specs, holds)
+        sources = {each.module: each.content for each in lines("sources.jsonl", SourceFile)}
+    contents = Contents(
+        header=run,
+        specs=specs,
+        holds=holds,
+        pages=_to_the_end(path, lines("log.jsonl", Page), run),
+        inputs=lines("inputs.jsonl", Input),
+        records=lines("evidence.jsonl", _Record),
+        texts=lines("texts.jsonl", str),
+        snapshots=lines("snapshots.jsonl", Snapshot) if f"{folder}snapshots.jsonl" in names else (),
+    )
+    metrics = ((tick, name, float(value)) for tick, name, value in lines("metrics.jsonl", _Metric))
+    return Archive(contents, sources, metrics if f"{folder}metrics.jsonl" in names else None)
+
+
+def _pack(path: Path, file: IO[bytes], members: Iterable[tuple[str, Iterable[object]]]) -> None:
     """It writes nothing that `opened` would refuse."""
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as package:
         package.comment = b"0" * _CHECKSUM_BYTES
-        for name, values in members.items():
+        for name, values in members:
             with io.BufferedWriter(
                 cast(Any, package.open(name, "w", force_zip64=True)), _BUFFER_BYTES
             ) as member:
@@ -159,11 +188,14 @@ def _checksum(file: IO[bytes]) -> bytes:
     return digest.hexdigest().encode()
 
 
-def _manifest(path: Path, package: zipfile.ZipFile, file: IO[bytes]) -> _Manifest:
+def _manifest(package: zipfile.ZipFile, folder: str) -> bytes:
+    with _member(package, f"{folder}manifest.json") as member:
+        return member.read(1 << 20)
+
+
+def _require_readable(path: Path, package: zipfile.ZipFile, file: IO[bytes]) -> None:
     """The format is read first, since another may have other limits and another checksum."""
-    with _member(package, "manifest.json") as member:
-        text = member.read(1 << 20)
-    if (found := msgspec.json.decode(text, type=_Format).hortus_archive) > FORMAT:
+    if (found := msgspec.json.decode(_manifest(package, ""), type=_Format).hortus_archive) > FORMAT:
         raise InvalidInput(
             "archive_too_new",
             f"{path} has format {found}, and this Hortus reads up to {FORMAT}. Upgrade Hortus.",
@@ -171,9 +203,6 @@ def _manifest(path: Path, package: zipfile.ZipFile, file: IO[bytes]) -> _Manifes
     _require_within_limits(path, package)
     if _checksum(file) != file.read():
         raise ValueError("its checksum does not match")
-    manifest = msgspec.json.decode(text, type=_Manifest)
-    require_known_version(manifest.run.schema_version)
-    return manifest
 
 
 def _require_within_limits(path: Path, package: zipfile.ZipFile) -> None:
@@ -181,7 +210,11 @@ def _require_within_limits(path: Path, package: zipfile.ZipFile) -> None:
     sizes = {member.filename: member.file_size for member in package.infolist()}
     if sum(sizes.values()) > MAX_UNPACKED_BYTES:
         raise _too_large(path, "the run", MAX_UNPACKED_BYTES)
-    if sum(sizes.get(name, 0) for name in _HELD_IN_MEMORY) > MAX_HELD_BYTES:
+    held = Counter[str]()  # One run is read at a time.
+    for name, size in sizes.items():
+        folder, _, member = name.rpartition("/")
+        held[folder] += size if member in _HELD_IN_MEMORY else 0
+    if max(held.values()) > MAX_HELD_BYTES:
         raise _too_large(path, "its specs, sources and holds", MAX_HELD_BYTES)
 
 
@@ -227,11 +260,6 @@ def _lines(path: Path, package: zipfile.ZipFile, name: str, shape: Any) -> Itera
             if len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
                 raise _too_large(path, f"a line of {name}", MAX_LINE_BYTES)
             yield decode(line, decoder)
-
-
-def _metrics(path: Path, package: zipfile.ZipFile) -> Iterator[Metric]:
-    shape = tuple[int, str, float | Literal["nan", "inf", "-inf"]]
-    return ((tick, name, float(value)) for tick, name, value in _lines(path, package, "metrics.jsonl", shape))
 
 
 def _to_the_end(path: Path, pages: Iterable[Page], run: Header) -> Iterator[Page]:

@@ -12,6 +12,8 @@ BY_AGE = "hortus:runs"
 UNSEALED = "hortus:unsealed"
 COPIES = "hortus:copies"
 STORE_URL = "hortus:store"
+REPLIES = "hortus:replies"
+REPLIES_READ = "hortus:replies:read"
 
 
 class RunKeys(NamedTuple):

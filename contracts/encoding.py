@@ -99,7 +99,9 @@ def _version_of(data: bytes) -> int:
         return SCHEMA_VERSION
 
 
-def storable(value: object, what: str, *, canonical: bool = False) -> bytes:
+def storable(
+    value: object, what: str, *, canonical: bool = False, most_bytes: int = MAX_PAYLOAD_BYTES
+) -> bytes:
     """`value` as JSON, or an error that starts with `what`. Canonical JSON has its keys sorted."""
     try:
         if canonical:
@@ -108,8 +110,8 @@ def storable(value: object, what: str, *, canonical: bool = False) -> bytes:
             )
         else:
             data = _encode_users(value)
-        if len(data) > MAX_PAYLOAD_BYTES:
-            raise ValueError(f"it takes {len(data):,} bytes, and the limit is {MAX_PAYLOAD_BYTES:,}")
+        if len(data) > most_bytes:
+            raise ValueError(f"it takes {len(data):,} bytes, and the limit is {most_bytes:,}")
         # Only a value with a null or many brackets can hold a NaN or be too deep.
         if b"null" in data or data.count(b"[") + data.count(b"{") > MAX_NESTING:
             _require_plain(msgspec.to_builtins(value, enc_hook=as_json), MAX_NESTING)

@@ -97,6 +97,9 @@ class Exchange(Strict, frozen=True, kw_only=True):
     """One request to a language model and its reply. `system` is the key of the chat's first message.
 
     The chat is here only for the built-in policy. Any other request is in the record's `Step`.
+
+    request: the key by which the reply cache finds it.
+    cached_from: the turn whose reply this is a copy of. A copy has no tokens and no cost.
     """
 
     system: str | None
@@ -106,6 +109,8 @@ class Exchange(Strict, frozen=True, kw_only=True):
     tokens_in: int
     tokens_out: int
     cost_usd: float
+    request: str | UnsetType = UNSET
+    cached_from: str | UnsetType = UNSET
 
 
 class Attempted(Record, frozen=True, kw_only=True):

@@ -15,6 +15,7 @@ MAX_AGENTS = 100_000
 
 Mode = Literal["lockstep", "free"]
 Waking = Literal["tick", "message"]
+CacheMode = bool | Literal["only"]
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
 
 

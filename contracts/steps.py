@@ -22,6 +22,7 @@ class Step(Strict, frozen=True, kw_only=True, omit_defaults=True):
     """What a policy asked for in mid-turn. What came back from a model is in the record's `Exchange`.
 
     key: a hash of the input, and of how often that input has occurred in the turn.
+    options: the query of the model's URI, with which an interview asks the same model.
     input: the fields of the request. Each that is no list is JSON, or the key of a text that holds it.
     until: when a timer ends, in seconds since 1970.
     status, content_type: those of an HTTP reply.
@@ -31,6 +32,7 @@ class Step(Strict, frozen=True, kw_only=True, omit_defaults=True):
     kind: StepKind
     name: str = ""
     model: str = ""
+    options: str = ""
     input: dict[str, str | Items] = {}  # noqa: RUF012 (msgspec copies it)
     until: float = 0
     status: int = 0

@@ -70,6 +70,17 @@ class Era(Strict, frozen=True):
     world: CodeRef | None
 
 
+class Cache(Strict, frozen=True, omit_defaults=True):
+    """How a run uses the reply cache.
+
+    only: it calls no model at all.
+    earlier: the uids of the runs to look in first. They are those that played the same cell of a study.
+    """
+
+    only: bool = False
+    earlier: tuple[str, ...] = ()
+
+
 class StoredSpec(Strict, frozen=True, kw_only=True):
     """`agents` maps each id, in the spec's order, to an index into `profiles`. `sources` is by module.
 
@@ -98,6 +109,7 @@ class StoredSpec(Strict, frozen=True, kw_only=True):
     needs_consent: bool = False
     asks_available: bool | UnsetType = UNSET
     stepping: tuple[int, ...] | UnsetType = UNSET
+    cache: Cache | UnsetType = UNSET
     code: str | UnsetType = UNSET
     policy_code: str | UnsetType = UNSET
     bundles: dict[str, Bundle | None] | UnsetType = UNSET

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from hortus import mcp, testing
     from hortus.api.run import Run
     from hortus.api.start import arun, load, open, run
+    from hortus.api.study import Study, study
     from hortus.optimize.solve.api import Solution, solve
     from hortus.policies import FakeModel
     from workers.model.turn import SyncTurn, Turn
@@ -62,6 +63,7 @@ __all__ = [
     "Run",
     "RunSpec",
     "Solution",
+    "Study",
     "SyncTurn",
     "ToolCall",
     "ToolContext",
@@ -75,6 +77,7 @@ __all__ = [
     "open",
     "run",
     "solve",
+    "study",
     "testing",
     "tool",
 ]
@@ -89,6 +92,7 @@ _HOMES = (  # Lightest first: a name is sought in each until it is found.
     "hortus.policies",
     "hortus.api.run",
     "hortus.api.start",
+    "hortus.api.study",
     "hortus.optimize.solve.api",
 )
 

@@ -1,6 +1,6 @@
 """The lists of runs: by name, by age, and of those that still have something to seal. A name is a label for a uid."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count, islice
 from operator import methodcaller
 from shlex import quote
@@ -41,6 +41,12 @@ def find(store: Store, name: str) -> str | None:
     return uid.decode() if uid else None
 
 
+def find_each(store: Store, wanted: Sequence[str]) -> dict[str, str]:
+    """The uids of those that exist, by name."""
+    uids = store.do(lambda client: client.hmget(keys.NAMES, wanted)) if wanted else ()
+    return {name: uid.decode() for name, uid in zip(wanted, uids, strict=True) if uid}
+
+
 def names(store: Store) -> dict[str, str]:
     """Each run's uid, by its name."""
     found = store.do(lambda client: client.hgetall(keys.NAMES))
@@ -68,9 +74,7 @@ def newest(store: Store, *, limit: int | None = None, match: str = "") -> dict[s
             yield from map(bytes.decode, page)
 
     update(store)
-    chosen = list(islice((name for name in newest_first() if match in name), limit))[::-1]
-    uids = store.do(lambda client: client.hmget(keys.NAMES, chosen)) if chosen else ()
-    return {name: uid.decode() for name, uid in zip(chosen, uids, strict=True) if uid}
+    return find_each(store, list(islice((name for name in newest_first() if match in name), limit))[::-1])
 
 
 def update(store: Store) -> bool:

@@ -40,6 +40,7 @@ class TurnStep(Struct, frozen=True, kw_only=True):
     outcome: `ok`, `pending`, or the class of its error. A tool may also be `rejected` or `failed`.
     attempts: its tries, with a person's answers. They do not repeat the input and the output.
     is_used: false if the policy did not ask for it again after a restart.
+    cached_from: if its reply came from the cache, the request_id of the turn that had it on record.
     """
 
     name: str
@@ -57,6 +58,7 @@ class TurnStep(Struct, frozen=True, kw_only=True):
     tokens_in: int = 0
     tokens_out: int = 0
     cost_usd: float = 0.0
+    cached_from: str | None = None
 
 
 def attempts_of(records: Iterable[Record | None], texts: TextReader) -> list[Attempt]:
@@ -149,6 +151,7 @@ def _step(kind: StepKind, name: str, tries: Sequence[Record], texts: TextReader,
         tokens_in=last.tokens_in,
         tokens_out=last.tokens_out,
         cost_usd=last.cost_usd,
+        cached_from=(said and said.cached_from) or None,
         **own,
     )
 

@@ -70,6 +70,7 @@ _COLUMNS = {
         "tokens_in": _WHOLE,
         "tokens_out": _WHOLE,
         "cost_usd": _REAL,
+        "cached_from": _TEXT,
     },
     "metrics": {"tick": _WHOLE, "name": _TEXT, "value": _REAL},
     "points": {
@@ -133,7 +134,7 @@ def _event_rows(store: Store, run: Header) -> Iterator[Row]:
 
 
 def _decision_rows(store: Store, run: Header) -> Iterator[Row]:
-    for records, labels in _turns(store, run):
+    for records, labels in turns(store, run):
         if not (decided := next((it for it in records if isinstance(it, Decided)), None)):
             continue
         turn, decision, last = decided.turn, decided.decision, records[-1]
@@ -153,7 +154,7 @@ def _decision_rows(store: Store, run: Header) -> Iterator[Row]:
 
 def _step_rows(store: Store, run: Header) -> Iterator[Row]:
     texts = TextReader(store, run.uid)
-    for records, (policy, _) in _turns(store, run):
+    for records, (policy, _) in turns(store, run):
         turn = records[0].turn
         for number, step in enumerate(steps_of(records, texts, policy), 1):
             is_text = step.output is None or isinstance(step.output, str)
@@ -162,11 +163,11 @@ def _step_rows(store: Store, run: Header) -> Iterator[Row]:
                 encode(step.input).decode(),
                 step.output if is_text else encode(step.output).decode(),
                 *(step.reasoning, step.outcome, step.code, len(step.attempts), step.is_used),
-                *(step.duration_ms, step.tokens_in, step.tokens_out, step.cost_usd),
+                *(step.duration_ms, step.tokens_in, step.tokens_out, step.cost_usd, step.cached_from),
             )
 
 
-def _turns(store: Store, run: Header) -> Iterator[tuple[list[Record], Row]]:
+def turns(store: Store, run: Header) -> Iterator[tuple[list[Record], Row]]:
     """Each turn's records and labels, in the order in which they were applied. Then come those not applied yet."""
     under_way: dict[str, tuple[list[Record], Row]] = {}
     # A fork's kept ticks were decided by its parent's policies.

@@ -14,12 +14,13 @@ from contracts.errors import InvalidInput
 from contracts.log import Position
 from contracts.messages import Decision, WorldEvent
 from contracts.model import Policy
-from contracts.spec import Limits
+from contracts.spec import CacheMode, Limits
 from contracts.status import ShownStatus
 from contracts.world import Action
-from hortus.analysis import tables
 from hortus.analysis.diff import Difference, first_difference
 from hortus.analysis.trace import Trace, trace
+from hortus.api.display import card
+from hortus.api.inquiring import Inquiring
 from hortus.console.progress import watching
 from hortus.runs.fork import create_fork
 from hortus.runs.handle import Handle
@@ -28,13 +29,15 @@ from hortus.runs.options import ResumeOptions
 from hortus.runs.resume import resume_run
 from hortus.runs.summary import Replay, Summary, Waiting
 from hortus.spec.validate import require_type
+from hortus.studies import sharing, tables
+from hortus.text import counted, spending
 from workers.usercode import loader
 
 if TYPE_CHECKING:
     import pandas
 
 
-class Run:
+class Run(Inquiring):
     """A run, live or not. `hortus.run`, `hortus.open`, `hortus.load` and `hortus.testing.run` give one."""
 
     def __init__(self, handle: Handle) -> None:
@@ -46,6 +49,12 @@ class Run:
         why = f" ({now.waiting[0].message if now.waiting else now.pause_reason})" if now.pause_reason else ""
         status = "asleep" if now.asleep else now.status
         return f"<Run {self.name}: {status}{why}, {now.ticks} ticks, {now.decisions} decisions>"
+
+    def _repr_html_(self) -> str:
+        now = self.summary()
+        counts = f"{counted(now.ticks, 'tick')}, {counted(now.decisions, 'decision')}"
+        facts = f"{'asleep' if now.asleep else now.status}, {counts}{spending(now.tokens, now.cost_usd)}"
+        return card(f"Run {self.name}", facts, now.waiting)
 
     def summary(self) -> Summary:
         """The run's status, counts and holds, all read at the same moment."""
@@ -128,18 +137,11 @@ class Run:
 
     def table(self, name: tables.Name) -> Iterator[dict[str, Any]]:
         """The rows of `events`, `decisions`, `steps`, `metrics` or a solve's `points`, one at a time."""
-        return tables.records(self._handle, name)
+        return tables.table(self._handle, name).records()
 
     def to_pandas(self, name: tables.Name = "events") -> "pandas.DataFrame":
         """One of the run's tables, as a data frame."""
-        try:
-            import pandas
-        except ImportError:
-            raise InvalidInput(
-                "missing_extra", "to_pandas needs pandas. Install it: pip install pandas"
-            ) from None
-        columns = tables.columns(name)
-        return pandas.DataFrame(tables.rows(self._handle, name), columns=list(columns)).astype(columns)
+        return tables.frame(self._handle, name)
 
     def send(self, agent: str, text: str, *, key: str | None = None) -> str:
         """Give an agent, or `all`, a message from outside. A `key` counts once. Returns the request_id."""
@@ -154,6 +156,7 @@ class Run:
         *,
         accept_code: bool = False,
         limits: Limits | None = None,
+        cache: CacheMode | None = None,
         workers: int = 1,
         pool: str | None = None,
         detach: bool = False,
@@ -163,7 +166,9 @@ class Run:
         loader.stop_if_importing()
         with watching(self._handle.load, shown=progress) as watcher:
             options = ResumeOptions(workers, pool, detach, self._handle.header().kind, watcher=watcher)
-            resume_run(self._handle.writable(), options.but(accept_code=accept_code, limits=limits))
+            resume_run(
+                self._handle.writable(), options.but(accept_code=accept_code, limits=limits, cache=cache)
+            )
         return self
 
     def fork(
@@ -200,10 +205,8 @@ class Run:
 
     def export(self, file: str | os.PathLike[str]) -> None:
         """Write the whole run to one file, for `hortus.load`, `hortus import` and `hortus replay --archive`."""
-        from hortus.runs import archive
-
         require_type("file", file, str | os.PathLike, "a path")
-        for omission in archive.export(self._handle, Path(file)):
+        for omission in sharing.export(self._handle, Path(file)):
             warnings.warn(omission, stacklevel=2)
 
     def pause(self) -> None:

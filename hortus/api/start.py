@@ -9,15 +9,17 @@ from typing import Literal, TypedDict, Unpack
 from bus.connection.location import Location
 from bus.storage import catalogue
 from contracts.errors import InvalidInput
-from contracts.spec import Limits, RunSpec
+from contracts.spec import CacheMode, Limits, RunSpec
 from contracts.status import ENDED
 from contracts.stored_spec import StoredSpec
 from hortus.api.run import Run
+from hortus.api.study import Study
 from hortus.console.progress import watching
-from hortus.console.remedies import remedy
+from hortus.console.remedies import remedy_in_python
 from hortus.runs import lookup
 from hortus.runs.handle import Handle, made_up_name
 from hortus.runs.options import ResumeOptions
+from hortus.runs.reply_cache import with_cache
 from hortus.runs.resume import hold_or_warn, resume_run
 from hortus.runs.server import Server
 from hortus.spec.compare import code_differences, spec_differences
@@ -25,14 +27,13 @@ from hortus.spec.pin import as_format_1, pin
 from hortus.spec.validate import check_location, checked_limits, require_type
 from workers.usercode import loader
 
-_ARGUMENTS = {"code": "accept_code=True", "limits": "limits=hortus.Limits(...)"}
-
 
 class RunOptions(TypedDict, total=False):
     name: str | None
     if_exists: Literal["error", "resume"]
     accept_code: bool
     limits: Limits | None
+    cache: CacheMode
     workers: int
     pool: str | None
     detach: bool
@@ -48,6 +49,7 @@ def run(spec: RunSpec, **options: Unpack[RunOptions]) -> Run:
     if_exists: "resume" continues the run of that name if its spec is equal, or returns it if it has ended.
     accept_code: with "resume", go on although the files of the world or the policies have changed.
     limits: bounds on spending, rate and time.
+    cache: reuse the recorded reply to an equal request. With "only", call no model, and hold at a request with none.
     workers: how many processes of each role to start.
     pool: hand the run to these standing workers instead; `detach` then returns at once.
     progress: show it on standard error.
@@ -94,13 +96,12 @@ def open(
     loader.stop_if_importing()
     require_type("name", name, str, "a run's name, as text")
     check_location(data_dir, redis_url)
-    if code not in ("files", "stored"):
-        raise InvalidInput("invalid_option", f'code must be "files" or "stored", not {code!r:.60}.')
+    lookup.require_code_choice(code)
     return Run(lookup.opened(name, data_dir, redis_url, stored_code=code == "stored"))
 
 
-def load(file: str | os.PathLike[str], accept_code: bool = False) -> Run:
-    """The run in an archive, for reading only. It needs no server, and is held in memory.
+def load(file: str | os.PathLike[str], accept_code: bool = False) -> Run | Study:
+    """The run or the study in an archive, for reading only. It needs no server, and is held in memory.
 
     accept_code: let `state` and `replay` run the code that the archive names. Its tables need none.
     """
@@ -109,7 +110,8 @@ def load(file: str | os.PathLike[str], accept_code: bool = False) -> Run:
     loader.stop_if_importing()
     require_type("file", file, str | os.PathLike, "a path")
     require_type("accept_code", accept_code, bool, "True or False")
-    return Run(Loaded(Path(file), accept_code=accept_code))
+    loaded = Loaded(Path(file), accept_code=accept_code)
+    return Study(loaded) if loaded.header().kind == "sim" else Run(loaded)
 
 
 def _run(
@@ -120,6 +122,7 @@ def _run(
     if_exists: Literal["error", "resume"] = "error",
     accept_code: bool = False,
     limits: Limits | None = None,
+    cache: CacheMode = False,
     workers: int = 1,
     pool: str | None = None,
     detach: bool = False,
@@ -137,21 +140,21 @@ def _run(
         name = made_up_name(type(spec.world).__name__.lower() if spec.world else "run")
     catalogue.require_run_name(name)
     with watching(pinned.load, shown=progress) as watcher:
-        options = ResumeOptions(workers, pool, detach, limits=limits, watcher=watcher, stop=stop)
+        options = ResumeOptions(workers, pool, detach, limits=limits, cache=cache, watcher=watcher, stop=stop)
         server = Server(location)
         try:
             if if_exists == "resume" and (uid := catalogue.find(server.store, name)):
                 handle = Handle(server, uid, pinned.load)
                 _continue(handle, pinned.spec, options, accept_code=accept_code)
             else:
-                uid = server.start(name, pinned.spec, checked_limits(limits), options)
+                uid = server.start(name, with_cache(pinned.spec, cache), checked_limits(limits), options)
                 handle = Handle(server, uid, pinned.load)
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(f'Go on with if_exists="resume", or with: hortus resume {quote(name)}')
             raise
     now = handle.summary()
     for hold in now.waiting if now.status == "paused" else ():
-        advice = remedy(hold.kind, lambda change: f"run.resume({_ARGUMENTS.get(change, '')})")
+        advice = remedy_in_python(hold.kind, "run")
         watcher.warn(f"{name} is paused. {hold.message}\n{hold.traceback}{advice}")
     for hold in now.waiting if now.status in ENDED else ():
         if hold.kind == "in_doubt":

@@ -31,10 +31,11 @@ def trace_text(trace: Trace) -> str:
     who = seen or result or call
     outcome = [result.status, result.code and f"({result.code})", result.detail] if result else []
     has_own_steps = trace.steps and all(attempt.reply is None for attempt in trace.attempts)
+    sources = dict.fromkeys(_source(step) for step in trace.steps if step.cached_from and not has_own_steps)
     sections = {
         "observation": seen and observation_text(seen),
         **({"steps": "\n".join(_steps(trace.steps))} if has_own_steps else {}),
-        "attempts": "\n".join(map(_attempt, trace.attempts)),
+        "attempts": "\n".join([*map(_attempt, trace.attempts), *sources]),
         "decision": decision and f"goal: {decision.goal}\nreason: {decision.reason}",
         "tool call": call
         and f"{call.action} {_json(call.arguments)}, at world_revision {call.world_revision}",
@@ -79,6 +80,7 @@ def _steps(steps: Sequence[TurnStep]) -> Iterator[str]:
             line += f", {step.tokens_in:,} tokens in and {step.tokens_out:,} out, ${step.cost_usd:.6f}"
         yield line + ("" if step.is_used else ". It went unused after a restart.")
         details = [_attempt(each) for each in step.attempts if len(step.attempts) > 1 or each.detail]
+        details += [_source(step)] if step.cached_from else []
         if chat := _chat_in(step):
             # A growing chat would fill the terminal with the same messages.
             same = sum(1 for _ in takewhile(bool, map(eq, shown, chat)))
@@ -92,6 +94,10 @@ def _steps(steps: Sequence[TurnStep]) -> Iterator[str]:
                 [] if value is None else [f"{name}: {value if isinstance(value, str) else _json(value)}"]
             )
         yield from map(_indented, details)
+
+
+def _source(step: TurnStep) -> str:
+    return f"The reply is from the cache. It was on record in the turn {step.cached_from}."
 
 
 def _chat_in(step: TurnStep) -> list[Any]:

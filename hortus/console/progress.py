@@ -1,4 +1,4 @@
-"""Shows a run's progress on standard error: a live view on a terminal, and occasional lines elsewhere."""
+"""Shows a run's progress on standard error: live on a terminal or in a notebook, and as occasional lines elsewhere."""
 
 import sys
 import time
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from bus.connection.store import Store
 from bus.storage.headers import Header
 from bus.storage.specs import read_spec_with_code
+from hortus.console.notebook import NotebookLine, is_in_notebook
 from hortus.runs.options import Watcher
 from hortus.text import counted, printable, spending
 from workers.usercode.loader import Loader
@@ -27,6 +28,7 @@ class Progress(Watcher):
         self._load = load
         self._live: LiveView | None = None
         self._line: LiveLine | None = None
+        self._notebook = NotebookLine() if is_in_notebook() else None
         self._max_ticks: int | None = None
         self._began: float | None = None
         self._next_line_s = _FIRST_LINE_S
@@ -39,19 +41,21 @@ class Progress(Watcher):
             self._began = time.monotonic()
             spec = read_spec_with_code(store, run)
             self._max_ticks = spec.max_ticks
-            if sys.stderr.isatty():
+            if sys.stderr.isatty() and not self._notebook:
                 from hortus.console.live_view import LiveView
 
                 self._live = LiveView(store, run, spec, self._load)
-            else:
+            elif not self._notebook:
                 self.note(f"{run.name}: {counted(len(spec.agents), 'agent')}, {self._counts(run)}")
         if self._live:
             self._live.show(run, self._counts(run))
         else:
-            self._print_occasionally(f"{run.name}: {self._counts(run)}")
+            self.status(f"{run.name}: {self._counts(run)}")
 
     def status(self, text: str) -> None:
-        if not sys.stderr.isatty():
+        if self._notebook:
+            self._notebook.show(text)
+        elif not sys.stderr.isatty():
             self._print_occasionally(text)
         elif self._line:
             self._line.show(text)
@@ -68,6 +72,8 @@ class Progress(Watcher):
         self.note(f"Warning: {text}")
 
     def close(self) -> None:
+        if self._notebook:
+            self._notebook.close()
         if self._line:
             self._line.close()
         if self._live:

@@ -29,3 +29,9 @@ def remedy(pause_reason: str | None, resuming: Callable[[Change], str]) -> str:
     """Returns the advice for a pause. `resuming` formats the command or call that resumes with a change."""
     advice, change = _REMEDIES.get(pause_reason, ("Go on with", "nothing"))
     return f"{advice}: {resuming(change)}"
+
+
+def remedy_in_python(pause_reason: str | None, owner: str) -> str:
+    """`owner` is what the advice calls the run or the study."""
+    arguments = {"code": "accept_code=True", "limits": "limits=hortus.Limits(...)"}
+    return remedy(pause_reason, lambda change: f"{owner}.resume({arguments.get(change, '')})")

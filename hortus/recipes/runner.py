@@ -116,7 +116,7 @@ def _path(key: str, tool: type[AnyTool], config: Any, builder: str) -> tuple[str
     prefixed = first == builder and bool(rest)
     if prefixed and rest[0] in config_keys:
         return ("config", *rest)
-    if first in tool.model_fields:
+    if first in tool.model_fields and not (first in tool._yielding_fields and first in config_keys):
         return (first, ".".join(rest)) if first in tool._dotted_key_fields and rest else (first, *rest)
     if first in config_keys:
         return ("config", first, *rest)

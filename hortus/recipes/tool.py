@@ -23,6 +23,9 @@ class Tool(BaseModel, Generic[TConfig]):
 
     _builder: str = ""  # The name of the function that made the config.
     _dotted_key_fields: ClassVar[tuple[str, ...]] = ()  # Dict fields whose keys may contain dots.
+    _yielding_fields: ClassVar[
+        tuple[str, ...]
+    ] = ()  # Newer fields, which give way to a config's of that name.
 
     @abstractmethod
     def invoke(self, args: dict[str, str]) -> int | None:

@@ -4,18 +4,20 @@ import sys
 import tempfile
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import redirect_stdout
 from dataclasses import replace as replaced
 from functools import cache, partial
 from hashlib import sha256
+from itertools import islice
 from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from bus import archive_file, copy
+from bus import archive_file, copy, runs
 from bus.archive_file import Archive
 from bus.connection.embedded import unwritable
 from bus.connection.location import Location
@@ -35,18 +37,34 @@ from hortus.runs.stored_files import free_place, place_of, write_files
 from hortus.runs.summary import Replay
 from hortus.spec.loaders import load_as_played
 from hortus.spec.validate import user_errors
-from hortus.text import counted
 from workers.engine.projection import Projection
 from workers.redaction import holds_secret
 from workers.replay import fold, rules_of
 from workers.sealer import Sealer
 from workers.usercode import loader
 
+_MOST_WARNINGS = 10  # The episodes of a study would all have much the same.
 
-def export(run: Handle, path: Path) -> list[str]:
-    """Returns a warning for each thing that was left out."""
+
+def export(run: Handle, path: Path, metrics: Mapping[str, list[Metric]]) -> list[str]:
+    """Returns a warning for each thing that was left out. `metrics` has those that are known already, by uid."""
+    left_out: list[str] = []
+    # The run is read before its episodes, so that each result in it has its whole episode.
+    first = _archive_of(run, run.header(), metrics, left_out)
+    family = artifacts.descendants(run.store, first.contents.header)
+    others = (_archive_of(run.other(each), each, metrics, left_out) for each in family)
+    archive_file.write(path, first._replace(descendants=others))
+    return [
+        *islice(dict.fromkeys(left_out), _MOST_WARNINGS),
+        *_stored_apart(first.contents.header, first.contents.specs[-1]),
+    ]
+
+
+def _archive_of(
+    run: Handle, listed: Header, known: Mapping[str, list[Metric]], left_out: list[str]
+) -> Archive:
     contents = copy.read(run.store, run.uid)
-    spec, sources, left_out = contents.specs[-1], {}, []
+    spec, sources = contents.specs[-1], {}
     stored = [(name, each) for bundle in bundles_of(spec).values() for name, each in bundle.modules.items()]
     with_source = {name for name, each in stored if each.source is not None}
     unstored = {name: Source(each.file, each.sha256) for name, each in stored if each.source is None}
@@ -64,12 +82,12 @@ def export(run: Handle, path: Path) -> list[str]:
     # A state may hold what no event does, such as a key that the world read from the environment.
     harmless = (each for each in snapshots if not holds_secret(each.content))
     try:
-        metrics = _metrics(run, contents.header)
+        metrics = known[run.uid] if run.uid in known else _metrics(run, contents.header)
     except InvalidInput as error:
         metrics = None
         left_out.append(f"The metrics are not in the archive, so reading them will need its code. {error}")
-    archive_file.write(path, replaced(contents, snapshots=harmless), sources, metrics)
-    return [*left_out, *_stored_apart(run.store, contents.header, spec)]
+    header = replace(contents.header, parent=listed.parent)  # Release 0.1.0 did not store it.
+    return Archive(replaced(contents, header=header, snapshots=harmless), sources, metrics)
 
 
 def _metrics(run: Handle, header: Header) -> list[Metric]:
@@ -81,12 +99,7 @@ def _metrics(run: Handle, header: Header) -> list[Metric]:
         return StateReader(run.store, header, run.load, stored_code=True).played_metrics()
 
 
-def _stored_apart(store: Store, run: Header, spec: StoredSpec) -> Iterator[str]:
-    if episodes := artifacts.episodes_of(store, run):
-        yield (
-            f"The archive has the results of {run.name}, but not the logs of its {counted(len(episodes), 'episode')}. "
-            f"To keep one, export it too: each is a run of its own, such as {episodes[0].name}."
-        )
+def _stored_apart(run: Header, spec: StoredSpec) -> Iterator[str]:
     if folder := artifacts.artifact_folder(spec):
         yield f"The checkpoint of {run.name} is not in the archive. To move it, copy the folder {folder}"
     for file in artifacts.played_checkpoints(spec):
@@ -98,16 +111,55 @@ def import_(location: Location, path: Path, *, name: str | None, accept_code: bo
     with archive_file.opened(path) as archive:
         name = archive.contents.header.name if name is None else name
         catalogue.require_run_name(name)
-        copy_in(
-            opened := cache(location.open), archive, name, data_dir=location.data_dir, accept_code=accept_code
-        )
+        opened = cache(location.open)
+        copy_in(opened, archive, name, data_dir=location.data_dir, accept_code=accept_code)
     Sealer(opened(), warnings.warn).finish(pool="")  # No pool has served it.
     return name
 
 
 def copy_in(
     open_store: Callable[[], Store], archive: Archive, name: str, *, data_dir: Path, accept_code: bool
-) -> Header:
+) -> dict[str, Iterable[Metric] | None]:
+    """Copies the run and all that belong to it, or else none. Returns the archive's metrics by each new uid."""
+    copy_one = partial(_copy_one, open_store, data_dir=data_dir, accept_code=accept_code)
+    copies = {archive.contents.header.uid: (first := copy_one(archive, name, None))}
+    metrics = {first.run.uid: first.metrics}
+    try:
+        for each in archive.descendants:
+            old = each.contents.header
+            if (parent := copies.get(old.parent)) is None or not old.name.startswith(parent.old_prefix):
+                raise InvalidInput(
+                    "archive_damaged", f"The archive was altered: {old.name!r:.60} has no parent."
+                )
+            name = artifacts.episode_prefix(parent.run) + old.name.removeprefix(parent.old_prefix)
+            catalogue.require_run_name(name)
+            copies[old.uid] = made = copy_one(each, name, parent)
+            metrics[made.run.uid] = made.metrics
+    except BaseException:
+        for made in reversed(copies.values()):
+            runs.remove(open_store(), made.run.name, made.run.uid)
+        raise
+    return metrics
+
+
+class _Copy(NamedTuple):
+    """`old_prefix` began the names of its episodes in the archive. `code` has the keys of its bundles."""
+
+    run: Header
+    old_prefix: str
+    code: set[str]
+    metrics: Iterable[Metric] | None
+
+
+def _copy_one(
+    open_store: Callable[[], Store],
+    archive: Archive,
+    name: str,
+    parent: _Copy | None,
+    *,
+    data_dir: Path,
+    accept_code: bool,
+) -> _Copy:
     """The store is opened last, so that an archive with faulty code starts no server."""
     contents, last = archive.contents, archive.contents.specs[-1]
     all_code = replace(last, sources=_sources(last), code="".join(last.bundles or ()))
@@ -125,15 +177,23 @@ def copy_in(
         raise InvalidInput(
             "name_in_use", f"A run named {name} exists. Import this one under another name, with --run NAME."
         )
-    header = replace(contents.header, parent="")  # Its parent is in another store.
+    header = replace(contents.header, parent=parent.run.uid if parent else "")
+    code = {key for spec in specs for key in spec.bundles or ()}
+    if parent:  # An episode uses its parent's code.
+        own = {
+            key: each for spec in specs for key, each in bundles_of(spec).items() if key not in parent.code
+        }
+        specs = [spec.with_bundles(own.get) for spec in specs]
     snapshots = copied_snapshots.handed_on(contents.snapshots, old=last, new=placed, until=header.length)
     copied = replaced(contents, header=header, specs=specs, snapshots=snapshots)
-    return copy.write(store, name, copied, before_naming=write_code)
+    run = copy.write(store, name, copied, before_naming=write_code)
+    metrics = () if archive.metrics is None and last.world is None else archive.metrics
+    return _Copy(run, artifacts.episode_prefix(contents.header), code, metrics)
 
 
 def replay_archive(path: Path, *, at: int | None, accept_code: bool) -> tuple[Replay, str | None]:
     """Fold an archive's log, with no server. Returns the world's drawing of that state too."""
-    with archive_file.opened(path) as (contents, sources, _), tempfile.TemporaryDirectory() as folder:
+    with archive_file.opened(path) as (contents, sources, *_), tempfile.TemporaryDirectory() as folder:
         run = contents.header
         require_revision(run, at)
         spec, files = _placed(contents.specs[-1], sources, Path(folder).resolve())

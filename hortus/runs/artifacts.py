@@ -1,8 +1,11 @@
 """What belongs to a run but is stored apart from it: its episodes, its folder and the checkpoints it plays."""
 
 import re
-from collections.abc import Container
+import sys
+from bisect import bisect_left
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from bus.connection.store import Store
 from bus.storage import catalogue, headers
@@ -28,14 +31,29 @@ def is_episode(other: Header, *, of: Header) -> bool:
     return other.parent == of.uid if other.parent else bool(_EPISODE_KEY.fullmatch(other.name, len(prefix)))
 
 
-def episodes_of(store: Store, run: Header, *, but: Container[str] = ()) -> list[Header]:
-    """The run's episodes, in the order of their names. Those named in `but` are not read."""
-    if not kind_named(run.kind).has_episodes:
-        return []
-    prefix, names = episode_prefix(run), catalogue.names(store)
-    likely = sorted(name for name in names if name.startswith(prefix) and name not in but)
-    found = (headers.read_or_placeholder(store, name, names[name]) for name in likely)
-    return [other for other in found if is_episode(other, of=run)]
+def descendants(store: Store, run: Header) -> list[Header]:
+    """The run's episodes, interviews and labels, and then theirs. Each has the uid of its `parent`."""
+    uids = catalogue.names(store)
+    names, found, parents = sorted(uids), list[Header](), [run]
+    while parents:
+        likely = {name: parent for parent in parents for name in _starting(names, episode_prefix(parent))}
+        others = headers.each_or_placeholder(store, {name: uids[name] for name in likely})
+        pairs = zip(others, likely.values(), strict=True)
+        parents = [
+            replace(other, parent=parent.uid) for other, parent in pairs if is_episode(other, of=parent)
+        ]
+        found += parents
+    return found
+
+
+def _starting(names: list[str], prefix: str) -> list[str]:
+    """`names` are in order."""
+    return names[bisect_left(names, prefix) : bisect_left(names, prefix + chr(sys.maxunicode))]
+
+
+def metrics_file(data_dir: Path, uid: str) -> Path:
+    """Where a study keeps its metrics once it has worked them out."""
+    return data_dir / "metrics" / f"{uid}.msgpack"
 
 
 def artifact_folder(spec: StoredSpec) -> str | None:

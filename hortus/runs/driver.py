@@ -30,7 +30,7 @@ from contracts.holds import Hold
 from contracts.log import START
 from contracts.messages import ToolCall
 from contracts.records import Answered, Called, Record, Returned, TurnInfo, record_key
-from contracts.spec import Limits
+from contracts.spec import CacheMode, Limits
 from contracts.status import ENDED
 from contracts.stored_spec import StoredSpec
 from hortus.runs.handle import Handle
@@ -71,6 +71,13 @@ class Driver(Strict, frozen=True):
         """The driver after `change` to each spec that it holds, such as those of its episodes."""
         return self
 
+    def with_new_code(self, change: Callable[[StoredSpec], StoredSpec], run: Handle) -> Self:
+        """The driver after `change` to the specs of all that it has still to do."""
+        return self.map_specs(change)
+
+    def with_cache(self, mode: CacheMode) -> Self:
+        raise InvalidInput("unknown_key", f"A {self.kind} run calls no language model, so it takes no cache.")
+
     def artifact_folder(self) -> str | None:
         """Where the run keeps files that are in no archive."""
         return None
@@ -109,7 +116,7 @@ class DriverContext:
         self.location, self.store, self.run, self.watcher = location, store, run, options.watcher
         self._stop = options.stop
         self._cursor = evidence.latest_page(store, run.uid)
-        self._next_check = 0.0
+        self._next_check, self._spending = 0.0, (run.tokens, run.cost_usd)
 
     def call(self, requests: Sequence[Request], *, at_once: int = 1) -> list[Returned]:
         """Call tools, and return their results. A request that already has a result is not sent again."""
@@ -149,6 +156,12 @@ class DriverContext:
             )
         if work.messages:
             self._commit(work)
+
+    def note_spending(self, tokens: int, cost_usd: float) -> None:
+        """Put what the run's episodes have spent in its own header, for lists of runs."""
+        if (tokens, cost_usd) != self._spending:
+            self._spending = tokens, cost_usd
+            self._commit(Commit(fields={"tokens": tokens, "cost_usd": f"{cost_usd:.15f}"}))
 
     def start_episode(self, name: str, spec: StoredSpec, limits: Limits) -> str:
         """Start another run on the same workers, or resume the one of that name. Returns its uid."""

@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Iterator
+from copy import copy
 from typing import Any, Protocol
 
 from bus import runs
@@ -43,17 +44,26 @@ class Backend(Protocol):
 class Handle:
     """`load` gives the code as it was played. Unless `stored_code` is set, today's files win if they were edited."""
 
-    carried_metrics: list[Metric] | None = None  # Only an archive has its metrics worked out already.
-
     def __init__(
         self, backend: Backend, uid: str, load: loader.Loader = load_as_played, *, stored_code: bool = False
     ) -> None:
         self.backend, self.store, self.uid, self.load = backend, backend.store, uid, load
         self.name, self.stored_code = self.header().name, stored_code
 
+    @property
+    def carried_metrics(self) -> list[Metric] | None:
+        """Only an archive has its metrics worked out already."""
+        return None
+
     def writable(self) -> "Handle":
         """This handle, for changing or playing the run. That of an archive refuses."""
         return self
+
+    def other(self, run: Header) -> "Handle":
+        """A handle like this one on another run of the same store, such as one of its episodes."""
+        other = copy(self)
+        other.uid, other.name = run.uid, run.name
+        return other
 
     def header(self) -> Header:
         return headers.require(self.store, self.uid)

@@ -11,6 +11,7 @@ from typing import NoReturn
 from bus import archive_file
 from bus.connection.in_memory import fake_store
 from contracts.errors import InvalidInput
+from contracts.log import Metric
 from contracts.messages import WorldEvent
 from hortus.runs.archive import copy_in
 from hortus.runs.handle import Handle
@@ -32,12 +33,15 @@ class Loaded(Handle):
         with archive_file.opened(path) as archive:
             # A run of format 1 can import its code only from files.
             folder = Path(tempfile.mkdtemp(prefix="hortus-")).resolve()
-            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            weakref.finalize(backend, shutil.rmtree, folder, ignore_errors=True)
             name = archive.contents.header.name
-            run = copy_in(lambda: backend.store, archive, name, data_dir=folder, accept_code=accept_code)
-            if archive.metrics is not None or archive.contents.specs[-1].world is None:
-                self.carried_metrics = list(archive.metrics or ())
-        super().__init__(backend, run.uid, stored_code=True)
+            found = copy_in(lambda: backend.store, archive, name, data_dir=folder, accept_code=accept_code)
+            self._metrics = {uid: list(each) for uid, each in found.items() if each is not None}
+        super().__init__(backend, next(iter(found)), stored_code=True)
+
+    @property
+    def carried_metrics(self) -> list[Metric] | None:
+        return self._metrics.get(self.uid)
 
     def writable(self) -> NoReturn:
         raise _read_only(self._path)

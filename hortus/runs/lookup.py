@@ -49,3 +49,8 @@ def require_stored_code(run: Handle) -> None:
             "no_stored_code",
             f"{run.name} was made by Hortus 0.1.0, which stored no code. Restore its files instead.",
         )
+
+
+def require_code_choice(code: object) -> None:
+    if code not in ("files", "stored"):
+        raise InvalidInput("invalid_option", f'code must be "files" or "stored", not {code!r:.60}.')

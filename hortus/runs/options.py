@@ -11,8 +11,9 @@ from bus.connection.store import Store
 from bus.storage import catalogue
 from bus.storage.headers import Header
 from contracts.errors import InvalidInput
-from contracts.spec import Limits
+from contracts.spec import CacheMode, Limits
 from contracts.stored_spec import StoredSpec
+from hortus.runs.reply_cache import require_mode
 
 
 class Watcher:
@@ -40,6 +41,8 @@ class ResumeOptions:
     accept_code: go on with the code as it is now, even if it has changed or came from an archive.
     stored_code: go on with the code that the run stored, whatever the files are now.
     limits, spec: new ones, in place of the run's.
+    generation: that of the spec which the new one was made from, if it must still be the run's.
+    cache: a new setting for the reply cache.
     settings: KEY=VALUE changes for the run's driver.
     stop: setting it acts like Ctrl-C, from another thread.
     """
@@ -52,6 +55,8 @@ class ResumeOptions:
     stored_code: bool = False
     limits: Limits | None = None
     spec: StoredSpec | None = None
+    generation: int | None = None
+    cache: CacheMode | None = None
     settings: Mapping[str, str] = field(default_factory=dict)
     watcher: Watcher = field(default_factory=Watcher)
     stop: threading.Event = field(default_factory=threading.Event)
@@ -67,6 +72,8 @@ class ResumeOptions:
             raise InvalidInput(
                 "usage", "--accept-code takes today's code, and --stored-code the run's. Give one."
             )
+        if self.cache is not None:
+            require_mode(self.cache)
         if self.pool is not None:
             catalogue.require_valid_name(self.pool)
         if self.detach and self.pool is None:

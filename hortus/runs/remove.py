@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from bus import runs
 from bus.connection.compaction import compact
-from bus.storage import catalogue, headers
+from bus.storage import catalogue, headers, replies
 from hortus.runs import artifacts
 from hortus.runs.kinds import kind_named
 from hortus.runs.server import Server
@@ -25,11 +25,14 @@ def remove(server: Server | None, name: str) -> Removal:
     store, data_dir = server.store, server.location.data_dir
     run = headers.read_or_placeholder(store, name, uid)
     runs.stop(store, uid, "cancelled")  # From here on, it starts no more episodes.
-    episodes = artifacts.episodes_of(store, run)
-    for each in (*episodes, run):
+    episodes = artifacts.descendants(store, run)
+    replies.forget(store, {each.uid for each in (*episodes, run)})
+    for each in (*reversed(episodes), run):
         runs.stop(store, each.uid, "cancelled")  # Its workers hear of that, and let go.
         runs.remove(store, each.name, each.uid)
         RunFiles(data_dir, each).remove()
+        for owner in filter(None, (each.uid, each.parent)):
+            artifacts.metrics_file(data_dir, owner).unlink(missing_ok=True)
     compact(store)
     folder_of = kind_named(run.kind).folder
     folder = folder_of(data_dir, name) if folder_of else None

@@ -10,13 +10,15 @@ from msgspec.structs import replace
 from bus.commit import commit
 from bus.queue import members
 from bus.resume import can_resume, resume_in_pool
-from bus.storage.specs import replace_spec
+from bus.storage.specs import read_spec, replace_spec
 from contracts.status import ENDED
 from contracts.stored_spec import StoredSpec
+from hortus.runs.artifacts import descendants
 from hortus.runs.consent import all_specs, load_driver
-from hortus.runs.driver import only_limits
+from hortus.runs.driver import Driver, only_limits
 from hortus.runs.handle import Handle
 from hortus.runs.options import ResumeOptions
+from hortus.runs.reply_cache import with_cache
 from hortus.spec.compare import code_differences
 from hortus.spec.loaders import edited_files
 from hortus.spec.pin import check_models, inner_spec, repin, with_driver
@@ -32,11 +34,8 @@ def resume_run(handle: Handle, options: ResumeOptions) -> None:
     driver = load_driver(run.name, trusted)
     limits = checked_limits(options.limits) if options.limits else run.limits
     if driver:
-        if options.settings or options.accept_code:
-            driver = driver.with_settings(options.settings, handle)
-            if options.accept_code:
-                driver = driver.map_specs(lambda inner: repin(inner_spec(inner, trusted), run.limits))
-            spec = with_driver(trusted, driver)
+        if options.settings or options.accept_code or options.cache is not None:
+            spec = _changed(driver, trusted, handle, options)
     elif options.settings:
         raise only_limits(run.name, options.settings)
     elif run.status in ENDED:
@@ -52,7 +51,9 @@ def resume_run(handle: Handle, options: ResumeOptions) -> None:
         ):
             spec = trusted  # Pinned again, the same code may get another hash, and so lose its snapshots.
     if spec is not None:
-        spec = replace(spec, past=stored.past)
+        spec = replace(spec, past=stored.past, cache=stored.cache)
+    if options.cache is not None and not driver:
+        spec = with_cache(spec or stored, options.cache)
     check_models(stored, limits)
     changes = options.but(
         spec=spec if spec != stored else None, limits=limits if limits != run.limits else None
@@ -60,6 +61,25 @@ def resume_run(handle: Handle, options: ResumeOptions) -> None:
     has_chosen = options.accept_code or options.stored_code or handle.stored_code
     if has_chosen or not (can_resume(run, changes.spec) and hold_or_warn(handle, *_edited(stored), changes)):
         handle.backend.resume(run.uid, changes)
+
+
+def _changed(driver: Driver, spec: StoredSpec, handle: Handle, options: ResumeOptions) -> StoredSpec:
+    run, driver = handle.header(), driver.with_settings(options.settings, handle)
+    if options.cache is not None:
+        with_cache(spec, options.cache)  # This refuses a run that is too old for it.
+        driver = driver.with_cache(options.cache)
+    if options.accept_code:
+        driver = driver.with_new_code(lambda inner: repin(inner_spec(inner, spec), run.limits), handle)
+        consent_to_descendants(handle)
+    return with_driver(spec, driver)
+
+
+def consent_to_descendants(handle: Handle) -> None:
+    """They came in the same archive. An episode that has not ended gets its spec anew when it goes on."""
+    for run in descendants(handle.store, handle.header()) if handle.spec().needs_consent else ():
+        spec = read_spec(handle.store, run.uid, run.generation)
+        if run.status in ENDED and spec.needs_consent:
+            replace_spec(handle.store, run, replace(spec, needs_consent=False))
 
 
 def _edited(spec: StoredSpec) -> tuple[list[str], list[str]]:

@@ -16,6 +16,7 @@ from bus.storage.specs import read_spec
 from contracts.errors import DatabaseError, InternalBug, InvalidInput, store_full
 from contracts.spec import Limits
 from contracts.stored_spec import StoredSpec
+from hortus.runs import reply_cache
 from hortus.runs.consent import load_driver
 from hortus.runs.driver import Driver, DriverContext, Stopped
 from hortus.runs.kinds import kind_named
@@ -40,20 +41,26 @@ class Server:
         self.store = location.open()
         shrink_old_runs(location, self.store)
 
-    def start(self, name: str, spec: StoredSpec, limits: Limits, options: ResumeOptions) -> str:
+    def start(
+        self, name: str, spec: StoredSpec, limits: Limits, options: ResumeOptions, parent: str = ""
+    ) -> str:
         """Create a run and serve it. Returns its uid."""
         if catalogue.find(self.store, name):
             raise catalogue.name_in_use(name)
         self._warn(options)
         driver = load_driver(name, spec)
+        if spec.cache:
+            reply_cache.catch_up(self.store)
         with open_pool(self.location, self.store, _roles(driver), options, _imports(spec)) as (pool, tend):
-            run = runs.create(self.store, name, spec, limits)
+            run = runs.create(self.store, name, spec, limits, parent=parent)
             self._serve(run, driver, options.but(spec=None, limits=None), pool, tend)
         return run.uid
 
     def resume(self, uid: str, options: ResumeOptions) -> None:
         self._warn(options)
         while can_resume(run := headers.require(self.store, uid), options.spec):
+            if options.spec and options.generation not in (None, run.generation):
+                raise InvalidInput("run_served", f"Another command has just changed {run.name}. Try again.")
             if run.status == "running" and is_served(run, members.alive(self.store)):
                 if options.spec or options.limits:
                     if run.driver:
@@ -69,6 +76,8 @@ class Server:
                         return
                 continue
             driver = load_driver(run.name, spec := options.spec or read_spec(self.store, uid, run.generation))
+            if spec.cache:
+                reply_cache.catch_up(self.store)
             with open_pool(self.location, self.store, _roles(driver), options, _imports(spec)) as (
                 pool,
                 tend,

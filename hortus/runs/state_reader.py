@@ -61,7 +61,7 @@ class StateReader:
     def metrics(self) -> Iterator[Metric]:
         with self.user_errors(_NO_METRICS):
             projection = self.beginning()
-            yield from self._metrics(projection)
+            yield from metrics_by_tick(self._store, projection, self._run.length)
             self.checked(projection)
 
     def played_metrics(self) -> list[Metric]:
@@ -73,7 +73,8 @@ class StateReader:
         if not self.rules.overrides("metrics"):
             return []
         with self.user_errors(_NO_METRICS), deadline(self._run.limits.world_timeout_s):
-            found = list(self._metrics(projection := self.beginning().forget_agents()))
+            projection = self.beginning().forget_agents()
+            found = list(metrics_by_tick(self._store, projection, self._run.length))
             if self._differs(projection):
                 raise InvalidInput("invalid_world", disagreement(self._run.name, [], has_stored=False))
         return found
@@ -96,10 +97,6 @@ class StateReader:
             message = f"{error}\n{', '.join(self._edited)} has changed since the run. {_USE_STORED}"
             raise InvalidInput(error.code, message) from error.__cause__
 
-    def _metrics(self, projection: Projection) -> Iterator[Metric]:
-        for tick, _ in enumerate(ticks(self._store, projection, self._run.length)):
-            yield from ((tick, *metric) for metric in projection.metrics().items())
-
     def _differs(self, projection: Projection) -> bool:
         played = self._played_fingerprint(projection.runtime.length)
         return bool(played) and played != projection.fingerprint()
@@ -120,6 +117,11 @@ class StateReader:
 
 _NO_METRICS = "The metrics cannot be worked out."
 _USE_STORED = 'For the code that was played, add --stored-code, or open the run with code="stored".'
+
+
+def metrics_by_tick(store: Store, projection: Projection, length: int) -> Iterator[Metric]:
+    for tick, _ in enumerate(ticks(store, projection, length)):
+        yield from ((tick, *metric) for metric in projection.metrics().items())
 
 
 def disagreement(name: str, edited: Sequence[str], *, has_stored: bool) -> str:

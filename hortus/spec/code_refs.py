@@ -14,7 +14,7 @@ import msgspec
 
 from contracts.aliases import stored_module, stored_name
 from contracts.bundle import Bundle
-from contracts.encoding import storable
+from contracts.encoding import MAX_PAYLOAD_BYTES, storable
 from contracts.errors import InvalidInput
 from contracts.signatures import underlying_function
 from contracts.stored_spec import BY_VALUE, CodeRef, Source
@@ -68,11 +68,18 @@ def rebuilt(thing: T) -> T:
     """A Struct or a dataclass as a worker will have it: with 1.0 in a float field, and sharing nothing."""
     name = type(thing).__name__
     try:
-        return msgspec.json.decode(storable(thing, f"{name}'s fields"), type=type(thing))
+        data = storable(thing, f"{name}'s fields", most_bytes=_most_bytes(thing))
+        return msgspec.json.decode(data, type=type(thing))
     except msgspec.ValidationError as error:
         raise InvalidInput("invalid_spec", f"{name}'s fields do not match their types: {error}.") from None
     except TypeError as error:
         raise InvalidInput("unstorable", f"{name}'s fields cannot be stored: {error}.") from None
+
+
+def _most_bytes(thing: object) -> int:
+    """Only one of our own classes may ask for more room, as a study does for its schedule."""
+    is_ours = type(thing).__module__.startswith("hortus.")
+    return getattr(thing, "most_bytes", MAX_PAYLOAD_BYTES) if is_ours else MAX_PAYLOAD_BYTES
 
 
 def sources_of(things: Iterable[Any], bundle: Bundle | None) -> dict[str, Source]:

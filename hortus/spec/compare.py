@@ -2,9 +2,15 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
+from contracts.bundle import Bundle
 from contracts.stored_spec import CodeRef, Profile, StoredSpec
+
+_ONLY_FOR_READERS = (".metrics", ".draw")  # These methods of a world have no part in its events.
 
 
 def spec_differences(stored: StoredSpec, given: StoredSpec) -> list[str]:
@@ -35,6 +41,44 @@ def code_differences(stored: StoredSpec, given: StoredSpec) -> tuple[list[str], 
     if was.objects != now.objects:
         others.append("a value in a policy, a tool or a prompt")
     return pinned, others
+
+
+def changes(played: StoredSpec, given: StoredSpec) -> list[str]:
+    """All that may make an episode of `given` go otherwise than one of `played` with the same seed."""
+    found = spec_differences(replace(played, seed=given.seed), given)
+    for name in sorted(played.schemas.keys() | given.schemas.keys()):
+        tools = [
+            (spec.schemas.get(name), (it := spec.outside.get(name)) and it.terms) for spec in (played, given)
+        ]
+        found += [f"the action or tool {name}"] if tools[0] != tools[1] else []
+    was, now = played.bundle, given.bundle
+    found += _code_changes(was, now) if was and now else ["the code"] if was or now else []
+    return list(dict.fromkeys(found))
+
+
+def _code_changes(was: Bundle, now: Bundle) -> Iterator[str]:
+    """A script or a notebook also has the grid and the analysis, so only what the spec reaches counts there."""
+    before, after = ({(it.module, it.name): it for it in each.variables} for each in (was, now))
+    for name in sorted(was.modules.keys() & now.modules.keys()):
+        stored = now.modules[name]
+        is_comparable = stored.set_up is not None and was.python == now.python
+        if stored.sha256 != was.modules[name].sha256 and not is_comparable:
+            yield f"the file {Path(stored.file).name}"
+    for module, name in sorted(before.keys() | after.keys()):
+        old, new = before.get((module, name)), after.get((module, name))
+        if not module or name.endswith(_ONLY_FOR_READERS):
+            continue
+        if old and new and old.fingerprint != new.fingerprint:
+            if was.python == now.python or not new.is_definition:
+                yield f"the {'definition' if new.is_definition else 'value'} of {name}"
+        elif not (old and new) and (module, name.rpartition(".")[0]) in before.keys() & after.keys():
+            yield f"the definition of {name}"  # A class has gained or lost it.
+    if was.objects != now.objects or _shared(was) != _shared(now):
+        yield "a value in a policy, a tool or a prompt"
+
+
+def _shared(bundle: Bundle) -> list[bytes | None]:
+    return [each.value for each in bundle.variables if not each.module]
 
 
 def _differences(stored: StoredSpec, given: StoredSpec) -> Iterator[str]:

@@ -136,7 +136,7 @@ def _as_today(stored: StoredModule) -> StoredModule:
 
 def _starts_a_run(statement: ast.stmt) -> bool:
     called = (ast.unparse(node.func) for node in ast.walk(statement) if isinstance(node, ast.Call))
-    return not {"hortus.run", "hortus.arun", "hortus.solve"}.isdisjoint(called)
+    return not {"hortus.run", "hortus.arun", "hortus.solve", "hortus.study"}.isdisjoint(called)
 
 
 def _imported(name: str, stored: StoredModule) -> ModuleType | None:

@@ -1,1 +1,4 @@
-"""Studies: sets of episodes that are played and compared. `hortus sim` runs one, and a training ends with one."""
+"""Studies: sets of episodes that are played and compared. `hortus.study` and `hortus sim` play one.
+
+A training ends with one, and interviews and labels are played as one.
+"""

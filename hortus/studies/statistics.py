@@ -1,19 +1,18 @@
 """A study's report: each matchup's mean reward with its confidence interval, and the episodes' holds."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import sqrt
 from statistics import fmean, stdev
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from bus.connection.store import Store
 from bus.storage.headers import Header
-from bus.storage.holds import read_holds
-from hortus.runs.artifacts import episodes_of
 from hortus.runs.driver import Report
 from hortus.runs.summary import Waiting
-from hortus.studies.episodes import Result, results
+from hortus.studies.cells import Result, holds_of, read_cells, spent_on
 from hortus.studies.schedule import Schedule
 from hortus.text import aligned
 
@@ -32,6 +31,14 @@ class Row(Struct, frozen=True):
     difference_ci95: Interval | None
 
 
+class Estimate(NamedTuple):
+    episodes: int
+    mean: float | None
+    ci95: Interval | None
+    difference: float | None
+    difference_ci95: Interval | None
+
+
 def ci95(values: Sequence[float]) -> Interval | None:
     """Returns Student's 95% confidence interval for the mean, or None for fewer than two values."""
     if len(values) < 2:
@@ -42,38 +49,40 @@ def ci95(values: Sequence[float]) -> Interval | None:
     return fmean(values) - reach, fmean(values) + reach
 
 
+def estimate(own: Mapping[int, float], baseline: Mapping[int, float]) -> Estimate:
+    """Both have their values by seed. The difference is paired, so it uses only the seeds that both have."""
+    values = list(own.values())
+    gaps = [] if own is baseline else [own[seed] - baseline[seed] for seed in own if seed in baseline]
+    mean, difference = (fmean(each) if each else None for each in (values, gaps))
+    return Estimate(len(values), mean, ci95(values), difference, ci95(gaps))
+
+
 def summarise(episodes: Sequence[Result]) -> Iterator[Row]:
     rewards: dict[str, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
     for episode in episodes:
         if episode.reward is not None:
             rewards[episode.simulation][episode.policy_uri][episode.seed] = episode.reward
     for simulation, by_policy in rewards.items():
-        first = next(iter(by_policy.values()))
         for policy_uri, own in by_policy.items():
-            values = list(own.values())
-            gaps = [] if own is first else [own[seed] - first[seed] for seed in own if seed in first]
-            difference = fmean(gaps) if gaps else None
-            yield Row(simulation, policy_uri, len(own), fmean(values), ci95(values), difference, ci95(gaps))
+            found = estimate(own, next(iter(by_policy.values())))
+            yield Row(simulation, policy_uri, len(own), fmean(own.values()), *found[2:])
 
 
 def report(store: Store, run: Header, schedule: Schedule) -> Report:
     """Builds the report. Its totals replace those of the study's own run, whose log holds only results."""
-    episodes = list(results(store, run.uid, schedule).values())
-    rows = list(summarise(episodes))
-    ended = {episode.run for episode in episodes}
-    begun = [] if run.status == "finished" else episodes_of(store, run, but=ended)
-    waiting = [Waiting.of(hold, episode) for episode in begun for hold in read_holds(store, episode.uid)]
-    spenders: list[Result | Header] = [*episodes, *begun]
+    cells = read_cells(store, run, schedule.episodes())
+    episodes = [cell.result for cell in cells if cell.result]
+    rows, waiting = list(summarise(episodes)), holds_of(store, run, cells)
+    spent = spent_on(store, run, schedule, cells)
     fields = {
         "episodes": episodes,
         "summary": rows,
-        "waiting": [*(Waiting.of(hold, run) for hold in read_holds(store, run.uid)), *waiting],
-        "decisions": sum(each.decisions for each in spenders),
-        "tokens": sum(each.tokens for each in spenders),
-        "cost_usd": round(sum(each.cost_usd for each in spenders), 12),
+        "waiting": waiting,
+        "decisions": spent.decisions,
+        "tokens": spent.tokens,
+        "cost_usd": round(spent.usd, 12),
     }
-    total = sum(matchup.episodes for matchup in schedule.matchups)
-    lines = [*_table(rows), f"{run.name}: {len(episodes):,} of {total:,} episodes have ended."]
+    lines = [*_table(rows), f"{run.name}: {len(episodes):,} of {len(cells):,} episodes have ended."]
     if episodes:
         lines.append(f"Each is a run of its own, such as {episodes[0].run}.")
     if cut := [episode.run for episode in episodes if episode.status == "cancelled"]:
@@ -83,7 +92,7 @@ def report(store: Store, run: Header, schedule: Schedule) -> Report:
         )
     if failed := [episode.run for episode in episodes if episode.status == "failed"]:
         lines.append(f"{len(failed):,} failed and are left out. `hortus resume {failed[0]}` says why.")
-    lines += _holds(waiting)
+    lines += _holds([hold for hold in waiting if hold.run != run.name])
     return Report(fields, "\n".join(lines), succeeded=not failed)
 
 

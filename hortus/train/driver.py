@@ -23,6 +23,7 @@ from hortus.runs.driver import DriverContext, Report, notes
 from hortus.runs.handle import Handle
 from hortus.spec.code_refs import code_of
 from hortus.studies import episodes, statistics
+from hortus.studies.cells import read_cells
 from hortus.studies.schedule import PackedSpec, Schedule
 from hortus.train.stored import TrainingSettings
 
@@ -51,8 +52,8 @@ class Training(TrainingSettings, frozen=True):
 
             trained = Trained(follow(self, context), self._pinned_policy(context))
             context.note(self._key, "trained", trained)
-        schedule = self._schedule(trained)
-        if len(episodes.results(context.store, context.run.uid, schedule)) < len(list(schedule.episodes())):
+        cells = read_cells(context.store, context.run, self._schedule(trained).episodes())
+        if not all(cell.result for cell in cells):
             episodes.play(context, self._schedule(self._with_local_checkpoint(trained, context)))
 
     def with_settings(self, settings: Mapping[str, str], run: Handle) -> Self:

@@ -1,6 +1,6 @@
 """The base class and helpers of the verbs that play episodes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Generic, NamedTuple
 
 from msgspec.structs import replace
@@ -38,6 +38,7 @@ class Series(NamedTuple):
     first_seed: int
     episodes: int
     max_time_s: float | None
+    conditions: Mapping[str, Any] | None = None
 
 
 def series_of(

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from contracts.errors import InvalidInput
-from contracts.spec import Limits, RunSpec, with_policy
+from contracts.spec import Limits, with_policy
 from hortus import policies
 from hortus.policies.trained.model import TrainedModel
 from hortus.spec.pin import pin
+from hortus.studies.grid import own_policies
 from hortus.studies.schedule import Matchup, PackedSpec
 from hortus.verbs.episodic import Series
 
@@ -39,18 +40,12 @@ def matchups(
     made = []
     for series in suite:
         specs = {rival.label: with_policy(series.spec, rival.decider) for rival in rivals}
-        for label, spec in (specs or {_own_policies(series.spec): series.spec}).items():
+        for label, spec in (specs or {own_policies(series.spec): series.spec}).items():
             packed = PackedSpec.of(pin(replace(spec, seed=series.first_seed), limits, data_dir=data_dir).spec)
-            made.append(
-                Matchup(series.name, label, packed, series.first_seed, series.episodes, series.max_time_s)
-            )
+            seeds = series.first_seed, series.episodes
+            conditions = {**series.conditions, "policy_uri": label} if series.conditions else None
+            made.append(Matchup(series.name, label, packed, *seeds, series.max_time_s, conditions))
     return tuple(made)
-
-
-def _own_policies(spec: RunSpec) -> str:
-    given = (agent.policy for agent in spec.agents)
-    names = (it if isinstance(it, str) else getattr(it, "__name__", type(it).__name__) for it in given)
-    return ",".join(dict.fromkeys(names))
 
 
 def _require_playable(suite: Sequence[Series], rivals: int) -> None:

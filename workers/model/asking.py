@@ -17,6 +17,7 @@ from contracts.records import OK, Attempted, Decided, Exchange
 from contracts.steps import Step
 from workers.loop.failures import failed
 from workers.loop.task import StepTask
+from workers.model import cache
 from workers.model.prompts import Schema, correction
 from workers.model.replies import is_all_reasoning
 from workers.model.steps import Steps
@@ -36,6 +37,9 @@ class Question(Protocol):
     def key(self, chat: Chat, number: int) -> str:
         """The key of its step with this `number`, counted from 0."""
 
+    def body(self, chat: Chat) -> bytes:
+        """All that is asked in the step whose key was made last."""
+
     def about(self, key: str, chat: Chat) -> Step | UnsetType: ...
 
     def hide(self, text: str, secrets: Collection[str], /) -> str:
@@ -46,17 +50,28 @@ class Question(Protocol):
     def check(self, completion: Completion, exchange: Exchange, *, is_last: bool) -> Decided | None:
         """Raises `InvalidInput` for a mistake, in words for the model. A Decided ends the turn."""
 
+    def check_cached(self, chat: Chat, found: Attempted | Decided, exchange: Exchange) -> Decided | None:
+        """The same as `check`, for a reply from the cache. `exchange` is the copy of it."""
+
 
 async def ask(steps: Steps, model: LanguageModel, chat: Chat, question: Question) -> Attempted | Decided:
     """The record of the first reply that can be used, or else of the last one."""
     for number in range(MOST_REPLIES):
         key = question.key(chat, number)
-        job = partial(_request, steps, model, chat, question, is_last=number + 1 == MOST_REPLIES)
-        record = steps.replayed(key) or await steps.call(job, question.about(key, chat))
+        request = cache.request_key(steps, cache.identity(model), question.body(chat))
+        record: Attempted | Decided | None = steps.replayed(key)
+        if record is None and (found := await cache.cached(steps, request, model)):
+            record = await _reused(
+                steps, StepTask.of(steps.task, question.about(key, chat)), chat, question, found
+            )
+        if record is None:
+            job = partial(_request, steps, model, chat, question, request, is_last=number + 1 == MOST_REPLIES)
+            record = await steps.call(job, question.about(key, chat))
         if isinstance(record, Decided) or record.verdict == OK:
             break
         assert record.exchange is not None
         chat = [*chat, *correction(record.exchange.reply, f"{record.detail}\n{question.reminder}")]
+    assert record is not None
     return record
 
 
@@ -67,14 +82,35 @@ async def warm_up(model: object, step: StepTask) -> None:
         step.allow(step.run.header.limits.call_timeout_s)
 
 
+async def _reused(
+    steps: Steps, step: StepTask, chat: Chat, question: Question, found: Attempted | Decided
+) -> Attempted | Decided:
+    exchange = cache.copy_of(found)
+    try:
+        if decided := question.check_cached(chat, found, exchange):
+            return decided
+        record = step.attempt(OK, "cut_off" if found.outcome[1] == "cut_off" else None, exchange=exchange)
+    except InvalidInput as error:
+        record = step.attempt(error.error_class, error.code, str(error), exchange=exchange)
+    await steps.record(step, Commit([record]))
+    return record
+
+
 async def _request(
-    steps: Steps, model: LanguageModel, chat: Chat, question: Question, step: StepTask, *, is_last: bool
+    steps: Steps,
+    model: LanguageModel,
+    chat: Chat,
+    question: Question,
+    request: cache.RequestKey,
+    step: StepTask,
+    *,
+    is_last: bool,
 ) -> Commit:
     await warm_up(model, step)
     completion = await model.complete(chat, schema=question.schema, seed=_seed(step))
     secrets = environment_secrets().values()
     completion = _changed(completion, lambda text: question.hide(text, secrets))
-    exchange = question.exchange(chat, completion, secrets)
+    exchange = replace(question.exchange(chat, completion, secrets), request=request)
     _warn_if_cut(steps, model, chat, completion.tokens_in)
     try:
         _require_answer(completion, model, steps.turn.actor_id)

@@ -9,10 +9,11 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from bus.storage.evidence import text_key
+from contracts.encoding import encode
 from contracts.errors import InvalidInput
 from contracts.messages import Decision, Observation
 from contracts.model import Chat, Completion, LanguageModel, Prompt
-from contracts.records import Decided, Exchange
+from contracts.records import Attempted, Decided, Exchange
 from workers.model import arguments
 from workers.model.asking import ask
 from workers.model.prompts import REMINDER, Schema, opening, reply_schema
@@ -40,6 +41,9 @@ class _WhatToDo:
     def key(self, chat: Chat, number: int) -> str:
         return str(number)
 
+    def body(self, chat: Chat) -> bytes:
+        return encode(("decide", self.schema, chat))
+
     def about(self, key: str, chat: Chat) -> UnsetType:
         return UNSET
 
@@ -63,6 +67,13 @@ class _WhatToDo:
         decision = read_decision(completion, self._observation.tools)
         decision = _fitted(decision, self._observation, must_fit=not is_last)
         return Decided(turn=self._steps.turn, decision=decision, exchange=exchange)
+
+    def check_cached(self, chat: Chat, found: Attempted | Decided, exchange: Exchange) -> Decided:
+        """The actions are part of the request, so the first verdict on the reply stands."""
+        self._steps.texts.unsent += [redacted(chat[0]["content"])] if exchange.system else []
+        if isinstance(found, Attempted):
+            raise InvalidInput(str(found.code), found.detail)
+        return Decided(turn=self._steps.turn, decision=found.decision, exchange=exchange)
 
 
 def _fitted(decision: Decision, observation: Observation, *, must_fit: bool) -> Decision:

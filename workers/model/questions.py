@@ -10,7 +10,7 @@ from msgspec import UNSET
 from contracts.encoding import encode
 from contracts.errors import InvalidInput
 from contracts.model import Chat, Completion, LanguageModel
-from contracts.records import OK, Exchange
+from contracts.records import OK, Attempted, Decided, Exchange
 from contracts.steps import Step
 from workers.model import asking
 from workers.model.prompts import fault_in_chat
@@ -24,8 +24,13 @@ class InvalidReplies(InvalidInput):
     """No reply fitted the schema. If the policy does not catch this, its agent passes."""
 
 
-async def ask(steps: Steps, model: LanguageModel, prompt: object, shape: Shape | None, name: str) -> Any:
-    record = await asking.ask(steps, model, _as_chat(prompt), _UsersQuestion(steps, model, shape, name))
+async def ask(
+    steps: Steps, model: LanguageModel, options: str, prompt: object, shape: Shape | None, name: str
+) -> Any:
+    """`options` is the query of the model's URI."""
+    record = await asking.ask(
+        steps, model, _as_chat(prompt), _UsersQuestion(steps, model, options, shape, name)
+    )
     assert record.exchange is not None
     if record.outcome[0] != OK:
         detail = getattr(record, "detail", "")
@@ -38,9 +43,11 @@ async def ask(steps: Steps, model: LanguageModel, prompt: object, shape: Shape |
 class _UsersQuestion:
     hide = staticmethod(without_keys)
 
-    def __init__(self, steps: Steps, model: LanguageModel, shape: Shape | None, name: str) -> None:
+    def __init__(
+        self, steps: Steps, model: LanguageModel, options: str, shape: Shape | None, name: str
+    ) -> None:
         self.schema = shape.schema if shape else None
-        self._steps, self._model, self._shape, self._name = steps, model, shape, name
+        self._steps, self._model, self._options, self._shape, self._name = steps, model, options, shape, name
         self.reminder = (
             f"Reply again, with one JSON object that fits this schema:\n{shape.json.decode()}"
             if shape
@@ -56,10 +63,15 @@ class _UsersQuestion:
             "ask", self._name, repr(self._model), self._shape.json if self._shape else b"", self._messages
         )
 
+    def body(self, chat: Chat) -> bytes:
+        return b"ask %b %b" % (self._shape.json if self._shape else b"", self._messages)
+
     def about(self, key: str, chat: Chat) -> Step:
         clean = partial(redacted_json, secrets=environment_secrets().values())
         stored = self._steps.texts.stored({"messages": msgspec.Raw(self._messages)}, clean)
-        return Step(key=key, kind="ask", name=self._name, model=str(self._model), input=stored)
+        return Step(
+            key=key, kind="ask", name=self._name, model=str(self._model), options=self._options, input=stored
+        )
 
     def exchange(self, chat: Chat, completion: Completion, secrets: Collection[str]) -> Exchange:
         thinking, answer = parted(completion)
@@ -90,6 +102,10 @@ class _UsersQuestion:
             raise
         except Exception:
             return  # The user's own check has a bug. It is raised again once the reply is on record.
+
+    def check_cached(self, chat: Chat, found: Attempted | Decided, exchange: Exchange) -> None:
+        """It is checked anew, since the schema's class may have checks that are no part of the request."""
+        self.check(Completion(is_cut_off=found.outcome[1] == "cut_off"), exchange, is_last=False)
 
 
 def _as_chat(prompt: object) -> Chat:

@@ -12,14 +12,16 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from bus.commit_plan import Commit
 from contracts.encoding import encode
 from contracts.errors import ModelRefused
-from contracts.records import OK, Exchange
+from contracts.records import OK, Attempted, Exchange
 from contracts.steps import Step
 from workers.loop.task import StepTask
+from workers.model import cache
 from workers.model.outside import Outside, Response
 from workers.model.providers import failures, prices, sdk_replies
 from workers.model.providers.failures import Failure
@@ -109,20 +111,32 @@ class SdkRequest:
 
 async def respond(steps: Steps, outside: Outside, request: SdkRequest) -> Reply:
     key = steps.key("http", request.place, request.content)
+    is_post = request.method == "POST"
+    cache_key = cache.request_key(steps, encode(request.place), request.content) if is_post else UNSET
     if record := steps.replayed(key):
         assert record.step and record.exchange
         return _as_it_came(record.step, record.exchange)
-    if steps.task.run.header.limits.usd is not None and request.model.name:
+    found = await cache.cached(steps, cache_key, request.place)
+    if not found and steps.task.run.header.limits.usd is not None and request.model.name:
         await steps.hold_on_error(partial(_require_price, request.model))
     stored = steps.texts.stored(request.fields, partial(redacted_json, secrets=request.secrets))
+    if isinstance(found, Attempted) and found.step:
+        step = StepTask.of(steps.task, about := replace(found.step, key=key, input=stored))
+        await steps.record(step, Commit([step.attempt(OK, None, exchange=(copy := cache.copy_of(found)))]))
+        return _as_it_came(about, copy)
     about = Step(key=key, kind="http", name=request.place, model=request.model.name, input=stored)
     replies: list[Reply] = []
-    await steps.call(partial(_send, steps, outside, request, replies), about)
+    await steps.call(partial(_send, steps, outside, request, cache_key, replies), about)
     return replies[-1]
 
 
 async def _send(
-    steps: Steps, outside: Outside, request: SdkRequest, replies: list[Reply], step: StepTask
+    steps: Steps,
+    outside: Outside,
+    request: SdkRequest,
+    cache_key: cache.RequestKey,
+    replies: list[Reply],
+    step: StepTask,
 ) -> Commit:
     send = partial(outside.send, steps.turn, request.method, request.url, request.headers)
     try:
@@ -151,6 +165,8 @@ async def _send(
         tokens_in=usage.tokens_in,
         tokens_out=usage.tokens_out,
         cost_usd=prices.cost_usd(model, **usage._asdict()),
+        # Any other request may be to a tool, for which the cache must never answer.
+        request=cache_key if request.model.name or read.usage else UNSET,
     )
     assert step.about
     step.about = replace(step.about, model=model.name, status=status, content_type=content_type)

@@ -1,8 +1,8 @@
 """The type that a user wants a value in: its JSON Schema for a model, and reading JSON as that type."""
 
 from collections.abc import Callable
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -14,8 +14,15 @@ from workers.model import arguments
 from workers.model.prompts import Schema, closed
 
 
+class JsonSchema(NamedTuple):
+    text: str
+
+
 class Shape:
-    """A reply is always an object, so any other type is asked for as that object's `value`."""
+    """A reply is always an object, so any other type is asked for as that object's `value`.
+
+    `kind` is a type, or a `JsonSchema` for a policy of ours that has no type to go by.
+    """
 
     def __init__(self, kind: Any) -> None:
         try:
@@ -31,8 +38,8 @@ class Shape:
             schema = definitions[name := reference.rpartition("/")[2]]
             if encode(reference) not in encode(definitions):  # Only a recursive class refers to itself.
                 del definitions[name]
-        self._is_wrapped = "properties" not in schema
-        if self._is_wrapped:
+        self.is_wrapped = "properties" not in schema
+        if self.is_wrapped:
             schema = {"type": "object", "properties": {"value": schema}, "required": ["value"]}
         self._tool = ToolSchema("reply", "", schema | ({"$defs": definitions} if definitions else {}))
         self.schema: Schema = closed(self._tool.parameters)
@@ -42,7 +49,7 @@ class Shape:
         """Raises `InvalidInput`, in words for the model, if the object does not fit."""
         found = arguments.fitted(found, self._tool)
         try:
-            return self.decode(encode(found.get("value", found) if self._is_wrapped else found))
+            return self.decode(encode(found.get("value", found) if self.is_wrapped else found))
         except (ValueError, msgspec.MsgspecError) as error:
             faults = arguments.faults(found, self._tool) or _described(error)
             raise InvalidInput("invalid_answer", f"Your reply does not fit the schema. {faults}") from None
@@ -54,6 +61,10 @@ def shape_of(kind: Any) -> Shape:
 
 
 def _decoder_and_schema(kind: Any) -> tuple[Callable[[bytes], Any], Schema]:
+    if isinstance(kind, JsonSchema):
+        return partial(
+            _checked, ToolSchema("reply", "", msgspec.json.decode(kind.text))
+        ), msgspec.json.decode(kind.text)
     if isinstance(kind, dict | str):
         raise TypeError("it is no type")
     if needs_pydantic("It", kind, None):
@@ -62,6 +73,12 @@ def _decoder_and_schema(kind: Any) -> tuple[Callable[[bytes], Any], Schema]:
         adapter = pydantic.TypeAdapter(kind)
         return adapter.validate_json, adapter.json_schema()
     return msgspec.json.Decoder(kind).decode, msgspec.json.schema(kind)
+
+
+def _checked(tool: ToolSchema, data: bytes) -> Any:
+    if faults := arguments.faults(found := msgspec.json.decode(data), tool):
+        raise ValueError(faults)
+    return found
 
 
 def _described(error: Exception) -> str:

@@ -40,6 +40,7 @@ class Steps:
     """`stopped` is set once the turn has stopped, to what its handler must commit.
 
     unused: the steps on record that the policy has not asked for again yet, by key.
+    other_turns: the replies that the cache has read for this turn, by their turns and their requests.
     """
 
     def __init__(self, task: Task[Observed]) -> None:
@@ -48,6 +49,7 @@ class Steps:
         self.stopped: Commit | None = None
         self.is_closed = False
         self.unused = _outcomes(task.attempts)
+        self.other_turns: dict[str, dict[str, Attempted | Decided]] = {}
         self._count = len(self.unused)
         self._occurrences = Counter[bytes]()
         self._warnings: dict[str, object] = {}
@@ -83,8 +85,12 @@ class Steps:
         digest = sha256(kind.encode())
         for part in parts:
             digest.update(b"\0" + (part if isinstance(part, bytes) else part.encode(errors="replace")))
-        self._occurrences[subject := digest.digest()] += 1
-        return sha256(b"%b %d" % (subject, self._occurrences[subject])).hexdigest()[:16]
+        return sha256(b"%b %d" % (subject := digest.digest(), self.occurrence(subject))).hexdigest()[:16]
+
+    def occurrence(self, subject: bytes) -> int:
+        """Counts one more of it, and returns how many the turn has had."""
+        self._occurrences[subject] += 1
+        return self._occurrences[subject]
 
     def replayed(self, key: str) -> Attempted | None:
         if record := self.unused.pop(key, None):

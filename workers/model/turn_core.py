@@ -88,7 +88,8 @@ class TurnCore:
         if schema is not None and ("shape", schema) not in self._run.cache:
             with imports_of(self.policy):
                 self._run.cache["shape", schema] = shape_of(schema)
-        return await questions.ask(self.steps, model, prompt, self._run.cache.get(("shape", schema)), name)
+        shape, options = self._run.cache.get(("shape", schema)), str(uri).partition("?")[2]
+        return await questions.ask(self.steps, model, options, prompt, shape, name)
 
     async def embed(self, uri: object, texts: Any) -> list[list[float]]:
         is_list = isinstance(texts, Iterable) and not isinstance(texts, str)

@@ -15,10 +15,11 @@ from hortus.console.output import command_line, print_json, print_result, say, w
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @store_options
 def export(run: str, file: Path, as_json: bool, **where: Any) -> None:
-    """Write a whole run, finished or not, to one file."""
-    from hortus.runs import archive, lookup
+    """Write a whole run or study, finished or not, to one file."""
+    from hortus.runs import lookup
+    from hortus.studies import sharing
 
-    warn(*archive.export(lookup.opened(run, **where), file))
+    warn(*sharing.export(lookup.opened(run, **where), file))
     size = file.stat().st_size
     result = {"run": run, "file": str(file), "bytes": size}
     print_result(result, f"Wrote {run} to {file} ({size:,} bytes).", as_json=as_json)

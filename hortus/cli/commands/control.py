@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from hortus.runs.holds import Answer
     from hortus.runs.summary import Summary
 
+_CACHE_MODES = {"true": True, "false": False, "only": "only"}
+
 
 @click.command()
 @click.argument("run")
-@click.argument("settings", nargs=-1, metavar="[limits.KEY=VALUE | max_evals=N]...")
+@click.argument("settings", nargs=-1, metavar="[limits.KEY=VALUE | cache=true | max_evals=N]...")
 @click.option("--retry-failed", is_flag=True, help="In a solve, evaluate the points that failed again.")
 @click.option("--jobs", metavar="N", help="In a solve, make up to N evaluations at once from now on.")
 @click.option(
@@ -39,6 +41,8 @@ def resume(run: str, settings: tuple[str, ...], retry_failed: bool, jobs: str | 
     # Release 0.1.0 took this form too.
     if resuming.kind != "play" and given.pop("accept_code", "") == "true":
         resuming = resuming.but(accept_code=True)
+    if "cache" in given:
+        resuming = resuming.but(cache=_CACHE_MODES.get((text := given.pop("cache")).lower(), text))
     others = {key: text for key, text in given.items() if not key.startswith("limits.")}
     limits = applied(handle.header().limits, {key: given[key] for key in given if key not in others}, skip=1)
     return foreground.resume(handle, resuming.but(limits=limits, settings=others), as_json=options["as_json"])

@@ -73,7 +73,7 @@ def trace(request_id: str, as_json: bool, **where: Any) -> None:
 
 @click.command()
 @click.argument("run")
-@click.argument("name", metavar="events|decisions|steps|metrics|points")
+@click.argument("name", metavar="events|decisions|steps|metrics|episodes|points")
 @click.option(
     "--format", "form", type=click.Choice(_FORMATS), help="By default, the ending of FILE, or else csv."
 )
@@ -86,15 +86,16 @@ def table(
     run: str, name: Any, form: str | None, output: Path | None, stored_code: bool, as_json: bool, **where: Any
 ) -> None:
     """Print flat rows with fixed columns, also in mid-run."""
-    from hortus.analysis import tables
     from hortus.console.spreadsheet import write_csv
     from hortus.console.table_file import write_table
     from hortus.runs import lookup
+    from hortus.studies import tables
 
-    columns = tables.columns(name)
     if form == "parquet" and not output:
         raise InvalidInput("usage", f"Parquet is not text, so it needs a file. Add --output {name}.parquet")
-    rows = _without_prints(tables.records(lookup.opened(run, stored_code=stored_code, **where), name))
+    with redirect_stdout(sys.stderr):
+        found = tables.table(lookup.opened(run, stored_code=stored_code, **where), name)
+    columns, rows = found.columns, _without_prints(found.records())
     if output:
         ending = output.suffix.lower().removeprefix(".")
         count = write_table(output, form or (ending if ending in _FORMATS else "csv"), columns, rows)

@@ -190,5 +190,5 @@ def test_a_run_that_is_removed_meanwhile_leaves_no_archive(tmp_path):
     list(contents.pages)
     run._handle.store.client.flushall()
     with pytest.raises(hortus.InvalidInput, match="removed"):
-        archive_file.write(tmp_path / "run.hortus", contents, {})
+        archive_file.write(tmp_path / "run.hortus", archive_file.Archive(contents, {}, None))
     assert list(tmp_path.iterdir()) == []

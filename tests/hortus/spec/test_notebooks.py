@@ -1,42 +1,12 @@
 """Promise 8 in a real Jupyter kernel, whose cells are edited and run again."""
 
 import ast
-import sys
 from textwrap import dedent
 
 import pytest
 
 from tests.hortus.spec.programs import HELPER, PROBE, PROGRAMS
-from tests.support.waiting import DEADLINE_S, wait_until
-
-
-class Kernel:
-    def __init__(self, project):
-        from jupyter_client import BlockingKernelClient
-
-        file = project.root.parent / "kernel.json"
-        options = ["-f", file, "--transport=ipc", "--ip=kernel", "--HistoryManager.hist_file=:memory:"]
-        project.spawn(
-            sys.executable, "-m", "ipykernel_launcher", *options, env={"IPYTHONDIR": str(file.parent)}
-        )
-        wait_until(lambda: file.exists() and file.read_text().endswith("}"), "the kernel has started")
-        self.client = BlockingKernelClient(connection_file=str(file))
-        self.client.load_connection_file()
-        self.client.ip = str(project.root / "kernel")
-        self.client.start_channels()
-        self.client.wait_for_ready(DEADLINE_S)
-
-    def __call__(self, *cells):
-        """What the cells print, with any warning or error, on one line."""
-        texts = []
-
-        def note(message):
-            if message["msg_type"] in ("stream", "error"):
-                texts.append(message["content"].get("text") or f"{message['content']['evalue']}\n")
-
-        for cell in cells:
-            self.client.execute_interactive(dedent(cell), output_hook=note, timeout=DEADLINE_S)
-        return " ".join("".join(texts).splitlines())
+from tests.support.kernels import Kernel
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@
 import os
 import re
 from typing import Annotated, Literal, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
-from msgspec import Meta
+from msgspec import Meta, to_builtins
 
 from contracts.encoding import Strict
 from contracts.errors import InvalidInput
@@ -92,6 +92,19 @@ class ModelOptions(Strict, frozen=True, omit_defaults=True):
         if self.api_base or not (self.is_ollama or self.is_direct):
             return self.api_base
         return _ollama_address() if self.is_ollama else os.environ.get("OPENAI_BASE_URL") or OPENAI
+
+    @property
+    def uri(self) -> str:
+        """With its options, which its text leaves out."""
+        given = {name: it for name, it in to_builtins(self).items() if name not in ("model", "is_direct")}
+        query = urlencode({name: str(it).lower() if type(it) is bool else it for name, it in given.items()})
+        return f"{self}?{query}" if query else str(self)
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """What decides its replies. A key and a price do not."""
+        sampling = self.temperature, self.top_p, self.max_tokens, self.reasoning_effort, self.think
+        return self.model, self.address, self.api_version, self.response_format, self.num_ctx, *sampling
 
     @property
     def key_variable(self) -> str:

@@ -1,0 +1,157 @@
+"""Starting a study, or asking for it again: which cells are new, which have changed, and which are played again."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import count
+from typing import Literal
+
+from msgspec.structs import replace
+
+from bus.storage import catalogue
+from bus.storage.specs import bundles_of
+from contracts.errors import InvalidInput
+from contracts.status import ENDED
+from contracts.stored_spec import StoredSpec
+from hortus.runs.handle import Handle
+from hortus.runs.options import ResumeOptions
+from hortus.runs.resume import consent_to_descendants
+from hortus.runs.server import Server
+from hortus.spec.compare import changes, spec_differences
+from hortus.spec.pin import inner_spec, pin_driven, with_driver
+from hortus.spec.validate import checked_limits
+from hortus.studies.cells import Cell, named, read_cells
+from hortus.studies.columns import condition_columns
+from hortus.studies.driver import Sim, sim_in
+from hortus.studies.schedule import PackedSpec, ScheduledEpisode, grouped, number_of
+
+Replay = Literal["changed", "all"] | None
+
+_MOST_CHANGES_NAMED = 5
+
+
+def play(
+    server: Server, name: str, wanted: Sim, options: ResumeOptions, replay: Replay = None, parent: str = ""
+) -> Handle:
+    """Plays those cells of `wanted` that the study of that name lacks. It keeps its limits unless given others."""
+    spec = pin_driven(Sim.kind, replace(wanted, replayed_from=0 if replay == "all" else None))
+    if (uid := catalogue.find(server.store, name)) is None:
+        return Handle(server, server.start(name, spec, checked_limits(options.limits), options, parent))
+    study = Handle(server, uid)
+    run, growth = study.header(), _Growth(study, spec, replay, accept_code=options.accept_code)
+    if options.accept_code:
+        consent_to_descendants(study)
+    for warning in growth.warnings():
+        options.watcher.warn(warning)
+    if run.status == "finished" and not growth.has_work:
+        return study
+    if run.status in ("cancelled", "failed"):
+        raise InvalidInput(
+            "name_in_use", f"The study {name} is {run.status}, and cannot go on. Choose another name."
+        )
+    limits, grown = checked_limits(options.limits or run.limits), growth.spec()
+    new = {
+        "spec": None if grown == study.spec() else grown,
+        "limits": None if limits == run.limits else limits,
+    }
+    server.resume(uid, options.but(**new, generation=run.generation))
+    return study
+
+
+class _Growth:
+    """The study has the cells that are asked for now, and all others that have a result."""
+
+    def __init__(self, study: Handle, given: StoredSpec, replay: Replay, *, accept_code: bool) -> None:
+        run, stored = study.header(), study.spec()
+        if run.kind != Sim.kind or run.schema_version == 1:
+            raise catalogue.name_in_use(study.name)
+        self._name, self._replay, self._accept_code = study.name, replay, accept_code
+        self._is_foreign = stored.needs_consent and not accept_code
+        self._code = replace(given, bundles=bundles_of(stored) | bundles_of(given))
+        self._changes = cache(lambda *pair: changes(*map(self._unpacked, pair)))
+        old, self._wanted = sim_in(stored, study.name), sim_in(given, study.name)
+        asked = list(self._wanted.schedule.episodes())
+        cells = read_cells(study.store, run, old.schedule.episodes())
+        retired = read_cells(study.store, run, old.schedule.retired_episodes())
+        self._require_same_grid(cells[0].episode, asked[0])
+        first_free = 1 + max(number_of(cell.episode.key) for cell in (*cells, *retired))
+        self._keys = (f"e{number}" for number in count(first_free))
+        self._replayed_from = None if run.status == "finished" else old.replayed_from
+        if replay == "all" and self._replayed_from is None:
+            self._replayed_from = first_free
+        self._kept_changed: list[tuple[Cell, list[str]]] = []
+
+        left_off = (cell for cell in reversed(retired) if cell.run and cell.run.status not in ENDED)
+        known = {cell.episode.cell: cell for cell in (*left_off, *cells)}
+        self._episodes = [self._chosen(episode, known.pop(episode.cell, None)) for episode in asked]
+        self._episodes += [cell.episode for cell in cells if cell.result and cell.episode.cell in known]
+        condition_columns([episode.conditions for episode in self._episodes])
+        keys = {episode.key for episode in self._episodes}
+        begun = (cell.episode for cell in (*retired, *cells) if cell.run or cell.result)
+        self._retired = [episode for episode in begun if episode.key not in keys]
+        self.has_work = keys != {cell.episode.key for cell in cells if cell.result}
+
+    def spec(self) -> StoredSpec:
+        retired = grouped(sorted(self._retired, key=lambda episode: number_of(episode.key)))
+        sim = replace(
+            self._wanted, matchups=grouped(self._episodes), retired=retired, replayed_from=self._replayed_from
+        )
+        return with_driver(self._code, sim)
+
+    def warnings(self) -> Iterator[str]:
+        if ended := [pair for pair in self._kept_changed if pair[0].result]:
+            advice = 'They keep their results. To play them again, give replay="changed".'
+            yield f"{self._changed(ended, 'were played')} {advice}"
+        if begun := [pair for pair in self._kept_changed if not pair[0].result]:
+            yield (
+                f'{self._changed(begun, "began")} They go on as they began. To play them anew, give replay="changed". '
+                "To go on with changed code, give accept_code=True, or resume with --accept-code."
+            )
+
+    def _chosen(self, asked: ScheduledEpisode, old: Cell | None) -> ScheduledEpisode:
+        """The episode that stands for a cell from now on. With a new key, it is played from its start."""
+        if old is None:
+            return asked._replace(key=next(self._keys))
+        key, specs = old.episode.key, (old.episode.matchup.spec, asked.matchup.spec)
+        if not (old.run or old.result):
+            return asked._replace(key=next(self._keys) if self._is_due(key) else key)
+        changed = self._changes(*specs) if specs[0] != specs[1] else []
+        if self._is_due(key) or (changed and self._replay):
+            return asked._replace(key=next(self._keys))
+        if not old.result and (self._takes_new_code(*specs) if changed else self._is_foreign):
+            return asked._replace(key=key)
+        if changed and not old.result and self._is_foreign:
+            raise InvalidInput(
+                "code_changed",
+                f"{self._name} came from an archive, with unfinished cells whose code is not yours: "
+                f'{named([old.episode])}. Give replay="changed" to play them anew, or accept_code=True.',
+            )
+        if changed:
+            self._kept_changed.append((old, changed))
+        return asked._replace(key=key, matchup=replace(asked.matchup, spec=specs[0]))
+
+    def _is_due(self, key: str) -> bool:
+        return self._replay == "all" and number_of(key) < (self._replayed_from or 0)
+
+    def _takes_new_code(self, played: PackedSpec, given: PackedSpec) -> bool:
+        """An episode can go on with other code, but not with another spec."""
+        specs = (replace(each.unpacked(), seed=0) for each in (played, given))
+        return self._accept_code and not spec_differences(*specs)
+
+    def _unpacked(self, spec: PackedSpec) -> StoredSpec:
+        return inner_spec(spec.unpacked(), self._code)
+
+    def _changed(self, cells: list[tuple[Cell, list[str]]], verb: str) -> str:
+        causes = list(dict.fromkeys(cause for _, changed in cells for cause in changed))[:_MOST_CHANGES_NAMED]
+        return (
+            f"{len(cells):,} of the cells of {self._name} {verb} before a change ({'; '.join(causes)}): "
+            f"{named(cell.episode for cell, _ in cells)}."
+        )
+
+    def _require_same_grid(self, old: ScheduledEpisode, asked: ScheduledEpisode) -> None:
+        if old.conditions.keys() != asked.conditions.keys():
+            had, has = (", ".join(each.conditions) or "none" for each in (old, asked))
+            raise InvalidInput(
+                "bad_grid",
+                f"The keys of {self._name} are {had}, and now they would be {has}. A study can gain values and "
+                "seeds, but no key. Choose another name. With the cache, that pays for no equal request again.",
+            )
