@@ -25,6 +25,7 @@ import msgspec
 import pydantic
 
 import hortus
+from hortus.api.inquiring import Inquiring
 from hortus.cli import main as command_line
 from scripts.code_scan import Source
 
@@ -143,7 +144,7 @@ def members_of(cls: type, *, but: set[str]) -> Iterator[tuple[str, Any]]:
 
 def own_names(cls: type) -> list[str]:
     """What a private base class has counts as the class's own."""
-    private = [base for base in cls.__bases__ if base.__name__.startswith("_")]
+    private = [base for base in cls.__bases__ if base.__name__.startswith("_") or base is Inquiring]
     return [name for each in (cls, *private) for name in vars(each)]
 
 

@@ -5,6 +5,7 @@ An HTML comment on the line above a fenced block says what to do with it:
     (none)                       python: part of the page's script. A language in SHOWN: only shown.
     <!-- file: market.py -->     write the block to that file
     <!-- append: market.py -->   add the block to the end of that file
+    <!-- copy: examples/x -->    copy the files of that folder of the project, which the block lists
     <!-- run -->                 sh: run it with `bash -e`; `hortus` and `python` are those under test
     <!-- serve -->               sh: start its one command, wait for the output that is shown, and stop it
     <!-- needs: Ollama -->       it needs what the tests lack, so it is not run; python must still compile
@@ -24,6 +25,7 @@ import doctest
 import os
 import re
 import shlex
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -40,7 +42,7 @@ BLOCK = re.compile(
     r"^(?:<!-- (?P<marker>\w+)(?:: (?P<argument>[^\n]*?))? -->\n+)?```(?P<language>\w*)\n(?P<text>.*?)^```$",
     re.MULTILINE | re.DOTALL,
 )
-MARKERS = ("file", "append", "run", "serve", "needs")
+MARKERS = ("file", "append", "copy", "run", "serve", "needs")
 SHOWN = ("", "text", "json", "toml", "redis", "lua")
 EXTRAS = {"pettingzoo": "pettingzoo", "hortus train": "stable_baselines3"}  # The module that a word needs.
 AGENT_LIBRARIES = (
@@ -168,6 +170,9 @@ def test_the_examples_run_and_print_what_the_page_shows(page, project):
                 project.write(
                     block.argument, f"{(project.root / block.argument).read_text()}\n\n{block.text}"
                 )
+            case "copy":
+                for name in block.text.split():
+                    shutil.copy(ROOT / block.argument / name, project.root)
             case "run":
                 check_output(block, project.spawn("bash", "-eo", "pipefail", "-c", block.text).wait(0).stdout)
             case "serve":
