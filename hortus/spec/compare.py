@@ -5,12 +5,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from contracts.bundle import Bundle
 from contracts.stored_spec import CodeRef, Profile, StoredSpec
+from workers.model.providers.model import ChatModel
 
-_ONLY_FOR_READERS = (".metrics", ".draw")  # These methods of a world have no part in its events.
+_ONLY_FOR_READERS = ("metrics", "draw")
+_NO_PART_OF_A_REPLY = ("input_cost_per_token", "output_cost_per_token", "api_key_env")
 
 
 def spec_differences(stored: StoredSpec, given: StoredSpec) -> list[str]:
@@ -45,18 +48,40 @@ def code_differences(stored: StoredSpec, given: StoredSpec) -> tuple[list[str], 
 
 def changes(played: StoredSpec, given: StoredSpec) -> list[str]:
     """All that may make an episode of `given` go otherwise than one of `played` with the same seed."""
-    found = spec_differences(replace(played, seed=given.seed), given)
+    found = spec_differences(_without_prices(replace(played, seed=given.seed)), _without_prices(given))
     for name in sorted(played.schemas.keys() | given.schemas.keys()):
         tools = [
             (spec.schemas.get(name), (it := spec.outside.get(name)) and it.terms) for spec in (played, given)
         ]
         found += [f"the action or tool {name}"] if tools[0] != tools[1] else []
     was, now = played.bundle, given.bundle
-    found += _code_changes(was, now) if was and now else ["the code"] if was or now else []
+    found += (
+        _code_changes(was, now, _for_readers(given)) if was and now else ["the code"] if was or now else []
+    )
     return list(dict.fromkeys(found))
 
 
-def _code_changes(was: Bundle, now: Bundle) -> Iterator[str]:
+def _without_prices(spec: StoredSpec) -> StoredSpec:
+    def without(policy: CodeRef) -> CodeRef:
+        return replace(
+            policy, config={k: v for k, v in policy.config.items() if k not in _NO_PART_OF_A_REPLY}
+        )
+
+    return replace(
+        spec, policies=tuple(without(it) if it.refers_to(ChatModel) else it for it in spec.policies)
+    )
+
+
+def _for_readers(spec: StoredSpec) -> set[tuple[str, str]]:
+    """The world's methods that have no part in its events, since none of the user's code calls them."""
+    if not (spec.world and spec.bundle):
+        return set()
+    source = b"".join(module.source or b"" for module in spec.bundle.modules.values())
+    uncalled = (name for name in _ONLY_FOR_READERS if f".{name}(".encode() not in source)
+    return {(spec.world.module, f"{spec.world.name}.{name}") for name in uncalled}
+
+
+def _code_changes(was: Bundle, now: Bundle, ignored: set[tuple[str, str]]) -> Iterator[str]:
     """A script or a notebook also has the grid and the analysis, so only what the spec reaches counts there."""
     before, after = ({(it.module, it.name): it for it in each.variables} for each in (was, now))
     for name in sorted(was.modules.keys() & now.modules.keys()):
@@ -66,7 +91,7 @@ def _code_changes(was: Bundle, now: Bundle) -> Iterator[str]:
             yield f"the file {Path(stored.file).name}"
     for module, name in sorted(before.keys() | after.keys()):
         old, new = before.get((module, name)), after.get((module, name))
-        if not module or name.endswith(_ONLY_FOR_READERS):
+        if not module or (module, name) in ignored:
             continue
         if old and new and old.fingerprint != new.fingerprint:
             if was.python == now.python or not new.is_definition:
@@ -117,6 +142,10 @@ def _traits(spec: StoredSpec, profile: Profile, other: StoredSpec) -> dict[str, 
 def _is_same(stored: CodeRef | None, given: CodeRef | None) -> bool:
     if stored is None or given is None:
         return stored is given
+    if stored.refers_to(ChatModel) and given.refers_to(ChatModel):  # It stores only the options that are set.
+        models = [msgspec.convert(each.config, ChatModel) for each in (stored, given)]
+        if models[0].identity != models[1].identity:
+            return False
     # A field that only one of them has was added or removed in the code.
     was, now = _fields(stored), _fields(given)
     return stored.name == given.name and all(was[field] == now[field] for field in was.keys() & now.keys())

@@ -6,7 +6,7 @@ A resumed study skips the episodes that have a result, and finds by name those t
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from math import ceil
@@ -30,7 +30,7 @@ from hortus.runs.driver import DriverContext, Stopped
 from hortus.spec.loaders import load_as_played
 from hortus.spec.validate import user_errors
 from hortus.studies.cells import Cell, Result, Spent, read_cells
-from hortus.studies.schedule import CellId, Schedule, ScheduledEpisode
+from hortus.studies.schedule import CellId, Schedule, ScheduledEpisode, number_of
 from hortus.text import spending
 from workers.engine.projection import Projection
 from workers.replay import project, reach, rules_of
@@ -57,7 +57,7 @@ class _Study:
         self._context, self._store, self._limits = context, context.store, context.run.limits
         cells = read_cells(context.store, context.run, schedule.episodes())
         retired = read_cells(context.store, context.run, schedule.retired_episodes())
-        self._retire(retired, {cell.episode.cell for cell in cells})
+        self._retire(retired, {episode.cell: number_of(episode.key) for episode, _, _ in cells})
         self._cache = schedule.cache
         self._earlier = defaultdict[CellId, list[str]](list)
         for cell in retired:
@@ -154,10 +154,10 @@ class _Study:
             self._note_spending()
             self._context.hold(hold)
 
-    def _retire(self, retired: Iterable[Cell], wanted: Container[CellId]) -> None:
-        """One whose cell has left the grid is only paused, so that it can go on if the cell comes back."""
+    def _retire(self, retired: Iterable[Cell], numbers: Mapping[CellId, int]) -> None:
+        """One is cancelled if a later episode has taken its place. Any other may be asked for again, and waits."""
         for episode, run, _ in retired:
-            if run and run.status not in ENDED and episode.cell in wanted:
+            if run and run.status not in ENDED and numbers.get(episode.cell, -1) > number_of(episode.key):
                 runs.stop(self._store, run.uid, "cancelled")
             elif run and run.status == "running":
                 runs.stop(self._store, run.uid, "paused", "requested")

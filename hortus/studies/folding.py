@@ -32,7 +32,14 @@ class Folded(NamedTuple):
 
 
 class Folder:
-    """Today's code is that of the `given` matchups, or else what the files have now."""
+    """Today's code is that of the `given` matchups, or else what the files have now.
+
+    has_read_files: whether it has folded with the files, which may import others that no run has stored.
+    kept: what `metrics_of` last made with it.
+    """
+
+    has_read_files = False
+    kept: Any = None
 
     def __init__(self, study: Handle, given: Iterable[Matchup] = ()) -> None:
         self._study, self._given = study, tuple(given)
@@ -99,6 +106,7 @@ class Folder:
     def _read_rules(self, run: Header, *, stored_code: bool) -> Rules:
         """Episodes that have the same world share its rules, since loading code is slow."""
         spec = self._spec(run)
+        self.has_read_files |= not stored_code
         key = encode((spec.code or spec.sources, spec.world, spec.needs_consent, stored_code))
         if key not in self._rules:
             episode = self._study.other(run)

@@ -91,11 +91,16 @@ def metrics_of(study: Handle, folder: Folder) -> Metrics:
     file = (
         metrics_file(study.backend.location.data_dir, run.uid) if isinstance(study.backend, Server) else None
     )
-    kept = _read(file, folder.signature) if file else None
+    kept: Metrics | None = folder.kept or (_read(file) if file else None)
+    if kept and (kept.code != folder.signature or any(_hash(path) != it for path, it in kept.files.items())):
+        kept = None
     if kept and moment and kept.moment == moment:
         return kept
-    found = _work_out(study, folder, kept, moment)
-    if file:
+    played = _played_files(study)
+    folder.kept = found = _work_out(study, folder, kept, moment, {path: _hash(path) for path, _ in played})
+    # An edited file may import one that is not known here, and an edit to that one would go unnoticed.
+    is_edited = any(found.files[path] not in (known, "") for path, known in played)
+    if file and not (is_edited and folder.has_read_files):
         with suppress(OSError, InvalidInput):  # It only saves time.
             file.parent.mkdir(parents=True, exist_ok=True)
             with whole_file(file) as opened:
@@ -103,16 +108,15 @@ def metrics_of(study: Handle, folder: Folder) -> Metrics:
     return found
 
 
-def _read(file: Path, code: str) -> Metrics | None:
+def _read(file: Path) -> Metrics | None:
     with suppress(OSError, msgspec.MsgspecError):
-        kept = msgspec.msgpack.decode(file.read_bytes(), type=Metrics)
-        if kept.code == code and all(_hash(path) == known for path, known in kept.files.items()):
-            return kept
+        return msgspec.msgpack.decode(file.read_bytes(), type=Metrics)
     return None
 
 
-def _work_out(study: Handle, folder: Folder, kept: Metrics | None, moment: tuple[int, int] | None) -> Metrics:
-    files = {path: _hash(path) for path in _files(study)}
+def _work_out(
+    study: Handle, folder: Folder, kept: Metrics | None, moment: tuple[int, int] | None, files: dict[str, str]
+) -> Metrics:
     cells, episodes, labels = cells_of(study), [], []
     known = {(each.uid, each.length): each for each in kept.episodes} if kept else {}
     names = {name: at for at, name in enumerate(kept.names if kept else ())}
@@ -134,10 +138,11 @@ def _packed(uid: str, length: int, folded: Folded, names: dict[str, int]) -> _Ep
     return _Episode(uid, length, folded.differs, np.array(rows, _ROW).tobytes())
 
 
-def _files(study: Handle) -> set[str]:
+def _played_files(study: Handle) -> set[tuple[str, str]]:
+    """Each file with each hash that it was played with."""
     spec = study.spec()
-    stored = (module.file for bundle in bundles_of(spec).values() for module in bundle.modules.values())
-    return {*stored, *(source.file for each in all_specs(spec) for source in each.sources.values())}
+    stored = {(it.file, it.sha256) for bundle in bundles_of(spec).values() for it in bundle.modules.values()}
+    return stored | {(it.file, it.sha256) for each in all_specs(spec) for it in each.sources.values()}
 
 
 def _hash(path: str) -> str:

@@ -45,5 +45,5 @@ class PlayTool(EpisodicTool[SimulationConfig | RunSpec]):
         location = Location(system.data_dir, system.redis_url)
         options = ResumeOptions(system.workers, system.pool, system.detach)
         pinned = pin(self.spec(), limits, data_dir=location.data_dir)
-        spec, load = with_cache(pinned.spec, self.cache), pinned.load
+        spec, load = with_cache(pinned.spec, self.cache) if self.cache else pinned.spec, pinned.load
         return start(name, spec, limits, location, options, load=load, as_json=system.as_json, report=report)

@@ -50,8 +50,8 @@ async def cached(steps: Steps, request: RequestKey, endpoint: object) -> Reply |
         refusal = ModelRefused(
             "not_cached",
             f"The cache has no reply to a request of {steps.turn.actor_id} at tick {steps.turn.tick} to {endpoint}, "
-            'and with cache="only" no model is called. Go on with cache=True to call it, or restore the prompt, the '
-            "model and its address.",
+            'and with cache="only" no model is called. Go on with cache=True to send it. If it is to a model, you '
+            "can instead restore the prompt, the model and its address.",
         )
         await steps.stop(failed(run.header, refusal, steps.turn.request_id))
     return found

@@ -35,6 +35,16 @@ _SHORTEST_KEY = 16  # A shorter one is a placeholder for a local server, and may
 _NOT_SENT_ON = {"host", "content-length", "accept-encoding", "connection", "transfer-encoding"}
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ONLY_COUNTING = ("/messages/count_tokens", "/responses/input_tokens")
+_OF_MODELS = (
+    "/completions",
+    "/responses",
+    "/v1/messages",
+    "/embeddings",
+    "/api/chat",
+    "/api/generate",
+    "/api/embed",
+    *_ONLY_COUNTING,
+)
 _BINARY = ";base64"
 _HOW_TO_PRICE = (
     "Give it in dollars, as in turn.http_client(input_cost_per_token=2e-6, output_cost_per_token=8e-6), or use "
@@ -105,6 +115,11 @@ class SdkRequest:
             return {}
 
     @property
+    def is_to_a_model(self) -> bool:
+        """A shop's API may have a field `model` too."""
+        return bool(self.model.name) and self.path.endswith(_OF_MODELS)
+
+    @property
     def may_be_billed(self) -> bool:
         return self.method == "POST" and not self.path.endswith(_ONLY_COUNTING)
 
@@ -166,7 +181,7 @@ async def _send(
         tokens_out=usage.tokens_out,
         cost_usd=prices.cost_usd(model, **usage._asdict()),
         # Any other request may be to a tool, for which the cache must never answer.
-        request=cache_key if request.model.name or read.usage else UNSET,
+        request=cache_key if request.is_to_a_model or read.usage else UNSET,
     )
     assert step.about
     step.about = replace(step.about, model=model.name, status=status, content_type=content_type)

@@ -1,5 +1,8 @@
 """What is refused before any server is asked. None of this needs the extra."""
 
+import sys
+from types import SimpleNamespace
+
 import pytest
 
 import hortus
@@ -7,7 +10,7 @@ import hortus
 
 @pytest.fixture(autouse=True)
 def no_server_is_asked(monkeypatch):
-    monkeypatch.setattr("hortus.mcp.discovery.list_tools", lambda server: {})
+    monkeypatch.setitem(sys.modules, "hortus.mcp.discovery", SimpleNamespace(list_tools=lambda server: {}))
 
 
 @pytest.mark.parametrize(

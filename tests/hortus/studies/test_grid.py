@@ -85,8 +85,9 @@ def test_each_condition_is_a_typed_column_and_the_build_gets_the_values_as_given
         assert name == "steps" or frame.cap.iloc[-1] == 2**60 + 1
     assert "&lt;calm&gt;" in study._repr_html_() and "2 ticks" in study.runs[0]._repr_html_()
 
-    fewer = hortus.study("typed", garden, grid | {"cap": [3]}, seeds=[7], **options)
-    assert [row["cap"] for row in fewer.table("episodes")] == [3, None, 2**60 + 1]
+    with pytest.warns(UserWarning, match="2 cells that you did not ask for"):
+        fewer = hortus.study("typed", garden, grid | {"cap": [3]}, seeds=[7], **options)
+    assert [row["cap"] for row in fewer.table("episodes")] == [None, 2**60 + 1, 3]
     with pytest.raises(hortus.InvalidInput, match="cannot be one column"):
         hortus.study("typed", garden, grid | {"cap": ["none"]}, **options)
     with pytest.raises(hortus.InvalidInput, match="no study"):

@@ -215,3 +215,35 @@ def test_a_sim_grows_and_its_tables_have_a_typed_column_for_each_swept_key(proje
     compared = [(row["mean"], row["difference"]) for row in study.compare()]
     assert compared == [(row["mean_reward"], row["difference"]) for row in grown["summary"]]
     assert "no key" in project.run(line, "sweep.seed=1,2", code=2).stderr
+
+
+@pytest.mark.slow
+def test_a_replay_that_is_called_off_brings_back_the_results(project, researcher, model):
+    first = researcher(DIGESTS, cache=False)
+    model.hold(lambda request: "goodbey" in request.chat[-1]["content"])
+    researcher.start(replay="'all'", cache=False, at_once=1)
+    model.wait_for_in_flight(2)
+    project.kill_everything()
+    model.release()
+    model.bill()
+    assert (researcher(DIGESTS, cache=False, grid={"size": [2]}), model.bill()) == (first, 0)
+    assert "2 cells that you did not ask for this time: size=1 with seeds 0, 1" in researcher.last.stderr
+    assert (researcher(DIGESTS, cache=False, replay="'changed'"), model.bill()) == (first, 0)
+
+
+@pytest.mark.slow
+def test_a_metric_follows_a_helper_that_was_written_after_the_study(project, researcher):
+    researcher(seeds=[0])
+    researcher.edit("import hortus\n", "import hortus, scores\n")
+    researcher.edit('{"said":', '{"score": scores.score(), "said":')
+    for score in (1, 777):
+        project.write("scores.py", f"def score(): return {score}")
+        assert {row["score"] for row in project.json("table rooms episodes")} == {score}
+
+
+@pytest.mark.slow
+def test_each_simulation_of_a_suite_keeps_its_seeds_as_it_grows(project):
+    line = "sim navigation suite=eval max_ticks=1 run=set"
+    first = project.json(line, "episodes=1")["episodes"]
+    grown = project.json(line, "episodes=2")
+    assert grown["episodes"][::2] == first and {row["episodes"] for row in grown["summary"]} == {2}
