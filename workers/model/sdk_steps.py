@@ -12,14 +12,16 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from bus.commit_plan import Commit
 from contracts.encoding import encode
 from contracts.errors import ModelRefused
-from contracts.records import OK, Exchange
+from contracts.records import OK, Attempted, Exchange
 from contracts.steps import Step
 from workers.loop.task import StepTask
+from workers.model import cache
 from workers.model.outside import Outside, Response
 from workers.model.providers import failures, prices, sdk_replies
 from workers.model.providers.failures import Failure
@@ -33,6 +35,16 @@ _SHORTEST_KEY = 16  # A shorter one is a placeholder for a local server, and may
 _NOT_SENT_ON = {"host", "content-length", "accept-encoding", "connection", "transfer-encoding"}
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ONLY_COUNTING = ("/messages/count_tokens", "/responses/input_tokens")
+_OF_MODELS = (
+    "/completions",
+    "/responses",
+    "/v1/messages",
+    "/embeddings",
+    "/api/chat",
+    "/api/generate",
+    "/api/embed",
+    *_ONLY_COUNTING,
+)
 _BINARY = ";base64"
 _HOW_TO_PRICE = (
     "Give it in dollars, as in turn.http_client(input_cost_per_token=2e-6, output_cost_per_token=8e-6), or use "
@@ -103,26 +115,43 @@ class SdkRequest:
             return {}
 
     @property
+    def is_to_a_model(self) -> bool:
+        """A shop's API may have a field `model` too."""
+        return bool(self.model.name) and self.path.endswith(_OF_MODELS)
+
+    @property
     def may_be_billed(self) -> bool:
         return self.method == "POST" and not self.path.endswith(_ONLY_COUNTING)
 
 
 async def respond(steps: Steps, outside: Outside, request: SdkRequest) -> Reply:
     key = steps.key("http", request.place, request.content)
+    is_post = request.method == "POST"
+    cache_key = cache.request_key(steps, encode(request.place), request.content) if is_post else UNSET
     if record := steps.replayed(key):
         assert record.step and record.exchange
         return _as_it_came(record.step, record.exchange)
-    if steps.task.run.header.limits.usd is not None and request.model.name:
+    found = await cache.cached(steps, cache_key, request.place)
+    if not found and steps.task.run.header.limits.usd is not None and request.model.name:
         await steps.hold_on_error(partial(_require_price, request.model))
     stored = steps.texts.stored(request.fields, partial(redacted_json, secrets=request.secrets))
+    if isinstance(found, Attempted) and found.step:
+        step = StepTask.of(steps.task, about := replace(found.step, key=key, input=stored))
+        await steps.record(step, Commit([step.attempt(OK, None, exchange=(copy := cache.copy_of(found)))]))
+        return _as_it_came(about, copy)
     about = Step(key=key, kind="http", name=request.place, model=request.model.name, input=stored)
     replies: list[Reply] = []
-    await steps.call(partial(_send, steps, outside, request, replies), about)
+    await steps.call(partial(_send, steps, outside, request, cache_key, replies), about)
     return replies[-1]
 
 
 async def _send(
-    steps: Steps, outside: Outside, request: SdkRequest, replies: list[Reply], step: StepTask
+    steps: Steps,
+    outside: Outside,
+    request: SdkRequest,
+    cache_key: cache.RequestKey,
+    replies: list[Reply],
+    step: StepTask,
 ) -> Commit:
     send = partial(outside.send, steps.turn, request.method, request.url, request.headers)
     try:
@@ -151,6 +180,8 @@ async def _send(
         tokens_in=usage.tokens_in,
         tokens_out=usage.tokens_out,
         cost_usd=prices.cost_usd(model, **usage._asdict()),
+        # Any other request may be to a tool, for which the cache must never answer.
+        request=cache_key if request.is_to_a_model or read.usage else UNSET,
     )
     assert step.about
     step.about = replace(step.about, model=model.name, status=status, content_type=content_type)
