@@ -22,6 +22,7 @@ from hortus.optimize.solve.strategies.scaled_problem import ScaledView
 
 _EXTRA_STARTS = 4
 _ROUGH_TOL = 1e-3
+_CHECK_TOL, _CHECK_ITERATIONS = 1e-7, 15
 _MOST_CHECKED_DIRECTIONS = 10
 _MOST_CHECKED_VARIABLES = (
     500  # The check works with square matrices, which L-BFGS-B and CG are chosen to avoid.
@@ -63,21 +64,30 @@ def checked_method(landscape: Landscape) -> End:
     end = named_method(landscape)
     if not end.succeeded or landscape.has_run_away:
         return end
-    start, cost = landscape.point(landscape.problem.start), end.point.cost
-    progress = abs(cost if start.failure else start.cost - cost)
-    # SciPy's default tolerances are loose, so a gain must be large beside the cost and beside the progress made.
-    clear_gain = max(
-        1e-3 * min(abs(cost), progress), 1e-5 * progress, 1e-4 * abs(cost), landscape.problem.tol or 0
-    )
     if len(end.point.x) <= _MOST_CHECKED_VARIABLES:
-        view = ScaledView(landscape, end.point, step=end.step)
-        if nearby := better_start(view, _min_gain(landscape, end.point), _MOST_CHECKED_DIRECTIONS):
-            run(ScaledView(landscape, nearby, step=end.step), "SLSQP", TOL, on_slope=True, maxiter=10)
-    best = landscape.best
-    if best and best.cost < cost - clear_gain:
+        _look_around(landscape, end)
+    if landscape.best and _is_clear_gain(landscape, end.point.cost, landscape.best.cost):
         claim = f"{landscape.problem.method} stopped at {end.point.values[0]:.8g}"
         return end._replace(converged=False, message=f"{claim}, and a short check found a better point")
     return end
+
+
+def _is_clear_gain(landscape: Landscape, cost: float, better_cost: float) -> bool:
+    """SciPy's default tolerances are loose, so a slight gain does not count against a method."""
+    start = landscape.point(landscape.problem.start)
+    progress = abs(cost if start.failure else start.cost - cost)
+    least = max(1e-3 * min(abs(cost), progress), 1e-4 * abs(cost), landscape.problem.tol or 0)
+    # On the way to a cost of zero every gain is a large share of the cost, so there the progress is the measure.
+    is_nearing_zero = cost - better_cost > abs(cost) / 10
+    return cost - better_cost > max(least, 1e-5 * progress * is_nearing_zero)
+
+
+def _look_around(landscape: Landscape, end: End) -> None:
+    """A brief scaled descent finds a slope that the method's tolerance hid, and steps to the side leave a saddle."""
+    view = ScaledView(landscape, end.point, step=end.step)
+    nearby = better_start(view, _min_gain(landscape, end.point), _MOST_CHECKED_DIRECTIONS)
+    for origin in filter(None, (end.point, nearby)):
+        run(ScaledView(landscape, origin, step=end.step), "SLSQP", _CHECK_TOL, maxiter=_CHECK_ITERATIONS)
 
 
 def _min_gain(landscape: Landscape, point: Point) -> float:

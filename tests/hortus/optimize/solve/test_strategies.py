@@ -316,3 +316,22 @@ def test_a_jacobian_saves_the_differences():
     bench = Bench((both, 0), ((both, 1), ">=", 2), method="SLSQP")
     bench.assert_found([3, -1])
     assert len(bench.calls) < 12
+
+
+@pytest.mark.parametrize("start", [(0.1, 0.5, 10.0), (0.5, 0.5, 5.0), (1.0, 1.0, 10.0)])
+def test_slsqp_claims_no_success_above_the_optimum_of_a_spring(start):
+    """The problem is Belegundu's, as in Arora 1989."""
+
+    def spring(x):
+        wire, coil, turns = x
+        shear = (4 * coil**2 - wire * coil) / (12566 * (coil * wire**3 - wire**4) or 1e-12) + 1 / (
+            5108 * wire**2
+        )
+        limits = [1 - coil**3 * turns / (71785 * wire**4), shear - 1, 1 - 140.45 * wire / (coil**2 * turns)]
+        return {"weight": (turns + 2) * coil * wire**2, "limits": [*limits, (wire + coil) / 1.5 - 1]}
+
+    bounds = (0.05, 2), (0.25, 1.3), (2, 15)
+    bench = Bench(
+        (spring, "weight"), ((spring, "limits"), "<=", 0), start=start, bounds=bounds, method="SLSQP"
+    )
+    assert not bench.outcome.success or bench.outcome.objective == pytest.approx(0.01266523, rel=2e-3)
