@@ -111,8 +111,15 @@ def create_nlp(
     budget: the most points to evaluate.
     noise: the outputs' relative noise.
     """
-    keys = {"objective": objective, "sense": sense, "constraints": constraints, "bounds": bounds, "x0": x0}
-    keys |= {"budget": budget, "noise": noise, "batch": batch, "keep_files": keep_files}
+    keys: dict[str, Any] = {"objective": objective, "sense": sense, "constraints": constraints}
+    keys |= {
+        "bounds": bounds,
+        "x0": x0,
+        "budget": budget,
+        "noise": noise,
+        "batch": batch,
+        "keep_files": keep_files,
+    }
     if variables:
         described = [{key: it for key, it in asdict(each).items() if it is not None} for each in variables]
         keys["variables"] = {each.pop("name"): each for each in described}
