@@ -72,7 +72,7 @@ class Sheet:
 
     def number(self, row: Row, column: int) -> float | None:
         """Returns None for a cell that is empty or marks a failure, such as #N/A."""
-        cell = row.cells[column]
+        cell = row.cells[column].replace("\N{MINUS SIGN}", "-")
         if _NO_VALUE.fullmatch(cell):
             return None
         if not (_NUMBER.fullmatch(cell) and math.isfinite(number := float(cell.replace(",", ".")))):

@@ -60,6 +60,7 @@ def read(file):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
+        CLEAN.replace("-", "\N{MINUS SIGN}"),
         "sep=;\nGearbox runs, May;;;;;\n;;;;;\n" + GERMAN.replace("\n", ";\n\n;;;;;\n"),
         CLEAN.replace("1.5", '"1,5"').replace("1.125", '"1,125"').replace("0.5", '"0,5"'),
         CLEAN.replace("mass", "sim.mass").replace("g[", "sim_eval.g["),
