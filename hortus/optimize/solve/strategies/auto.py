@@ -4,9 +4,9 @@ from math import ulp
 
 import numpy as np
 
-from hortus.optimize.solve.formulation import Point
+from hortus.optimize.solve.formulation import Point, X
 from hortus.optimize.solve.strategies.gradients import STEPS
-from hortus.optimize.solve.strategies.landscape import Landscape
+from hortus.optimize.solve.strategies.landscape import Array, Landscape
 from hortus.optimize.solve.strategies.local_search import (
     TOL,
     End,
@@ -21,6 +21,7 @@ from hortus.optimize.solve.strategies.sampling import hypercube
 from hortus.optimize.solve.strategies.scaled_problem import ScaledView
 
 _EXTRA_STARTS = 4
+_NEAR = 0.1
 _ROUGH_TOL = 1e-3
 _CHECK_TOL, _CHECK_ITERATIONS = 1e-7, 15
 _MOST_CHECKED_DIRECTIONS = 10
@@ -40,7 +41,8 @@ def auto(landscape: Landscape) -> End:
 
 def refine(landscape: Landscape, end: End) -> End:
     """Descends until no better point is found nearby. Each round uses a wider finite-difference step."""
-    if (earlier := landscape.best_earlier) and improves(earlier, end.point, by=_ROUGH_TOL):
+    earlier = min(landscape.earlier, key=lambda point: point.rank, default=None)
+    if earlier and improves(earlier, end.point, by=_ROUGH_TOL):
         end = better(end, descend(landscape, earlier, end.step))
     end = _with_fallback(landscape, end)
     for step in STEPS:
@@ -108,7 +110,16 @@ def _with_fallback(landscape: Landscape, failed: End) -> End:
 
 def _extra_starts(landscape: Landscape) -> list[Point]:
     fractions = hypercube(np.random.default_rng(landscape.problem.seed), _EXTRA_STARTS, len(landscape.low))
-    return landscape.points(landscape.low * (1 - fractions) + landscape.high * fractions)
+    drawn = landscape.low * (1 - fractions) + landscape.high * fractions
+    return landscape.points(_known_near(landscape, x) for x in drawn)
+
+
+def _known_near(landscape: Landscape, x: Array) -> Array | X:
+    """Returns the first earlier point near `x`, or else `x`. From there an earlier search may be followed for free."""
+    if not landscape.earlier or tuple(x.tolist()) in landscape.seen:
+        return x
+    reach = _NEAR * (landscape.high - landscape.low)
+    return next((each.x for each in landscape.earlier if (np.abs(each.x - x) <= reach).all()), x)
 
 
 def _is_promising(point: Point, best: End) -> bool:

@@ -33,6 +33,7 @@ class ConstraintsChanged(Exception):
 class Landscape:
     """`seen` holds each point at which every function was evaluated, and `best` is the best of them.
 
+    earlier: those of them that were known before the search, and did not fail.
     budget: the most points to evaluate. Those in `spent` count as evaluated already.
     """
 
@@ -44,7 +45,7 @@ class Landscape:
         self.high = np.array([np.inf if high is None else high for _, high in problem.bounds], float)
         self.seen: dict[X, Point] = {}
         self.best: Point | None = None
-        self.best_earlier: Point | None = None
+        self.earlier: list[Point] = []
         self._evaluate, self._budget, self._spent = evaluate, budget, set(spent)
         self._unsettled, self._unchecked = set(problem.evaluators), set(problem.evaluators)
         self._results: dict[Call, Result] = {}
@@ -65,7 +66,7 @@ class Landscape:
             self._settle(call.evaluator, result)
         xs = list(dict.fromkeys(call.x for call in results))
         self._judge(xs)
-        self.best_earlier = self.best
+        self.earlier = [point for point in self.seen.values() if not point.failure]
         if xs and not self.problem.has_start:
             self.problem = replace(
                 self.problem, start=self.best.x if self.best else min(xs, key=self._partial_rank)

@@ -233,3 +233,11 @@ def test_a_steep_function_is_not_taken_for_a_noisy_one(method):
 
     variables = {"a": UNIT, "b": {"min": 1e-10, "max": 1, "log": True}}
     assert Bench(steep, variables, "sim.g <= 0", "sim.never <= 0", method=method).outcome.noise is None
+
+
+def test_auto_pays_little_for_a_bound_that_changes_nothing():
+    earlier = Bench(can, CAN, "sim.volume >= 1000", method="auto", budget=None).xs
+    wider = CAN | {"height": {"min": 1, "max": 41}}
+    bench = Bench(can, wider, "sim.volume >= 1000", earlier=earlier, method="auto", budget=None)
+    assert bench.outcome.success
+    assert len(bench.xs) < len(earlier) / 2
