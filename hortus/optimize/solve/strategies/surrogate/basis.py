@@ -67,7 +67,7 @@ class Basis:
         point, slopes = self._features(u[self._ordered])
         count, nodes, weight = len(point), self._nodes, self._kernel.quadratic
         if count < len(u):
-            point = np.concatenate([point, self._region.offsets(u[None])[0, count:]])
+            point = np.concatenate([point, self._region.choice_offsets(u)])
         point = point / self._reach
         offsets = point - nodes
         radial, rates = self._kernel.radial(np.sqrt(np.einsum("ij,ij->i", offsets, offsets)))

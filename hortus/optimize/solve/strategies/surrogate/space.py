@@ -110,14 +110,20 @@ class Region:
                 radius, *(abs(it - centre[place]) for it in space.neighbours(centre, place))
             )
         self._apart = max(_CATEGORY_DISTANCE / radius, 1)
-        self._others = {
-            place: space.neighbours(centre, place) for place in np.flatnonzero(~space.ordered).tolist()
-        }
+        categories = np.flatnonzero(~space.ordered).tolist()
+        others = [(place, choice) for place in categories for choice in space.neighbours(centre, place)]
+        self._places, self._others = (
+            np.array([it[0] for it in others], int),
+            np.array([it[1] for it in others]),
+        )
 
     def offsets(self, us: Array) -> Array:
-        """Returns each point's offset from the centre in radii, with a column for each other choice of a category."""
-        choices = (self._apart * (us[:, place, None] == others) for place, others in self._others.items())
-        return np.hstack([((us - self.centre) / self.radii)[:, self.space.ordered], *choices])
+        """Returns each point's offset from the centre in radii, and then its `choice_offsets`."""
+        return np.hstack([((us - self.centre) / self.radii)[:, self.space.ordered], self.choice_offsets(us)])
+
+    def choice_offsets(self, us: Array) -> Array:
+        """Returns a column for each choice of a category that the centre does not have."""
+        return np.asarray(self._apart * (us[..., self._places] == self._others))
 
     def length(self, u: Array) -> float:
         return float(np.abs(self.offsets(u[None])).max())

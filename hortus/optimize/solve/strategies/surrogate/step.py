@@ -72,11 +72,14 @@ class Subproblem:
 
     def solve(self, reach: float = 1.0, *, pinned: bool = False) -> Step:
         """Returns the best step of up to `reach` radii. With `pinned`, the categories stay as they are."""
-        best = self._rounded(self.region.centre, reach)
-        for place in () if pinned else np.flatnonzero(~self._space.ordered).tolist():
+        best = self._relaxed(self.region.centre, reach)
+        for place in [] if pinned else np.flatnonzero(~self._space.ordered).tolist():
+            # Only the choice that looks best where the step has got to is worth a solve of its own.
             starts = [with_value(best.u, place, choice) for choice in self._space.neighbours(best.u, place)]
-            best = min(best, *(self._rounded(start, reach) for start in starts), key=attrgetter("rank"))
-        return best
+            merits = [self.merit(self.model(u)[0], best) for u in starts]
+            if min(merits) < self.merit(self.model(best.u)[0], best):
+                best = min(best, self._relaxed(starts[int(np.argmin(merits))], reach), key=attrgetter("rank"))
+        return self._rounded(best, reach)
 
     def predict(self, u: Array) -> tuple[Array, Array]:
         """Returns the cost and then each constraint's excess over the step's aim, and their gradients."""
@@ -99,19 +102,24 @@ class Subproblem:
         )
         return np.asarray(misses / self.scales[self._rows])
 
-    def _rounded(self, start: Array, reach: float) -> Step:
-        """Solves with the integers relaxed. Then fixes one after another, on the better side, and solves again."""
-        space = self._space
-        low, high = (np.where(space.ordered, bound, start) for bound in self.region.box(reach))
-        step = _Relaxation(self, self._is_equality, start, low, high).solve()
+    def _box(self, u: Array, reach: float) -> list[Array]:
+        """Returns the bounds of a step that keeps the categories of `u`."""
+        return [np.where(self._space.ordered, bound, u) for bound in self.region.box(reach)]
+
+    def _relaxed(self, start: Array, reach: float) -> Step:
+        return _Relaxation(self, self._is_equality, start, *self._box(start, reach)).solve()
+
+    def _rounded(self, relaxed: Step, reach: float) -> Step:
+        """Fixes one integer after another, on the side where a rough solve does better, and solves for the rest."""
+        space, step, (low, high) = self._space, relaxed, self._box(relaxed.u, reach)
         for place in np.flatnonzero(space.ordered & ~space.continuous).tolist():
             options = []
             for value in (values := space.roundings(step.u, place)):
                 u, *box = (with_value(each, place, value) for each in (step.u, low, high))
-                found = _Relaxation(self, self._is_equality, u, *box).solve() if len(values) > 1 else None
+                found = _Relaxation(self, self._is_equality, u, *box).sketch() if len(values) > 1 else None
                 options.append((found or step._replace(u=u), box))
-            step, (low, high) = min(options, key=lambda option: option[0].rank)
-        return step
+            step, (low, high) = min(options, key=lambda it: it[0].cost + _UNKNOWN_WEIGHT * it[0].violation)
+        return step if step is relaxed else _Relaxation(self, self._is_equality, step.u, low, high).solve()
 
 
 class _Relaxation:
@@ -146,7 +154,15 @@ class _Relaxation:
             return step
         return min(step._replace(violation=0.0), self._descend(nearest), key=attrgetter("rank"))
 
-    def _descend(self, start: Array) -> Step:
+    def sketch(self) -> Step:
+        """Returns a rough optimum, which is enough to compare two roundings."""
+        return (
+            self._descend(self._start, iterations=3, tol=1e-3)
+            if len(self._start)
+            else self._step(self._start)
+        )
+
+    def _descend(self, start: Array, *, iterations: int = 40, tol: float = 1e-9) -> Step:
         groups = {"eq": 1 + np.flatnonzero(self._is_equality), "ineq": 1 + np.flatnonzero(~self._is_equality)}
         constraints = [
             {
@@ -164,7 +180,7 @@ class _Relaxation:
             method="SLSQP",
             bounds=self._bounds,
             constraints=constraints,
-            options={"maxiter": 40, "ftol": 1e-9},
+            options={"maxiter": iterations, "ftol": tol},
         )
         multipliers = np.zeros(len(self._is_equality))
         multipliers[np.concatenate([*groups.values()]) - 1] = np.nan_to_num(
