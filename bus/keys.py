@@ -9,7 +9,9 @@ TEMPORARY_RUNS = "hortus:errands"
 MEMBERS = "hortus:members"
 
 BY_AGE = "hortus:runs"
+EPISODES_BY_AGE = "hortus:episodes"
 UNSEALED = "hortus:unsealed"
+OPEN = "hortus:open"
 COPIES = "hortus:copies"
 STORE_URL = "hortus:store"
 

@@ -68,5 +68,5 @@ def mark_running(
     )
     pools.add_run(store, run.uid, pool)  # A sweep may have removed it in between.
     if run.status in ENDED:
-        catalogue.note_unsealed(store, run.uid)
+        catalogue.note_begun(store, run.uid)
     return reply == b"ok"

@@ -34,7 +34,7 @@ def give_name(store: Store, uid: str, name: str) -> Header:
         store.do(lambda client: client.unlink(*keys.of(uid)))
         raise catalogue.name_in_use(name)
     run = headers.require(store, uid)
-    catalogue.add(store, name, uid, run.created_at)
+    catalogue.add(store, name, uid, created_at=run.created_at, parent=run.parent)
     return run
 
 

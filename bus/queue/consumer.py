@@ -148,5 +148,9 @@ def leaseholders(store: Store, uid: str) -> set[str]:
 
 def queue_lengths(store: Store, uid: str) -> dict[str, int]:
     """How many entries each queue has, waiting or in hand."""
-    streams = {queue: getattr(keys.of(uid), queue) for queue in ROUTES}
-    return store.do(lambda client: {queue: client.xlen(stream) for queue, stream in streams.items()})
+    return queue_lengths_of_each(store, [uid])[0]
+
+
+def queue_lengths_of_each(store: Store, uids: Sequence[str]) -> list[dict[str, int]]:
+    lengths = iter(store.each([("XLEN", getattr(keys.of(uid), queue)) for uid in uids for queue in ROUTES]))
+    return [{queue: next(lengths) for queue in ROUTES} for _ in uids]

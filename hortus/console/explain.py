@@ -55,6 +55,8 @@ def difference_text(found: Difference, names: tuple[str, str]) -> str:
     for name, event, trace in zip(names, found.events, found.traces, strict=True):
         lines += ["", name]
         if trace and trace.observation and found.cause == "observation":
+            if len({each.observation.instructions for each in found.traces if each and each.observation}) > 1:
+                lines.append(_indented(f"instructions: {trace.observation.instructions}"))
             lines.append(_indented(observation_text(trace.observation)))
         if trace and (decision := trace.decision):
             lines.append(_indented(f"chose {decision.action} {_json(decision.arguments)}: {decision.reason}"))

@@ -1,9 +1,12 @@
 """Prints text, tables and JSON. Control characters in text from users and models are escaped."""
 
 import json
+import os
 import shlex
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import click
 
@@ -69,13 +72,27 @@ def print_table(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> Non
 
 def command_line(*words: str) -> str:
     """Returns a `hortus` command for the user to paste, with the current command's store options."""
+    return f"{program()} {shlex.join(words)}{store_flags()}"
+
+
+def program() -> str:
+    """Returns what starts Hortus in the user's shell, which may not have this environment on its PATH."""
+    if chosen := os.environ.get("HORTUS_PROGRAM"):
+        return shlex.quote(chosen)
+    if shutil.which("hortus"):
+        return "hortus"
+    script = Path(sys.executable).with_name("hortus")
+    return shlex.join([str(script)] if script.exists() else [sys.executable, "-m", "hortus"])
+
+
+def store_flags() -> str:
+    """Returns the end of a command that is to reach the same store as the current one."""
     context = click.get_current_context(silent=True)
-    options = context.params if context else {}
-    line = shlex.join(["hortus", *words])
+    options, flags = context.params if context else {}, ""
     if data_dir := options.get("data_dir"):
-        line += f" --data-dir {shlex.quote(data_dir)}"
+        flags += f" --data-dir {shlex.quote(data_dir)}"
     if redis_url := options.get("redis_url"):
         from bus.connection.location import without_secrets
 
-        line += f" --redis-url {shlex.quote(without_secrets(redis_url))}"
-    return line
+        flags += f" --redis-url {shlex.quote(without_secrets(redis_url))}"
+    return flags

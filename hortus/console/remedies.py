@@ -1,7 +1,15 @@
-"""The advice for each pause reason, shared by the command line and the Python API."""
+"""The advice for each pause reason, shared by the command line, the Python API and the inspector."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from bus.connection.store import Store
+from bus.storage.headers import Header
+from bus.storage.holds import holds_of_each
+from bus.storage.specs import read_spec, read_spec_with_code
+from contracts.status import ENDED
+from hortus.runs.artifacts import episodes_of, owner_of
+from hortus.runs.consent import awaits_consent
 
 Change = Literal["nothing", "code", "limits", "max_evals"]
 
@@ -15,17 +23,61 @@ _REMEDIES: dict[str | None, tuple[str, Change]] = {
     "approval": ("Approve or deny each call, then go on with", "nothing"),
     "input": ("Answer each turn, then go on with", "nothing"),
     "in_doubt": ("Find out what happened and resolve each hold, then go on with", "nothing"),
-    "budget": ("Go on with a higher limit", "limits"),
-    "max_evals": ("Go on with more", "max_evals"),
+    "budget": ("Go on with a higher limit, such as", "limits"),
+    "max_evals": ("Go on with more, such as", "max_evals"),
     "schema_too_new": ("A worker is older than the run. Upgrade them all, then go on with", "nothing"),
     "store_full": (
         "The store is full. Free some disk, raise `maxmemory` or remove old runs, then",
         "nothing",
     ),
 }
+_PLAIN: tuple[str, Change] = "Go on with", "nothing"
 
 
-def remedy(pause_reason: str | None, resuming: Callable[[Change], str]) -> str:
-    """Returns the advice for a pause. `resuming` formats the command or call that resumes with a change."""
-    advice, change = _REMEDIES.get(pause_reason, ("Go on with", "nothing"))
-    return f"{advice}: {resuming(change)}"
+class Resuming(NamedTuple):
+    """How a stopped run goes on. `words` are those of a command, after `hortus`."""
+
+    advice: str
+    words: list[str]
+
+
+def remedy(pause_reason: str | None, call: Callable[[Change], str]) -> str:
+    """Returns the advice for a pause. `call` formats the call that resumes with a change."""
+    advice, change = _REMEDIES.get(pause_reason, _PLAIN)
+    return f"{advice}: {call(change)}"
+
+
+def resuming(store: Store, run: Header) -> Resuming:
+    """Returns a command that gets further as it stands. An episode goes on with the run that it belongs to."""
+    if (owner := owner_of(store, run)) and owner.status not in ENDED:
+        run = owner
+    advice, change = _REMEDIES.get(run.pause_reason, _PLAIN)
+    words = ["resume", run.name]
+    if change == "limits":
+        words += _higher_limits(store, run)
+    elif change == "max_evals":
+        words += _more_evaluations(store, run)
+    if awaits_consent(read_spec_with_code(store, run)):
+        advice, change = "It came from an archive. If you trust its code, go on with", "code"
+    return Resuming(advice, [*words, "--accept-code"] if change == "code" else words)
+
+
+def _higher_limits(store: Store, run: Header) -> list[str]:
+    """Each limit that was reached becomes twice what has been spent, which may be well past it."""
+    limits, spenders = run.limits, episodes_of(store, run) or [run]
+    usd, tokens = sum(each.cost_usd for each in spenders), sum(each.tokens for each in spenders)
+    settings = []
+    if limits.usd is not None and usd >= limits.usd:
+        settings.append(f"limits.usd={2 * usd or 1:.2g}")
+    if limits.tokens is not None and tokens >= limits.tokens:
+        settings.append(f"limits.tokens={2 * tokens or 100_000}")
+    holds = holds_of_each(store, [each.uid for each in spenders if each.status == "paused"])
+    if any(hold.code == "too_many_steps" for own in holds for hold in own):
+        settings.append(f"limits.steps_per_turn={2 * limits.steps_per_turn}")
+    return settings
+
+
+def _more_evaluations(store: Store, run: Header) -> list[str]:
+    driver = read_spec(store, run.uid, run.generation).driver
+    most = driver and driver.config.get("max_evals")
+    return [f"max_evals={2 * most}"] if most else []

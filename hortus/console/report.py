@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from itertools import islice
 
 import click
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from contracts.holds import PASSABLE
 from contracts.ids import RESERVED_ACTORS
 from hortus.console.explain import observation_text
 from hortus.console.output import command_line, print_json, say, to_json
-from hortus.console.remedies import remedy
+from hortus.console.remedies import resuming
+from hortus.files import file_name
 from hortus.runs.driver import Report
 from hortus.runs.handle import Handle
 from hortus.runs.summary import Summary, Waiting
 from hortus.text import counted, spending
 
-_ARGUMENTS = {"code": ["--accept-code"], "limits": ["limits.KEY=VALUE"], "max_evals": ["max_evals=N"]}
 _APPROVALS = (["approve"], ["deny"])
 _RESOLUTIONS = (["resolve", "--done"], ["resolve", "--failed"], ["resolve", "--retry"])
 _CHOICES = {
@@ -44,14 +44,17 @@ def print_report(run: Handle, summary: Summary, own: Report | None, *, as_json: 
     if summary.failure:
         say(f"Error: {summary.failure}", err=True)
     if summary.status == "paused":
-        advice = remedy(
-            summary.pause_reason, lambda change: command_line("resume", run.name, *_ARGUMENTS.get(change, ()))
-        )
-        say(f"\n{advice}", err=True)
+        # A full store may not have recorded the reason.
+        advice, command = resuming(run.store, replace(run.header(), pause_reason=summary.pause_reason or ""))
+        say(f"\n{advice}: {command_line(*command)}", err=True)
     elif not (as_json or own) and (steps := _next_steps(run, summary)):
         click.echo("\nTry next:")
         for words, purpose in steps:
             say(f"  {command_line(*words)}  # {purpose}")
+
+
+def resume_line(run: Handle) -> str:
+    return command_line(*resuming(run.store, run.header()).words)
 
 
 def print_holds(summary: Summary) -> None:
@@ -104,4 +107,5 @@ def _next_steps(run: Handle, summary: Summary) -> list[tuple[tuple[str, ...], st
     if first := next(turns, None):
         steps.append((("trace", first.request_id), "one decision, from observation to event"))
     steps.append((("events", name), "the log"))
-    return [*steps, (("replay", "--run", name), "fold it again, with no workers")]
+    steps.append((("replay", "--run", name), "fold it again, with no workers"))
+    return [*steps, (("replay", "--run", name, f"page={file_name(name)}.html"), "a page that animates it")]

@@ -1,35 +1,32 @@
 """The JSON endpoints that the inspector's pages call, one function each. They are internal, and may change."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from itertools import chain, islice
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from bus.connection.store import Store
 from bus.storage.headers import Header
-from contracts.errors import HortusError, InvalidInput
-from contracts.holds import Hold
+from contracts.errors import InvalidInput, alternatives
+from contracts.messages import Decision
 from hortus.analysis.diff import first_difference
-from hortus.analysis.trace import no_such_request, trace
-from hortus.inspector import events
+from hortus.analysis.tables import policy_label
+from hortus.analysis.trace import no_such_request
+from hortus.console.remedies import resuming
+from hortus.inspector import decisions, events, hold_cards, run_list, setups, turns
 from hortus.inspector.run_cache import RunCache
 from hortus.inspector.timeline import Timeline
 from hortus.inspector.world_thread import WorldUnavailable
-from hortus.runs import artifacts
 from hortus.runs.consent import trusted_driver
 from hortus.runs.handle import Handle
 from hortus.runs.holds import Answer, unknown_hold
-from hortus.runs.kinds import kind_named
-from hortus.runs.summary import Summary, activity, newest_runs, open_holds_of_each, summarize_each
+from hortus.runs.summary import activity, open_holds, open_runs
 
 T = TypeVar("T")
 Count = Annotated[int, Meta(ge=0)]
+PageNumber = Annotated[int, Meta(ge=0, le=10**9)]
 
-_MOST_AGENTS_SUGGESTED = 1_000
 _NO_CONSENT = (
     "This run came from an archive, and nobody here has agreed to run its code. "
     "If you trust it, say so with `hortus resume RUN --accept-code`."
@@ -37,6 +34,12 @@ _NO_CONSENT = (
 
 
 class Nothing(Struct): ...
+
+
+class RunSearch(Struct):
+    page: PageNumber = 0
+    find: str = ""
+    only_open: bool = False
 
 
 class OfRun(Struct):
@@ -51,6 +54,15 @@ class Search(AtTick):
     after: Count | None = None
     agent: str = ""
     kind: str = ""
+    find: str = ""
+    transcript: bool = False
+
+
+class OfAgent(OfRun):
+    """With no `page`, it asks for the last."""
+
+    id: str
+    page: PageNumber | None = None
 
 
 class OfRequest(Struct):
@@ -70,49 +82,46 @@ class HoldAnswer(Struct, forbid_unknown_fields=True):
     result: str = ""
 
 
-def overview(cache: RunCache, query: Nothing) -> object:
+class Move(Struct, forbid_unknown_fields=True):
+    """A person's Decision for the agent that they play. Each of the `arguments` is JSON as text."""
+
+    id: str
+    action: str
+    arguments: dict[str, str] = {}
+    reason: str = ""
+
+
+def shell(cache: RunCache, query: Nothing) -> object:
+    """What a suggested command begins and ends with."""
+    return {"program": cache.program, "store_options": cache.store_options}
+
+
+def runs(cache: RunCache, query: RunSearch) -> object:
     if (server := cache.server()) is None:
-        return {"runs": [], "workers": [], "queues": []}
-    store = server.store
-    listed_runs = newest_runs(store)
-    by_name = {run.name: run for run in listed_runs if run.digest}
-    episodes = {
-        name: [other for other in by_name.values() if artifacts.is_episode(other, of=run)]
-        for name, run in by_name.items()
-        if kind_named(run.kind).has_episodes
-    }
-    all_episodes = {episode.name for episode in chain.from_iterable(episodes.values())}
-
-    def listed(each: Summary) -> dict[str, Any]:
-        return asdict(each) | {
-            "cost_usd": each.cost_usd + sum(episode.cost_usd for episode in episodes.get(each.run, ())),
-            "waiting": len(each.waiting),
-            "max_ticks": _max_ticks(cache, store, by_name.get(each.run)),
-            "is_episode": each.run in all_episodes,
-        }
-
-    now, newest_first = activity(store), reversed(summarize_each(store, listed_runs))
-    return {"runs": list(map(listed, newest_first)), "workers": now.workers, "queues": now.queues}
+        return run_list.NO_RUNS
+    return run_list.page(cache, server.store, number=query.page, find=query.find, only_open=query.only_open)
 
 
-def _max_ticks(cache: RunCache, store: Store, run: Header | None) -> int | None:
-    with suppress(HortusError):  # A damaged run is still listed, and its own page says what is wrong.
-        return cache.max_ticks(store, run) if run else None
-    return None
+def machinery(cache: RunCache, query: Nothing) -> object:
+    now = (server := cache.server()) and activity(server.store)
+    return {"workers": now.workers if now else [], "queues": now.queues if now else []}
 
 
 def summary(cache: RunCache, query: OfRun) -> object:
     run = cache.named(query.run)
-    spec = cache.timeline(run.store, run.header()).spec
-    return asdict(run.summary()) | {
-        "world": spec.world and spec.world.name,
-        "mode": spec.mode,
-        "seed": str(spec.seed),
-        "max_ticks": spec.max_ticks,
-        "agent_count": len(spec.agents),
-        "agents": list(islice(spec.agents, _MOST_AGENTS_SUGGESTED)),
-        "store_options": cache.store_options,
-    }
+    header = run.header()
+    return _standing(run) | setups.facts(run.store, header, cache.timeline(run.store, header).spec)
+
+
+def _standing(run: Handle) -> dict[str, Any]:
+    now = run.summary()
+    is_stopped = now.status in ("paused", "interrupted")
+    resume = resuming(run.store, run.header())._asdict() if is_stopped else None
+    return asdict(now) | {"waiting": len(now.waiting), "resume": resume}
+
+
+def code(cache: RunCache, query: OfRun) -> object:
+    return setups.code(cache.named(query.run).spec())
 
 
 def frame(cache: RunCache, query: AtTick) -> object:
@@ -135,9 +144,11 @@ def _of_world(cache: RunCache, run: Handle, job: Callable[[Timeline, Header], T]
 
 def event_page(cache: RunCache, query: Search) -> object:
     run = _run_at_tick(cache, query)
-    return events.page(
-        run.store, run.header(), tick=query.tick, after=query.after, agent=query.agent, kind=query.kind
-    )
+    header = run.header()
+    agents = cache.timeline(run.store, header).spec.agents
+    chosen = events.chosen_by(query.agent.strip(), agents)
+    wanted = events.Filter(agents, chosen, query.kind.strip(), query.find, query.transcript)
+    return events.page(run.store, header, wanted, tick=query.tick, after=query.after)
 
 
 def _run_at_tick(cache: RunCache, query: AtTick) -> Handle:
@@ -147,14 +158,28 @@ def _run_at_tick(cache: RunCache, query: AtTick) -> Handle:
     return run
 
 
+def agent(cache: RunCache, query: OfAgent) -> object:
+    run = cache.named(query.run)
+    header = run.header()
+    spec = cache.timeline(run.store, header).spec
+    if header.driver or query.id not in spec.agents:
+        hint = "It is no run of agents." if header.driver else alternatives(query.id, spec.agents)
+        raise InvalidInput("unknown_agent", f"{run.name} has no agent {query.id:.80}. {hint}")
+    profile, seat = spec.profile(query.id), list(spec.agents).index(query.id)
+    return asdict(turns.page(run.store, header, query.id, seat=seat, number=query.page)) | {
+        "policy": policy_label(spec.policies[profile.policy]),
+        "instructions": profile.instructions,
+        "page_size": turns.PAGE_SIZE,
+    }
+
+
 def decision(cache: RunCache, query: OfRequest) -> object:
-    run = cache.owning(query.id, no_such_request(query.id))
-    facts = {"is_driven": bool(run.header().driver), "store_options": cache.store_options}
-    return asdict(trace(run.store, run.header(), query.id)) | facts
+    return decisions.described(cache, cache.owning(query.id, no_such_request(query.id)), query.id)
 
 
 def difference(cache: RunCache, query: OfTwo) -> object:
-    return {"difference": first_difference(cache.named(query.a), cache.named(query.b))}
+    a, b = cache.named(query.a), cache.named(query.b)
+    return {"difference": first_difference(a, b), "setups": setups.differences(a.spec(), b.spec())}
 
 
 def report(cache: RunCache, query: OfRun) -> object:
@@ -174,40 +199,39 @@ def report(cache: RunCache, query: OfRun) -> object:
 
 
 def holds(cache: RunCache, query: Nothing) -> object:
-    found = []
-    if server := cache.server():
-        listed = sorted(newest_runs(server.store), key=lambda run: run.name)
-        for run, held in zip(listed, open_holds_of_each(server.store, listed), strict=True):
-            for hold in held:
-                letter = hold.letter.decode(errors="replace")
-                own = {"letter": letter, "observation": hold.observation or None, "answers": _answers(hold)}
-                found.append(asdict(hold) | own | {"run": run.name})
-    return {"holds": found, "store_options": cache.store_options}
+    """The ids of all holds. Each card is asked for once, since it reads its turn."""
+    held = open_runs(server.store) if (server := cache.server()) else []
+    return {"holds": [hold.id for _, own in held for hold in own]}
 
 
-def _answers(hold: Hold) -> list[Answer]:
-    if hold.kind == "approval":
-        return ["approved", "denied"]
-    if hold.kind == "input":
-        return []
-    if hold.code == "tool_step_changed":
-        return ["done", "retry"]
-    if hold.code == "tool_step_failed":
-        return ["failed", "retry"]
-    if hold.tool:
-        return ["done", "failed", "retry"]
-    return ["retry"] if hold.stops_run else ["failed", "retry"]
+def hold(cache: RunCache, query: OfRequest) -> object:
+    """The card is None if the hold has been settled in the meantime."""
+    run = cache.owning(query.id, unknown_hold(query.id))
+    header = run.header()
+    found = next((each for each in open_holds(run.store, header) if each.id == query.id), None)
+    return {"hold": found and hold_cards.card(run.store, header, found)}
 
 
 def answer_hold(cache: RunCache, query: HoldAnswer) -> object:
     run = cache.owning(query.id, unknown_hold(query.id))
-    try:
-        result = msgspec.json.decode(query.result) if query.result.strip() else None
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InvalidInput(
-            "invalid_answer", f'The result must be JSON, as in "text" or {{"id": 7}}: {error}'
-        ) from None
+    result = _decoded(query.result, "The result") if query.result.strip() else None
     if result is not None and query.answer != "done":
         raise InvalidInput("invalid_answer", "Only a call that is done has a result. Leave it empty.")
     run.answer(query.id, query.answer, result)
-    return run.summary()
+    return _standing(run)
+
+
+def play_turn(cache: RunCache, query: Move) -> object:
+    run = cache.owning(query.id, unknown_hold(query.id))
+    arguments = {name: _decoded(text, f"{name:.80}") for name, text in query.arguments.items()}
+    run.decide(query.id, Decision(action=query.action, arguments=arguments, reason=query.reason))
+    return _standing(run)
+
+
+def _decoded(text: str, what: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InvalidInput(
+            "invalid_answer", f'{what} must be JSON, as in "text", [1, 2] or {{"id": 7}}: {error}'
+        ) from None

@@ -1,12 +1,29 @@
-"""Turns a world's state into a picture: plain data that `static/drawing.js` displays."""
+"""Turns a world's state into its metrics, and into a picture: plain data that `static/drawing.js` displays."""
 
-from typing import Any
+from numbers import Integral
+from typing import Any, NamedTuple
 
 from contracts.encoding import for_showing
 from contracts.world import World
 from hortus.worlds.garden import THIRSTY_AT, Garden
+from workers.usercode.origins import where
 
 Picture = dict[str, Any]
+Metrics = dict[str, float]
+
+
+class Readings(NamedTuple):
+    metrics: Metrics
+    failure: str = ""
+
+
+def readings_of(world: World[Any], state: Any) -> Readings:
+    """A `metrics` that fails at one state, as a mean of nothing does, leaves a gap. Integers stay exact."""
+    try:
+        named = world.metrics(state).items()
+        return Readings({str(name): int(it) if isinstance(it, Integral) else float(it) for name, it in named})
+    except Exception as error:
+        return Readings({}, where(error))
 
 
 def picture_of(world: World[Any], state: Any) -> Picture:

@@ -10,10 +10,11 @@ from pathlib import Path
 import msgspec
 
 from contracts.encoding import encode
+from contracts.errors import InvalidInput
 from contracts.log import LoggedEvent
 from hortus.analysis.tables import policy_label
 from hortus.files import write_whole
-from hortus.inspector.pictures import picture_of
+from hortus.inspector.pictures import picture_of, readings_of
 from hortus.runs.driver import Report
 from hortus.runs.handle import Handle
 from workers.engine.projection import Projection
@@ -21,15 +22,26 @@ from workers.replay import ticks
 
 _MOST_BYTES = 20_000_000
 _EVENTS_PER_FRAME = 50
+# The page can fetch nothing, so its modules become one, which needs no imports.
+_MODULES = ("json.js", "format.js", "drawing.js", "replay.js")
+_IMPORTS = re.compile(r"^import .*;\n", re.MULTILINE)
 
 
-def write_page(run: Handle, file: Path) -> Report | None:
-    """Writes the page if the run has finished or is asleep, and returns a report that says where it is."""
-    now = run.summary()
-    if now.status != "finished" and not now.asleep:
-        return None
-    write_whole(file, page_of(run).encode())
-    text = f"{run.name}: {now.ticks:,} ticks, {now.decisions:,} decisions\nOpen {file.as_uri()}"
+def require_writable(file: Path) -> None:
+    if file.is_dir() or not file.parent.is_dir():
+        raise InvalidInput("bad_value", f"Cannot use page={file}. Name a file in a folder that exists.")
+
+
+def write_page(run: Handle, file: Path) -> Report:
+    """Writes the page of all the ticks that have been played, and returns a report that says where it is."""
+    if (header := run.header()).driver:
+        raise InvalidInput(
+            "bad_value",
+            f"{run.name} is a {header.kind}. Only a run of agents, such as an episode, has a page.",
+        )
+    write_whole(file := file.absolute(), page_of(run).encode())
+    so_far = "" if header.status == "finished" else " so far"
+    text = f"{run.name}: {header.ticks:,} ticks, {header.decisions:,} decisions{so_far}\nOpen {file.as_uri()}"
     return Report({"page": str(file)}, text)
 
 
@@ -46,7 +58,7 @@ def page_of(run: Handle) -> str:
         "seed": str(spec.seed),
         "digest": run.header().digest[:12],
     }
-    script = _static("drawing.js") + _static("replay.js")
+    script = _IMPORTS.sub("", "".join(map(_static, _MODULES)))
     parts = {
         "title": escape(run.name),
         "style": _static("drawing.css") + _static("replay.css"),
@@ -78,7 +90,7 @@ def _frame(projection: Projection, events: list[LoggedEvent]) -> msgspec.Raw:
     frame = {
         "tick": projection.runtime.tick,
         "picture": picture_of(projection.world, projection.state),
-        "metrics": projection.metrics(),
+        **readings_of(projection.world, projection.state)._asdict(),
         "events": shown,
         "omitted": len(events) - len(shown),
     }

@@ -17,7 +17,7 @@ from hortus.inspector.http import query_of, refusal, reply
 from hortus.inspector.run_cache import RunCache
 
 _STATIC = Path(__file__).with_name("static")
-VIEWS = ("/", "/run", "/decision", "/compare", "/holds")
+VIEWS = ("/", "/run", "/transcript", "/agent", "/code", "/decision", "/compare", "/holds")
 
 
 def application(cache: RunCache) -> Starlette:
@@ -35,16 +35,22 @@ def application(cache: RunCache) -> Starlette:
 
     routes = [
         *(Route(path, lambda _: FileResponse(_STATIC / "index.html")) for path in VIEWS),
-        route("runs", api.overview),
+        route("shell", api.shell),
+        route("runs", api.runs),
+        route("machinery", api.machinery),
         route("run", api.summary),
+        route("code", api.code),
         route("frame", api.frame),
         route("metrics", api.metrics),
         route("events", api.event_page),
+        route("agent", api.agent),
         route("decision", api.decision),
         route("difference", api.difference),
         route("report", api.report),
         route("holds", api.holds),
+        route("hold", api.hold),
         route("settle", api.answer_hold, "POST"),
+        route("play", api.play_turn, "POST"),
         Mount("/static", StaticFiles(directory=_STATIC)),
     ]
     return Starlette(routes=routes)

@@ -11,27 +11,49 @@ from bus.storage import headers
 from bus.storage.headers import Header
 from bus.storage.specs import read_spec, read_spec_with_code
 from contracts.errors import InvalidInput
+from contracts.status import ENDED
 from hortus.inspector.timeline import Timeline
 from hortus.inspector.world_thread import WorldThread
 from hortus.runs import lookup
+from hortus.runs.artifacts import episodes_of
 from hortus.runs.handle import Handle
+from hortus.runs.kinds import kind_named
 from hortus.runs.server import Server
 from workers.usercode.isolation import PinnedLoader
 
 _PATIENCE_S = 3  # This is short, because a page reports that the server is down and then retries.
 
 
-class RunCache:
-    """`store_options` holds the flags that a suggested command needs in order to reach the same store."""
+class _EpisodeCosts:
+    """It reads an episode that has ended only once, and reads nothing while their owner stays ended."""
 
-    def __init__(self, location: Location, *, store_options: str) -> None:
-        self.store_options = store_options
+    def __init__(self) -> None:
+        self._ended: dict[str, float] = {}
+        self._final: tuple[str, float] | None = None
+
+    def total(self, store: Store, run: Header) -> float:
+        if self._final and self._final[0] == run.epoch:
+            return self._final[1]
+        known = self._ended
+        others = episodes_of(store, run, but=known)
+        self._ended = known | {each.name: each.cost_usd for each in others if each.status in ENDED}
+        total = sum(known.values()) + sum(each.cost_usd for each in others)
+        self._final = (run.epoch, total) if run.status in ENDED else None
+        return total
+
+
+class RunCache:
+    """A suggested command begins with `program`. It ends with `store_options`, in order to reach the same store."""
+
+    def __init__(self, location: Location, *, program: str, store_options: str) -> None:
+        self.program, self.store_options = program, store_options
         self.world_thread = WorldThread()
-        self._location, self._load = location, PinnedLoader()
+        self._location, self.load = location, PinnedLoader()
         self._server: Server | None = None
         self._opening = threading.Lock()
         self._timeline = lru_cache(maxsize=8)(self._new_timeline)
         self._max_ticks = lru_cache(maxsize=100_000)(self._read_max_ticks)
+        self._episode_costs = lru_cache(maxsize=1_000)(lambda uid: _EpisodeCosts())
         self.server()  # Connect now, so that a wrong URL is reported at once.
 
     def server(self) -> Server | None:
@@ -60,9 +82,16 @@ class RunCache:
     def max_ticks(self, store: Store, run: Header) -> int | None:
         return self._max_ticks(store, run.uid, run.generation)
 
+    def cost_usd(self, store: Store, run: Header) -> float:
+        """The cost of a run together with its episodes."""
+        has_episodes = kind_named(run.kind).has_episodes
+        return round(
+            run.cost_usd + (self._episode_costs(run.uid).total(store, run) if has_episodes else 0), 12
+        )
+
     def _new_timeline(self, store: Store, uid: str, generation: int) -> Timeline:
         run = replace(headers.require(store, uid), generation=generation)
-        return Timeline(store, uid, read_spec_with_code(store, run), self._load)
+        return Timeline(store, uid, read_spec_with_code(store, run), self.load)
 
     def _read_max_ticks(self, store: Store, uid: str, generation: int) -> int | None:
         return read_spec(store, uid, generation).max_ticks

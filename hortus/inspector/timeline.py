@@ -9,7 +9,7 @@ from bus.storage import log
 from bus.storage.headers import Header
 from contracts.stored_spec import StoredSpec
 from contracts.value_types import Unsupported
-from hortus.inspector.pictures import Picture, picture_of
+from hortus.inspector.pictures import Metrics, Picture, Readings, picture_of, readings_of
 from workers.engine import snapshots
 from workers.engine.projection import Projection
 from workers.engine.rules import Rules
@@ -19,8 +19,6 @@ from workers.usercode.loader import Loader, code_hash
 MOST_SAMPLES = 128
 _SAMPLING_S = 0.25  # Sampling stops after this long, so that a frame can use the world thread.
 _MOST_OWN_SNAPSHOTS = 128
-
-Metrics = dict[str, float]
 
 
 class Frame(Struct, frozen=True):
@@ -33,12 +31,16 @@ class Frame(Struct, frozen=True):
 
 
 class Samples(Struct, frozen=True):
-    """Metrics at every `stride`th tick. Until they are `complete`, each request returns more of them."""
+    """Metrics at every `stride`th tick. Until they are `complete`, each request returns more of them.
+
+    failures: by tick, why it has no metrics.
+    """
 
     ticks: list[int]
     metrics: list[Metrics]
     stride: int
     complete: bool
+    failures: dict[int, str] = {}
 
 
 class Timeline:
@@ -47,7 +49,7 @@ class Timeline:
     def __init__(self, store: Store, uid: str, spec: StoredSpec, load: Loader) -> None:
         self.spec = spec
         self._store, self._uid, self._load = store, uid, load
-        self._samples: dict[int, Metrics] = {}
+        self._samples: dict[int, Readings] = {}
         self._own_snapshots: dict[int, bytes] = {}
 
     def frame(self, run: Header, tick: int) -> Frame:
@@ -55,7 +57,8 @@ class Timeline:
         before = picture_of(projection.world, projection.state) if tick else None
         if tick:
             next(ticks(self._store, projection, run.length))
-        return Frame(tick, picture_of(projection.world, projection.state), before, projection.metrics())
+        world, state = projection.world, projection.state
+        return Frame(tick, picture_of(world, state), before, readings_of(world, state).metrics)
 
     def samples(self, run: Header) -> Samples:
         rules = rules_of(self.spec, self._load)
@@ -67,11 +70,14 @@ class Timeline:
         stop_at, projection = time.monotonic() + _SAMPLING_S, None
         for tick in [tick for tick in wanted if tick not in found]:
             projection = self._at(run, rules, tick, earlier=projection)
-            found[tick] = projection.metrics()
+            found[tick] = readings_of(projection.world, projection.state)
             if time.monotonic() > stop_at:
                 break
         sampled = sorted(found)
-        return Samples(sampled, [found[tick] for tick in sampled], stride, complete=sampled == wanted)
+        failures = {tick: found[tick].failure for tick in sampled if found[tick].failure}
+        return Samples(
+            sampled, [found[tick].metrics for tick in sampled], stride, sampled == wanted, failures
+        )
 
     def _at(self, run: Header, rules: Rules, tick: int, *, earlier: Projection | None = None) -> Projection:
         """Returns the projection at a tick. It advances `earlier` instead if that is as close as a snapshot."""

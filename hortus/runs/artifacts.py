@@ -1,7 +1,7 @@
 """What belongs to a run but is stored apart from it: its episodes, its folder and the checkpoints it plays."""
 
-import re
 from collections.abc import Container
+from functools import partial
 from pathlib import Path
 
 from bus.connection.store import Store
@@ -13,8 +13,6 @@ from hortus.runs.consent import all_specs, built_in_driver
 from hortus.runs.kinds import kind_named
 from hortus.spec.pin import with_driver
 
-_EPISODE_KEY = re.compile(r"(t\d+\.)?e\d+")
-
 
 def episode_prefix(run: Header) -> str:
     """It has part of the uid, so that a run never takes the episodes of a removed namesake for its own."""
@@ -22,10 +20,16 @@ def episode_prefix(run: Header) -> str:
 
 
 def is_episode(other: Header, *, of: Header) -> bool:
-    if not other.name.startswith(prefix := episode_prefix(of)):
+    if not other.name.startswith(episode_prefix(of)):
         return False
-    # Release 0.1.0 stored no parent, and an import keeps none. Then only the name can tell.
-    return other.parent == of.uid if other.parent else bool(_EPISODE_KEY.fullmatch(other.name, len(prefix)))
+    return catalogue.owner_of(other.name, other.parent, lambda _: of.uid) == of.uid
+
+
+def owner_of(store: Store, run: Header) -> Header | None:
+    """The run that this one is an episode of, if there is one."""
+    uid = catalogue.owner_of(run.name, run.parent, partial(catalogue.find, store))
+    owner = headers.read(store, uid) if uid else None
+    return owner if owner and kind_named(owner.kind).has_episodes else None
 
 
 def episodes_of(store: Store, run: Header, *, but: Container[str] = ()) -> list[Header]:
@@ -34,7 +38,7 @@ def episodes_of(store: Store, run: Header, *, but: Container[str] = ()) -> list[
         return []
     prefix, names = episode_prefix(run), catalogue.names(store)
     likely = sorted(name for name in names if name.startswith(prefix) and name not in but)
-    found = (headers.read_or_placeholder(store, name, names[name]) for name in likely)
+    found = headers.each_or_placeholder(store, {name: names[name] for name in likely})
     return [other for other in found if is_episode(other, of=run)]
 
 

@@ -18,17 +18,19 @@ from bus.storage import evidence, headers
 from bus.storage.holds import read_holds, release_hold
 from bus.storage.specs import read_spec
 from contracts import ids
-from contracts.encoding import in_own_order, storable
+from contracts.encoding import encode, in_own_order, sorted_json, storable
 from contracts.errors import InvalidInput, alternatives
 from contracts.holds import ABOUT_A_STEP, PASSABLE, Hold, call_of
 from contracts.messages import Decision, Observation
 from contracts.records import (
     APPROVED,
+    DONE,
     RETRY,
     Attempted,
     Called,
     Decided,
     Observed,
+    Record,
     Returned,
     next_number,
     record_key,
@@ -73,16 +75,15 @@ def answer_hold(store: Store, uid: str, hold_id: str, answer: Answer, result: An
         attempts = evidence.attempts(store, uid, "tools", request_id)
         called, returned = map(evidence.find(store, uid, keys).get, keys)
         if first := next((attempt for attempt in attempts if attempt.token == hold_id), None):
-            if first.verdict == answer:
-                return
-            raise InvalidInput("already_settled", f"{hold_id} was already settled as {first.verdict}.")
+            _require_same(first, returned, answer, value)
+            return
         if returned:
             raise InvalidInput(
                 "already_settled", f"This call has a result already. See: hortus trace {request_id}"
             )
         is_open = hold in read_holds(store, uid) and isinstance(called, Called)
-        if is_open and _record(store, cast(Called, called), hold_id, next_number(attempts), answer, value):
-            return
+        if is_open:  # The next look shows whose answer went in.
+            _record(store, cast(Called, called), hold_id, next_number(attempts), answer, value)
     raise unknown_hold(hold_id)
 
 
@@ -143,7 +144,18 @@ def _already_decided(request_id: str) -> InvalidInput:
     return InvalidInput("already_settled", f"This turn has a result already. See: hortus trace {request_id}")
 
 
-def _record(store: Store, called: Called, hold_id: str, number: int, answer: Answer, value: Any) -> bool:
+def _require_same(first: Attempted, returned: Record | None, answer: Answer, value: Any) -> None:
+    """Results are compared as JSON, since Python takes 1 and true for equal."""
+    settled = f"{first.token} was already settled as {first.verdict}"
+    if first.verdict != answer:
+        raise InvalidInput("already_settled", f"{settled}.")
+    if answer == DONE and isinstance(returned, Returned):
+        recorded, given = (sorted_json(encode(each)).decode() for each in (returned.value, value))
+        if recorded != given:
+            raise InvalidInput("already_settled", f"{settled}, with another result: {recorded:.200}")
+
+
+def _record(store: Store, called: Called, hold_id: str, number: int, answer: Answer, value: Any) -> None:
     turn, at = called.turn, round(time.time(), 4)
     note = value if answer == APPROVED and value else ""
     verdict = Attempted(
@@ -156,7 +168,7 @@ def _record(store: Store, called: Called, hold_id: str, number: int, answer: Ans
         status, code, detail = _RESULTS[answer]
         result = Returned(turn=turn, call=called.call, status=status, code=code, detail=detail, value=value)
         work.messages.append(replace(result, kept=called.kept, at=at))
-    return commit(store, ids.uid_of(turn.request_id), work).outcome == "ok"
+    commit(store, ids.uid_of(turn.request_id), work)
 
 
 def _checked(decision: Decision, observation: Observation) -> Decision:

@@ -15,7 +15,6 @@ from contracts.bundle import NOTEBOOK
 from contracts.errors import InvalidInput
 from contracts.evaluators import StoredSource
 from contracts.stored_spec import StoredSpec
-from hortus.runs.handle import Handle
 from workers.executor.evaluate import Evaluate
 from workers.usercode.loader import has_hash
 
@@ -55,8 +54,7 @@ class Stored(NamedTuple):
     packages: dict[str, str]
 
 
-def read(run: Handle) -> Stored:
-    spec = run.spec()
+def read(spec: StoredSpec) -> Stored:
     bundles, files = list(bundles_of(spec).values()), list[StoredFile]()
     for source in evaluator_sources(spec):
         if carried := source.carried():

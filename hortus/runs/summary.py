@@ -1,6 +1,7 @@
 """How runs stand, in the shapes that `Run` returns and `--json` prints."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
@@ -9,11 +10,12 @@ from msgspec.structs import asdict
 from bus import runs
 from bus.connection.store import Store
 from bus.queue import members
-from bus.queue.consumer import queue_lengths
+from bus.queue.consumer import queue_lengths_of_each
 from bus.queue.members import Member
 from bus.storage import catalogue, headers
 from bus.storage.headers import Header
 from bus.storage.holds import holds_of_each
+from contracts.errors import DatabaseError
 from contracts.holds import Hold, HoldKind
 from contracts.messages import Observation, ToolSchema
 from contracts.status import ENDED, ShownStatus
@@ -146,18 +148,43 @@ def summarize_each(store: Store, listed: Sequence[Header]) -> list[Summary]:
     return [_summary(run, alive, held, size) for run, held, size in zip(listed, holds, sizes, strict=True)]
 
 
+def open_runs(store: Store) -> list[tuple[Header, list[Hold]]]:
+    """The runs that have not ended or that have holds, oldest first, each with its holds.
+
+    It takes the others that it meets off the list, so each run that has ended is read here only once.
+    """
+    listed = list(filter(None, headers.read_each(store, catalogue.open_uids(store))))
+    found, closed = [], []
+    for run, holds in zip(listed, open_holds_of_each(store, listed), strict=True):
+        if holds or run.status not in ENDED:
+            found.append((run, holds))
+        else:
+            closed.append(run)
+    if closed:
+        with suppress(DatabaseError):  # A server with a full disk can still be read.
+            _close(store, closed)
+    return sorted(found, key=lambda each: each[0].created_at)
+
+
+def _close(store: Store, ended: Sequence[Header]) -> None:
+    catalogue.note_closed(store, [run.uid for run in ended])
+    # They are read after that, so that a driven run which is reopened at the same moment is not missed.
+    for run in headers.read_each(store, [run.uid for run in ended if run.driver]):
+        if run and run.status not in ENDED:
+            catalogue.note_begun(store, run.uid)
+
+
 def activity(store: Store) -> Activity:
     workers = [
         {"role": member.role, "pid": member.pid, "host": member.host, "pool": member.pool}
         for member in members.alive(store)
         if member.role not in (members.SUPERVISOR, members.DRIVER)
     ]
-    listed = newest_runs(store)
-    unended = [run for run in listed if run.status not in ENDED]
-    held = zip(listed, open_holds_of_each(store, listed), strict=True)
-    lags = {run.name: queue_lengths(store, run.uid) for run in unended}
+    held = open_runs(store)
+    unended = [run for run, _ in held if run.status not in ENDED]
+    lags = zip(unended, queue_lengths_of_each(store, [run.uid for run in unended]), strict=True)
     return Activity(
         workers=workers,
-        queues=[{"run": name, **lag} for name, lag in lags.items() if any(lag.values())],
+        queues=[{"run": run.name, **lag} for run, lag in lags if any(lag.values())],
         waiting=[Waiting.of(hold, run) for run, holds in held for hold in holds],
     )

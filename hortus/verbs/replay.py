@@ -1,10 +1,15 @@
 """The verb that plays one episode and writes a page that animates it."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from contracts.errors import InvalidInput
 from hortus.files import file_name
 from hortus.verbs.play import PlayTool
+
+if TYPE_CHECKING:
+    from hortus.runs.driver import Report
+    from hortus.runs.handle import Handle
 
 
 class ReplayTool(PlayTool):
@@ -14,7 +19,7 @@ class ReplayTool(PlayTool):
 
     def invoke(self, args: dict[str, str]) -> int:
         from bus.connection.location import Location  # A dry run needs no Redis client.
-        from hortus.inspector.replay_page import write_page
+        from hortus.inspector.replay_page import require_writable
         from hortus.runs.handle import made_up_name
 
         system = self.system
@@ -22,6 +27,18 @@ class ReplayTool(PlayTool):
         page = self.page or Location(system.data_dir).data_dir / "replays" / f"{file_name(name)}.html"
         if system.detach:
             raise InvalidInput("cannot_detach", "The page needs the whole episode. Leave out --detach.")
-        if self.page and (page.is_dir() or not page.parent.is_dir()):
-            raise InvalidInput("bad_value", f"Cannot use page={page}. Name a file in a folder that exists.")
-        return self._play(name, lambda run: write_page(run, page.absolute()))
+        if self.page:
+            require_writable(page)
+        return self._play(name, lambda run: _page_once_played(run, page))
+
+
+def _page_once_played(run: "Handle", page: Path) -> "Report | None":
+    from hortus.console.output import command_line, say
+    from hortus.inspector.replay_page import write_page
+
+    now = run.summary()
+    if now.status == "finished" or now.asleep:
+        return write_page(run, page)
+    later = command_line("replay", "--run", run.name, f"page={page}")
+    say(f"The episode has not finished. Write its page, now or later, with: {later}", err=True)
+    return None

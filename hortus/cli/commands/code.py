@@ -18,7 +18,7 @@ def code(run: str, diff: bool, write: Path | None, as_json: bool, **where: Any) 
     """List the files that a run stored, compare them with today's, or write them out."""
     from hortus.runs import lookup, stored_files
 
-    stored = stored_files.read(lookup.opened(run, stored_code=True, **where))
+    stored = stored_files.read(lookup.opened(run, stored_code=True, **where).spec())
     written = [] if write is None else stored_files.write(stored.files, write)
     changes = "".join(each.diff() for each in stored.files) if diff else None
     if as_json:

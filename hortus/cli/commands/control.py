@@ -6,7 +6,7 @@ import click
 
 from contracts.errors import InvalidInput
 from hortus.cli.options import resume_options, serving_options, store_options, stored_code_option, where_of
-from hortus.console.output import command_line, print_result, say
+from hortus.console.output import print_result, say
 from hortus.text import counted
 
 if TYPE_CHECKING:
@@ -49,11 +49,11 @@ def resume(run: str, settings: tuple[str, ...], retry_failed: bool, jobs: str | 
 @store_options
 def pause(run: str, as_json: bool, **where: Any) -> None:
     """Start no new work in a run, and wait for its calls in flight."""
-    from hortus.api import start
+    from hortus.runs import lookup
 
-    handle = start.open(run, **where)
+    handle = lookup.opened(run, **where)
     handle.pause()
-    _print_status(handle.summary(), as_json=as_json)
+    _print_status(handle, as_json=as_json)
 
 
 @click.command()
@@ -61,22 +61,23 @@ def pause(run: str, as_json: bool, **where: Any) -> None:
 @store_options
 def cancel(run: str, as_json: bool, **where: Any) -> None:
     """End a run for good. Its log and evidence stay, and `once` calls that have no result yet are listed."""
-    from hortus.api import start
     from hortus.console.report import print_holds
+    from hortus.runs import lookup
 
-    handle = start.open(run, **where)
+    handle = lookup.opened(run, **where)
     handle.cancel()
-    _print_status(summary := handle.summary(), as_json=as_json)
-    print_holds(summary)
+    print_holds(summary := _print_status(handle, as_json=as_json))
     if summary.waiting:
         say("\nA call that is still running may finish, and its hold then goes away.", err=True)
 
 
-def _print_status(summary: "Summary", *, as_json: bool) -> None:
-    from hortus.console.report import status_text
+def _print_status(run: "Handle", *, as_json: bool) -> "Summary":
+    from hortus.console.report import resume_line, status_text
 
-    advice = f" Go on with: {command_line('resume', summary.run)}" if summary.status == "paused" else ""
+    summary = run.summary()
+    advice = f" Go on with: {resume_line(run)}" if summary.status == "paused" else ""
     print_result(summary, f"{summary.run} is {status_text(summary)}.{advice}", as_json=as_json)
+    return summary
 
 
 @click.command()
@@ -140,12 +141,12 @@ def answer(
 
     decision = Decision(action=action, arguments=dict(read_settings(arguments)), reason=reason)
     (run := _owner_of(hold, where)).decide(hold, decision)
-    _print_status(run.summary(), as_json=as_json)
+    _print_status(run, as_json=as_json)
 
 
 def _answer(hold: str, verdict: "Answer", result: object = None, *, as_json: bool, **where: Any) -> None:
     (run := _owner_of(hold, where)).answer(hold, verdict, result)
-    _print_status(run.summary(), as_json=as_json)
+    _print_status(run, as_json=as_json)
 
 
 def _owner_of(hold: str, where: dict[str, Any]) -> "Handle":
@@ -164,12 +165,13 @@ def _owner_of(hold: str, where: dict[str, Any]) -> "Handle":
 def send(run: str, agent: str, text: str, key: str | None, as_json: bool, **where: Any) -> None:
     """Give an agent, or `all`, a message from outside."""
     from hortus.api import start
+    from hortus.console.report import resume_line
 
     handle = start.open(run, **where)
     request_id = handle.send(agent, text, key=key)
     reply = f"Recorded as {request_id}."
     if not as_json and handle.status in ("paused", "interrupted"):
-        reply += f" It is delivered when the run goes on: {command_line('resume', run)}"
+        reply += f" It is delivered when the run goes on: {resume_line(handle._handle)}"
     print_result({"run": run, "request_id": request_id}, reply, as_json=as_json)
 
 

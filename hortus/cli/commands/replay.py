@@ -8,7 +8,7 @@ import click
 from contracts.errors import InvalidInput
 from hortus.cli import verbs
 from hortus.cli.options import not_detachable, stored_code_option, where_of
-from hortus.console.output import print_json, say, to_json
+from hortus.console.output import print_json, print_result, say, to_json
 
 if TYPE_CHECKING:
     from hortus.runs.summary import Replay
@@ -27,11 +27,13 @@ def replay(
     """Animate an episode of a recipe, or fold a run's log.
 
     With a recipe, it plays one episode and writes a page that animates it. With only --run, it folds that
-    run's log and checks its digest, with no workers and no model. With --archive it needs no server either.
+    run's log and checks its digest, with no workers and no model. Add page=FILE for that run's page. With
+    --archive it needs no server either.
 
     \b
     hortus replay navigation policy_uri=run://alice.1 page=alice.html
     hortus replay --run demo --at 40
+    hortus replay --run demo page=demo.html
     """
     recipe, settings = verbs.read_words(options["words"], run=options["run"])
     if archive is not None:
@@ -59,9 +61,19 @@ def replay(
         folded = handle.reader().replay(at)
         drawing = None if options["as_json"] else folded.world.draw(folded.state)
         _show(Replay.of(handle.name, folded), drawing, as_json=options["as_json"])
+    elif settings.keys() == {"run", "page"} and at is None:
+        from hortus.inspector.replay_page import require_writable, write_page
+        from hortus.runs import lookup
+
+        require_writable(page := Path(settings["page"]))
+        handle = lookup.opened(settings["run"], stored_code=stored_code, **where_of(options))
+        fields, text, _ = write_page(handle, page)
+        print_result({"run": handle.name} | fields, text, as_json=options["as_json"])
     else:
         raise InvalidInput(
-            "usage", "Give a recipe, as in `hortus replay navigation`, or only a stored run, with --run RUN."
+            "usage",
+            "Give a recipe, as in `hortus replay navigation`, or only a stored run, with --run RUN. "
+            "A stored run takes either --at or page=FILE.",
         )
 
 

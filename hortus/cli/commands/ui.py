@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from hortus.cli.options import location_options
-from hortus.console.output import command_line, say
+from hortus.console.output import program, say, store_flags
 
 
 @click.command()
@@ -25,7 +25,7 @@ def ui(port: int, host: str, **where: Any) -> None:
     from hortus.inspector.run_cache import RunCache
     from hortus.inspector.server import serve
 
-    cache = RunCache(Location(**where), store_options=command_line().removeprefix("hortus"))
+    cache = RunCache(Location(**where), program=program(), store_options=store_flags())
     serve(cache, host, port, say)
 
 

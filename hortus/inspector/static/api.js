@@ -1,6 +1,5 @@
 // Asking the server, now or again and again, and the page's own URL.
-
-const WITHOUT_ROUNDING = new Set(["decision", "difference", "holds"]); // Evidence, which is shown and not computed with.
+import { parse } from "./json.js";
 
 export function url(path, parameters = {}) {
   const given = Object.entries(parameters).filter(([, value]) => (value ?? "") !== "");
@@ -35,13 +34,10 @@ async function ask(route, address, options) {
   if (response.headers.get("content-type") !== "application/json") {
     throw new Error("The inspector failed. Its terminal says why.");
   }
-  const body = JSON.parse(await response.text(), WITHOUT_ROUNDING.has(route) ? keepLongNumbers : undefined);
+  const body = parse(await response.text());
   if (!response.ok) throw new Error(body.error.message);
   return body;
 }
-
-const keepLongNumbers = (_, value, context) =>
-  /^-?\d{16,}$/.test(context?.source ?? "") ? JSON.rawJSON(context.source) : value;
 
 const troubles = new Map();
 

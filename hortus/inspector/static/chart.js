@@ -1,70 +1,103 @@
 // A small chart. The plot stretches to its box, so its labels are HTML and its strokes do not scale.
 import { h, svg } from "./dom.js";
-import { number, whole } from "./format.js";
+import { tellingApart } from "./format.js";
+import { approximate } from "./json.js";
+import { extent, linear } from "./scales.js";
 
 const SIDE = 1000;
 
-export function extent(values) {
-  const [low, high] = values.reduce(([a, b], value) => [Math.min(a, value), Math.max(b, value)], [Infinity, -Infinity]);
-  return low <= high ? [low, high] : [0, 0];
-}
-
-/** From a value to its share of the way from `low` to `high`. */
-export function scale([low, high], isLog = false) {
-  const place = isLog ? Math.log : (value) => value;
-  return (value) => (low === high ? 0.5 : (place(value) - place(low)) / (place(high) - place(low)));
-}
-
 /**
- * series: a list of { points: [[x, y]], style }, where style is "first", "second" or "dots". A null y is a gap.
- * With `mayBeLog`, positive values that span three orders of magnitude get a logarithmic axis.
+ * series: a list of { name, style, points: [[x, y, remark]] }. A null y is a gap. The style is "first" or "second"
+ * for a line, which "steps" makes a staircase, or else "dots" with one of those or "bad".
+ * scale: makes the vertical scale from all the values of y. unit: what x counts.
  */
 export class Chart {
-  constructor(title, series, { unit, mayBeLog = false, onPick } = {}) {
-    const points = series.flatMap((each) => each.points);
-    const xs = extent(points.map(([x]) => x));
-    const ys = extent(points.map(([, y]) => y).filter((y) => y !== null));
-    const isLog = mayBeLog && ys[0] > 0 && ys[1] / ys[0] >= 1000;
-    const up = scale(ys, isLog);
-    this.across = scale(xs);
+  cursor = svg("path.cursor");
+  reading = h("strong");
+  tip = h("div.tip", { role: "status", hidden: true });
 
-    const place = ([x, y]) => `${(SIDE * this.across(x)).toFixed(1)} ${(SIDE * (1 - up(y))).toFixed(1)}`;
-    this.cursor = svg("path.cursor");
-    this.reading = h("strong");
-    const description = `${title}: between ${number(ys[0])} and ${number(ys[1])}`;
-    const plot = svg(
+  constructor(title, series, { unit, scale = linear, onPick } = {}) {
+    const points = series.flatMap(({ name, points }) =>
+      points.map(([x, y, remark]) => ({ name, x, y, remark })).filter(({ y }) => y !== null),
+    );
+    const ys = points.map(({ y }) => approximate(y));
+    const [across, up] = [linear(series.flatMap((each) => each.points.map(([x]) => x))), scale(ys)];
+    Object.assign(this, { points, across, up, unit, range: extent(ys) });
+    this.isScatter = series.every(({ style }) => style.includes("dots"));
+
+    const [high, label] = [(y) => (SIDE * (1 - up.place(approximate(y)))).toFixed(1), tellingApart(up.marks, 3)];
+    const place = (x, y) => [(SIDE * across.place(x)).toFixed(1), high(y)];
+    const description = `${title}: between ${this.range.map(tellingApart(this.range)).join(" and ")}`;
+    this.plot = svg(
       "svg",
       { viewBox: `0 0 ${SIDE} ${SIDE}`, preserveAspectRatio: "none", role: "img", "aria-label": description },
-      svg("path.grid", { d: [0, SIDE / 2, SIDE].map((y) => `M0 ${y}H${SIDE}`).join("") }),
-      series.map((each) => svg(`path.${each.style}`, { d: outline(each, place) })),
+      svg("path.grid", { d: up.marks.map((y) => `M0 ${high(y)}H${SIDE}`).join("") }),
+      series.map((each) => svg(`path.${each.style.replaceAll(" ", ".")}`, { d: outline(each, place) })),
       this.cursor,
     );
+    this.plot.onpointermove = (event) => this.describe(this.nearest(event));
+    this.plot.onpointerleave = () => (this.tip.hidden = true);
     if (onPick) {
-      plot.classList.add("pickable");
-      plot.onclick = ({ clientX }) => {
-        const { left, width } = plot.getBoundingClientRect();
-        onPick(Math.round(xs[0] + ((clientX - left) / width) * (xs[1] - xs[0])));
-      };
+      this.plot.classList.add("pickable");
+      const [first, last] = extent(across.marks);
+      this.plot.onclick = (event) => onPick(Math.round(first + this.sharesAt(event)[0] * (last - first)));
     }
+    const mark = (y) => {
+      const text = h("span", label(y));
+      text.style.top = `${high(y) / 10}%`;
+      return text;
+    };
+    const widest = up.marks.map(label).reduce((a, b) => (b.length > a.length ? b : a));
+    const [from, to] = across.marks.map(tellingApart(across.marks, 3));
     this.element = h(
       "figure.chart",
-      h("figcaption", h("span", title, isLog && " (log scale)"), this.reading),
-      h("div.axis.up", h("span", number(ys[1], 3)), h("span", number(ys[0], 3))),
-      plot,
-      h("div.axis", h("span", `${unit} ${whole(xs[0])}`), h("span", whole(xs[1]))),
+      h("figcaption", h("span", title, up.isStretched && " (uneven scale)"), this.reading),
+      h("div.axis.up", { "data-widest": widest }, up.marks.map(mark)),
+      h("div.plot", this.plot, this.tip),
+      h("div.axis", h("span", `${unit} ${from}`), h("span", to)),
     );
   }
 
   mark(x, reading) {
-    this.cursor.setAttribute("d", `M${SIDE * Math.min(this.across(x), 1)} 0V${SIDE}`);
+    this.cursor.setAttribute("d", `M${SIDE * Math.min(this.across.place(x), 1)} 0V${SIDE}`);
     this.reading.textContent = reading;
+  }
+
+  sharesAt({ clientX, clientY }) {
+    const { left, bottom, width, height } = this.plot.getBoundingClientRect();
+    return [(clientX - left) / width, (bottom - clientY) / height];
+  }
+
+  /** Among dots it is the nearest, and on lines it is all that lie at the nearest x. */
+  nearest(event) {
+    const [along, above] = this.sharesAt(event);
+    const distance = ({ x, y }) =>
+      Math.hypot(this.across.place(x) - along, this.isScatter ? (this.up.place(approximate(y)) - above) / 3 : 0);
+    const best = this.points.reduce((a, b) => (distance(b) < distance(a) ? b : a), this.points[0]);
+    return this.points.filter((each) => (this.isScatter ? each === best : each.x === best.x));
+  }
+
+  describe(found) {
+    if (!found.length) return;
+    const [{ x, remark }] = found;
+    const exact = tellingApart([...this.range, ...found.map(({ y }) => y)], 7);
+    const lines = [`${this.unit} ${exact(x)}`, ...found.map(({ name, y }) => `${name}: ${exact(y)}`), remark];
+    this.tip.textContent = lines.filter(Boolean).join("\n");
+    const share = this.across.place(x);
+    const [left, right] = share < 0.5 ? [`${100 * share}%`, ""] : ["", `${100 * (1 - share)}%`];
+    Object.assign(this.tip.style, { left, right });
+    this.tip.className = share < 0.5 ? "tip" : "tip leftward";
+    this.tip.hidden = false;
   }
 }
 
 function outline({ points, style }, place) {
-  const startsAnew = (i) => style === "dots" || (points[i - 1]?.[1] ?? null) === null;
-  // A line of no length is drawn as a dot.
-  return points
-    .map((point, i) => (point[1] === null ? "" : startsAnew(i) ? `M${place(point)}h0` : `L${place(point)}`))
-    .join("");
+  const piece = ([x, y], i) => {
+    if (y === null) return "";
+    const [across, down] = place(x, y);
+    // A line of no length is drawn as a dot.
+    if (style.includes("dots") || (points[i - 1]?.[1] ?? null) === null) return `M${across} ${down}h0`;
+    return style.includes("steps") ? `H${across}V${down}` : `L${across} ${down}`;
+  };
+  return points.map(piece).join("");
 }

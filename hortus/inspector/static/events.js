@@ -13,8 +13,9 @@ export class EventList {
   tick = 0;
   filter = {};
 
-  constructor(run, onKinds) {
-    Object.assign(this, { run, onKinds });
+  /** `line` draws a row, and `noun` is what the rows are called. */
+  constructor(run, { onKinds, line = eventLine, noun = "event" } = {}) {
+    Object.assign(this, { run, onKinds, line, noun });
   }
 
   show(tick) {
@@ -24,9 +25,10 @@ export class EventList {
 
   reload = coalesced(async () => {
     const asked = { run: this.run, tick: this.tick, ...this.filter };
-    const page = await get("events", asked);
     const key = JSON.stringify(asked);
-    if (key === this.key && this.isExtended) return; // A live run must not take away what is being read.
+    // A live run must not take away what is being read.
+    if (key === this.key && this.isExtended) return this.page.has_more || this.extend();
+    const page = await get("events", asked);
     if (key !== this.key) this.element.scrollTop = 0;
     Object.assign(this, { key, asked, page, rows: page.rows, isExtended: false });
     this.onKinds?.(page.kinds);
@@ -35,23 +37,37 @@ export class EventList {
 
   extend = coalesced(async () => {
     const { key, asked, page } = this;
-    if (page.next === null) return;
-    const more = await get("events", { ...asked, after: page.next });
-    if (key !== this.key) return;
+    const more = await get("events", { ...asked, after: page.until });
+    if (key !== this.key || page !== this.page) return;
     Object.assign(this, { page: more, rows: [...this.rows, ...more.rows], isExtended: true });
     this.draw();
   });
 
   draw() {
-    const { rows, page, asked } = this;
-    const line = (row, i) => [row.tick !== rows[i - 1]?.tick && h("h3", `Tick ${whole(row.tick)}`), eventLine(row)];
-    const nothing = asked.agent || asked.kind ? "No event matches" : "There are no events";
-    const reach = page.next === null ? "from here on" : `up to tick ${whole(page.reached)}`;
+    const { rows, page, asked, noun } = this;
+    const line = (row, i) => [row.tick !== rows[i - 1]?.tick && h("h3", `Tick ${whole(row.tick)}`), this.line(row)];
+    const nothing = asked.agent || asked.kind || asked.find ? `No ${noun} matches` : `There are no ${noun}s`;
+    const reach = page.has_more ? ` up to tick ${whole(page.reached)}` : asked.tick ? " from here on" : "";
     refresh(
       this.element,
-      rows.length ? rows.map(line) : muted(`${nothing} ${reach}.`),
-      page.next !== null && h("button.more", { onclick: this.extend }, rows.length ? "Show more" : "Search on"),
+      rows.length ? rows.map(line) : muted(`${nothing}${reach}.`),
+      page.has_more && h("button.more", { onclick: this.extend }, rows.length ? "Show more" : "Search on"),
     );
+  }
+
+  /** A field whose text filters the list, and lives in the URL. */
+  field(name, label, placeholder, suggestions = []) {
+    const oninput = ({ target }) => this.narrow({ [name]: target.value });
+    const input = h("input", { type: "search", list: `${name}s`, placeholder, "aria-label": label, oninput });
+    const options = suggestions.map((value) => h("option", { value }));
+    input.value = this.filter[name] ?? "";
+    return [input, h("datalist", { id: `${name}s` }, options)];
+  }
+
+  narrow(change) {
+    Object.assign(this.filter, change);
+    remember(change);
+    this.reload();
   }
 }
 
@@ -60,48 +76,36 @@ function eventLine(row) {
     row.evidence ? "a.event" : "div.event",
     { href: row.evidence && url("/decision", { id: row.request_id }) },
     h("span.actor", row.actor_id),
+    row.to.length > 0 && h("span.to", `to ${row.to.join(", ")}`),
     kindLabel(row.kind),
-    h("code", row.gist),
+    row.gist && h(row.gist.startsWith("{") ? "code" : "span.gist", row.gist),
     row.reason && h("span.reason", row.reason),
   );
 }
 
-/** An event list with its filters, which live in the URL. */
+/** An event list with its filters. */
 export class EventsPanel {
   chips = h("div.chips");
-  kinds = h("datalist", { id: "kinds" });
   seenKinds = new Set();
 
   constructor(run, { agent, kind }) {
-    this.list = new EventList(run.run, (counts) => this.count(counts));
+    this.list = new EventList(run.run, { onKinds: (counts) => this.count(counts) });
     this.list.filter = { agent, kind };
-    const field = (name, placeholder) =>
-      h("input", {
-        type: "search",
-        list: `${name}s`,
-        placeholder,
-        "aria-label": `Filter by ${name}`,
-        value: this.list.filter[name],
-        oninput: ({ target }) => this.narrow({ [name]: target.value }),
-      });
-    this.fields = { agent: field("agent", "Any agent"), kind: field("kind", "Any kind") };
-    const agents = h(
-      "datalist",
-      { id: "agents" },
-      run.agents.map((value) => h("option", { value })),
-    );
+    this.fields = {
+      agent: this.list.field("agent", "Filter by agent", "Any agent", run.agents),
+      kind: this.list.field("kind", "Filter by kind", "Any kind"),
+    };
     this.element = h(
       "section.card.event-panel",
-      h("div.card-head", h("h2", "Events"), Object.values(this.fields), agents, this.kinds),
+      h("div.card-head", h("h2", "Events"), Object.values(this.fields)),
       this.chips,
       this.list.element,
     );
   }
 
   narrow(change) {
-    for (const [name, value] of Object.entries(change)) this.fields[name].value = this.list.filter[name] = value;
-    remember(change);
-    this.list.reload();
+    for (const [name, value] of Object.entries(change)) this.fields[name][0].value = value;
+    this.list.narrow(change);
   }
 
   count(counts) {
@@ -113,6 +117,6 @@ export class EventsPanel {
     refresh(this.chips, Object.entries(counts).map(chip));
     const unseen = Object.keys(counts).filter((kind) => !this.seenKinds.has(kind));
     unseen.forEach((kind) => this.seenKinds.add(kind));
-    this.kinds.append(...unseen.map((value) => h("option", { value })));
+    this.fields.kind[1].append(...unseen.map((value) => h("option", { value })));
   }
 }

@@ -1,20 +1,37 @@
 // Numbers and values, as a person reads them.
+import { isLong } from "./json.js";
 
 export const NONE = "–";
+const USUAL_DIGITS = 5;
+const MOST_DIGITS = 13; // Beyond this, numbers differ only by the errors of arithmetic.
 
-export const whole = (value) => value.toLocaleString("en");
+export const whole = (value) => (isLong(value) ? BigInt(value.rawJSON) : value).toLocaleString("en");
 
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-export function number(value, digits = 4) {
+/** To that many significant digits. An integer is exact. */
+export function number(value, digits = USUAL_DIGITS) {
   if (value === null || value === undefined) return NONE;
+  if (isLong(value) || Number.isSafeInteger(value)) return whole(value || 0);
   const size = Math.abs(value);
-  if (size >= 1e9 || (size && size < 1e-3)) return value.toExponential(Math.min(digits, 4) - 2);
+  if (size >= 1e15 || size < 1e-4) return Number(value.toPrecision(digits)).toExponential();
   if (size >= 10 ** digits) return whole(Math.round(value));
   return value.toLocaleString("en", { maximumSignificantDigits: digits });
 }
 
-export const dollars = (usd) => (usd ? `$${usd.toFixed(usd < 0.01 ? 5 : 2)}` : NONE);
+/** Like `number`, with as many digits as it takes for these values to look different if they are. */
+export function tellingApart(values, digits = USUAL_DIGITS) {
+  const looks = (count) => new Set(values.map((value) => number(value, count))).size;
+  const wanted = looks(MOST_DIGITS);
+  while (looks(digits) < wanted && digits < MOST_DIGITS) digits++;
+  return (value) => number(value, digits);
+}
+
+export function dollars(usd) {
+  if (!usd) return NONE;
+  const maximumFractionDigits = Math.min(Math.max(2, 3 - Math.floor(Math.log10(usd))), 12);
+  return `$${usd.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits })}`;
+}
 
 export function bytes(count) {
   if (!count) return NONE;
@@ -28,8 +45,3 @@ export function duration(ms) {
 }
 
 export const words = (name) => name.replaceAll("_", " ");
-
-/** A command to paste. `storeOptions` leads it to the store that the inspector shows. */
-export const commandLine = (parts, storeOptions) => `hortus ${parts.map(String).map(quoted).join(" ")}${storeOptions}`;
-
-const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);

@@ -1,12 +1,12 @@
 // Each view is a page of its own, so the browser's history, tabs and bookmarks work as they always do.
 import { get, keepDoing, query } from "./api.js";
 import { h, link } from "./dom.js";
-import { empty } from "./parts.js";
+import { empty, shell } from "./parts.js";
 
-const VIEWS = { "/": "runs", "/run": "run", "/decision": "decision", "/compare": "compare", "/holds": "holds" };
+const view = location.pathname.slice(1) || "runs";
 const page = document.querySelector("main");
 
-document.querySelector(`nav a[href="${location.pathname}"]`)?.setAttribute("aria-current", "page");
+document.querySelector(`.bar nav a[href="${location.pathname}"]`)?.setAttribute("aria-current", "page");
 
 keepDoing(async () => {
   const { holds } = await get("holds");
@@ -14,7 +14,8 @@ keepDoing(async () => {
 }, 3000);
 
 try {
-  const { show } = await import(`./views/${VIEWS[location.pathname]}.js`);
+  const [{ show }, commands] = await Promise.all([import(`./views/${view}.js`), get("shell")]);
+  Object.assign(shell, commands);
   await show(page, query());
 } catch (error) {
   page.replaceChildren(empty("This cannot be shown", h("p", error.message), link("/", {}, "See all runs")));

@@ -1,11 +1,11 @@
 // The pieces that several views are made of.
 import { h, link } from "./dom.js";
-import { commandLine, words } from "./format.js";
+import { words } from "./format.js";
 
 const TONES = {
   good: ["finished", "ok", "approved", "done"],
   busy: ["running", "started", "retry"],
-  warn: ["paused", "interrupted", "passed", "rejected", "denied", "approval", "in_doubt", "budget"],
+  warn: ["paused", "interrupted", "passed", "rejected", "denied", "approval", "in_doubt", "budget", "input"],
   plain: ["cancelled", "asleep", "pending"],
 };
 
@@ -18,6 +18,10 @@ export function badge(word) {
 export const status = (run) => badge(run.asleep ? "asleep" : run.status);
 
 export const runLink = (run, tick) => link("/run", { name: run, tick }, run);
+
+const NO_AGENTS = ["world", "outside", "all"];
+
+export const agentLink = (run, id) => (NO_AGENTS.includes(id) ? id : link("/agent", { run, id }, id));
 
 export function heading(title, ...beside) {
   document.title = `${title} · Hortus`;
@@ -38,12 +42,13 @@ export const facts = (values) =>
     Object.entries(values).map(([name, value]) => (value ? h("div", h("dt", name), h("dd", value)) : null)),
   );
 
-/** A column whose name starts with # holds numbers. */
+/** A column whose name starts with # holds numbers. A name that users chose is given as an element. */
 export function table(columns, rows) {
-  const cell = (tag, i, content) => h(columns[i].startsWith("#") ? `${tag}.number` : tag, [content]);
+  const isNumber = (name) => (name instanceof Node ? name.matches(".number") : name.startsWith("#"));
+  const cell = (tag, i, content) => h(isNumber(columns[i]) ? `${tag}.number` : tag, [content]);
   const head = h(
     "tr",
-    columns.map((name, i) => cell("th", i, name.replace("#", ""))),
+    columns.map((name, i) => cell("th", i, name instanceof Node ? name : name.replace("#", ""))),
   );
   const body = rows.map((row) =>
     h(
@@ -62,8 +67,13 @@ export function block(value) {
 
 export const folded = (summary, ...content) => h("details", h("summary", summary), content);
 
-export function command(parts, storeOptions = "") {
-  const line = h("code", commandLine(parts, storeOptions));
+/** What a command needs at its start and its end in order to run in the user's shell, on this store. */
+export const shell = {};
+
+const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
+
+export function command(parts) {
+  const line = h("code", `${shell.program} ${parts.map(String).map(quoted).join(" ")}${shell.store_options}`);
   const copy = async () => {
     getSelection().selectAllChildren(line);
     // Over plain HTTP beyond loopback a browser has no clipboard API.
@@ -74,8 +84,8 @@ export function command(parts, storeOptions = "") {
   return h("div.command", line, button);
 }
 
-export const forking = (run, tick, storeOptions) => [
-  command(["fork", run, "--at-tick", tick], storeOptions),
+export const forking = (run, tick) => [
+  command(["fork", run, "--at-tick", tick]),
   muted(
     "Add what should differ: ",
     h("code", "policy_uri=…"),

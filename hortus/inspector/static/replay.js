@@ -1,8 +1,13 @@
 // The replay page. Its address can name a tick to open at, as in page.html#tick=40.
-(() => {
+import { Stage } from "./drawing.js";
+import { tellingApart } from "./format.js";
+import { approximate, parse } from "./json.js";
+
+// The page joins its modules into one, so this block keeps its names apart from theirs.
+{
   const byId = (id) => document.getElementById(id);
-  const { facts, frames } = JSON.parse(byId("data").textContent);
-  const stage = new Hortus.Stage(byId("stage"));
+  const { facts, frames } = parse(byId("data").textContent);
+  const stage = new Stage(byId("stage"));
   const last = frames.length - 1;
   let [at, timer] = [0, null];
 
@@ -14,9 +19,9 @@
 
   // Gives a function that shows the metric as it is at a frame.
   function chart(name) {
-    const values = frames.map((frame) => frame.metrics[name] ?? 0);
-    const low = values.reduce((a, b) => Math.min(a, b));
-    const range = values.reduce((a, b) => Math.max(a, b)) - low || 1;
+    const values = frames.map((frame) => approximate(frame.metrics[name]) ?? null);
+    const known = values.filter((value) => value !== null);
+    const [low, high] = [Math.min, Math.max].map((pick) => known.reduce((a, b) => pick(a, b), known[0]));
     const [figure, canvas] = [element("strong", {}), element("canvas", { width: 300, height: 70 })];
     const title = element("h2", {}, name.replaceAll("_", " "));
     byId("metrics").append(element("div", { className: "card" }, title, figure, canvas));
@@ -25,11 +30,14 @@
       const strokeStyle = getComputedStyle(canvas).getPropertyValue(colour);
       Object.assign(pen, { strokeStyle, lineWidth: 4, lineJoin: "round", lineCap: "round" });
       pen.beginPath();
-      for (let i = 0; i <= until; i++) pen.lineTo(4 + (292 * i) / (last || 1), 64 - (58 * (values[i] - low)) / range);
+      for (let i = 0; i <= until; i++) {
+        const place = [4 + (292 * i) / (last || 1), 64 - (58 * (values[i] - low)) / (high - low || 1)];
+        if (values[i] !== null) pen[values[i - 1] === null ? "moveTo" : "lineTo"](...place);
+      }
       pen.stroke();
     };
     return () => {
-      figure.textContent = frames[at].metrics[name]?.toLocaleString("en", { maximumFractionDigits: 2 }) ?? "none";
+      figure.textContent = tellingApart([low, high, values[at - 1], values[at]])(frames[at].metrics[name]);
       pen.clearRect(0, 0, canvas.width, canvas.height);
       stroke(last, "--line");
       stroke(at, "--accent");
@@ -46,10 +54,11 @@
 
   function show(index, glideMs = 0) {
     at = Math.max(0, Math.min(index, last));
-    const { tick, picture, events, omitted } = frames[at];
+    const { tick, picture, events, omitted, failure } = frames[at];
     stage.show(picture, { before: frames[at - 1]?.picture, glideMs });
     byId("scrubber").value = at;
     byId("tick").value = `tick ${tick} of ${frames[last].tick}`;
+    byId("failure").textContent = failure && `There are no metrics at this tick. ${failure}`;
     const more = omitted ? [element("li", {}, `and ${omitted.toLocaleString("en")} more`)] : [];
     byId("events").replaceChildren(...events.map(eventRow), ...more);
     for (const redraw of charts) redraw();
@@ -79,11 +88,13 @@
   }
   const charts = [...new Set(frames.flatMap((frame) => Object.keys(frame.metrics)))].map(chart);
   byId("legend").hidden = frames[0].picture.kind !== "tiles";
+  byId("tick").style.minWidth = `${8 + 2 * String(frames[last].tick).length}ch`; // The scrubber must not move.
   byId("scrubber").max = last;
   byId("scrubber").oninput = (event) => seek(Number(event.target.value));
   byId("play").onclick = () => (timer ? pause() : play());
+  // These keys work whichever control has the focus. Enter still presses a button, and ↑ and ↓ choose a speed.
   document.onkeydown = (event) => {
-    if (event.target !== document.body) return; // A control that has the focus knows its own keys.
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
     if (event.key === " ") byId("play").click();
     else if (event.key === "ArrowLeft") seek(at - 1);
     else if (event.key === "ArrowRight") seek(at + 1);
@@ -94,4 +105,4 @@
   const asked = new URLSearchParams(location.hash.slice(1)).get("tick");
   show(asked === null ? 0 : frames.findLastIndex((frame) => frame.tick <= Number(asked)));
   if (asked === null) play();
-})();
+}

@@ -89,11 +89,11 @@ export class Scrubber {
   }
 
   press(event) {
-    const isTaken = event.target.matches("input:not([type=range]), select, textarea");
+    const isTaken = event.target.matches("input:not([type=range]), textarea");
     if (isTaken || event.altKey || event.ctrlKey || event.metaKey) return;
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (step) this.seek(this.tick + step * (event.shiftKey ? 10 : 1));
-    else if (event.key === " " && !event.target.matches("button, summary")) this.toggle();
+    else if (event.key === " " && !event.target.matches("button, summary, select")) this.toggle();
     else return;
     event.preventDefault();
   }

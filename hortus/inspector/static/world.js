@@ -1,7 +1,7 @@
 // A run's world at one tick, or the reason why it cannot be shown.
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
-import "./drawing.js";
+import { Stage } from "./drawing.js";
 import { muted, note } from "./parts.js";
 
 export class WorldPanel {
@@ -10,7 +10,7 @@ export class WorldPanel {
 
   constructor(run, { onAgent } = {}) {
     this.run = run;
-    this.stage = new Hortus.Stage(this.drawn, { onAgent });
+    this.stage = new Stage(this.drawn, { onAgent });
   }
 
   /** Gives the world's metrics at that tick. */

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.hortus.inspector.inspecting import MARKUP, ODD_NAME, Inspector, add_shop
+from tests.hortus.inspector.inspecting import MARKUP, ODD_NAME, Inspector, add_files
 from tests.support.project import Project
 from tests.support.scripted_model import require
 from tests.support.waiting import DEADLINE_S
@@ -14,11 +14,16 @@ from tests.support.waiting import DEADLINE_S
 def gallery(tmp_path_factory, heavy):
     """A project that many tests share. They may add runs to it, but change none."""
     with closing(Project(tmp_path_factory.mktemp("gallery"))) as project:
-        add_shop(project)
+        add_files(project)
         project.run("play navigation run=demo seed=7 env.num_agents=6 env.max_ticks=20")
         project.run("fork demo --at-tick 12 --run other policy_uri=random://")
         project.python("shop.py", "shop", ODD_NAME, MARKUP)
         yield project
+
+
+@pytest.fixture(scope="session")
+def meeting(gallery):
+    gallery.python("hall.py", "meeting", "meeting")
 
 
 @pytest.fixture(scope="session")
@@ -60,4 +65,4 @@ def page(browser):
         page.on("request", lambda request: urls.append(request.url))
         yield page
         assert page.errors == []
-        assert all(url.startswith("http://127.0.0.1:") for url in urls)
+        assert all(url.startswith(("http://127.0.0.1:", "file:")) for url in urls)

@@ -14,9 +14,22 @@ MARKUP = "<img src='x' onerror='alert(1)'><b>bold</b>"
 ODD_NAME = "Jo's <b>shop</b>/../a&b?c#d"
 
 
-def add_shop(project):
-    """Give the project `shop.py`, and with it a command that starts its runs."""
-    return project.write("shop.py", Path(__file__).with_name("shop.py").read_text())
+def add_files(project):
+    """Give the project `shop.py` and `hall.py`, and with each a command that starts its runs."""
+    for name in ("shop.py", "hall.py"):
+        project.write(name, Path(__file__).with_name(name).read_text())
+
+
+def assert_markup_is_text(page, expect):
+    expect(page.locator("main")).to_contain_text(MARKUP)
+    expect(page.locator("main img, main b")).to_have_count(0)
+
+
+def run_copied(project, part, *, code=0, **options):
+    """Run the first command that this part of a page offers, as a shell would."""
+    return project.spawn("/bin/sh", "-c", part.locator(".command code").first.inner_text(), **options).wait(
+        code
+    )
 
 
 class Reply(NamedTuple):

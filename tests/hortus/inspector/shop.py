@@ -90,7 +90,7 @@ def spec(kind, text=""):
         return hortus.RunSpec(world=Counting(), agents=[crowd], max_ticks=140)
     tools = {"ann": refund, "bob": refund, "cy": wire}
     clerks = [
-        hortus.Agent(name, doing(tool.function.__name__, note=text), tools=[tool])
+        hortus.Agent(name, doing(tool.function.__name__, "The customer is right", note=text), tools=[tool])
         for name, tool in tools.items()
     ]
     return hortus.RunSpec(agents=clerks, max_ticks=1)

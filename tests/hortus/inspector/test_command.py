@@ -11,7 +11,8 @@ from tests.support.gardens import PLAY
 def test_it_serves_an_empty_directory_creates_nothing_and_stops_on_ctrl_c(project):
     ui = Inspector(project)
     assert f"{ui.origin}/" in ui.command.stdout
-    assert ui.get("runs") == {"runs": [], "workers": [], "queues": []}
+    assert ui.get("runs")["runs"] == []
+    assert ui.get("machinery") == {"workers": [], "queues": []}
     assert ui.get("holds")["holds"] == []
     assert ui.ask("/api/run?run=demo").refusal == (404, "unknown_run")
     assert ui.ask("/api/decision?id=abc-0-0").refusal == (404, "unknown_request")
@@ -24,7 +25,8 @@ def test_it_serves_an_empty_directory_creates_nothing_and_stops_on_ctrl_c(projec
 def test_it_follows_a_data_directory_that_is_deleted_and_made_again(project):
     ui = Inspector(project, "--data-dir", "my state")
     project.run(PLAY, "run=first", "--data-dir", "my state")
-    assert ui.get("run", run="first")["store_options"] == " --data-dir 'my state'"
+    assert ui.get("run", run="first")["status"] == "finished"
+    assert ui.get("shell")["store_options"] == " --data-dir 'my state'"
 
     shutil.rmtree(project.root / "my state")
     assert ui.get("runs")["runs"] == []

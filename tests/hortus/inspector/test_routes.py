@@ -24,8 +24,8 @@ def test_a_frame_is_the_world_that_agents_saw_in_that_tick(ui):
 
 def test_pages_of_events_add_up_to_the_log(ui, gallery):
     pages = [ui.get("events", run="demo", tick=3)]
-    while pages[-1]["next"] is not None:
-        pages.append(ui.get("events", run="demo", tick=3, after=pages[-1]["next"]))
+    while pages[-1]["has_more"]:
+        pages.append(ui.get("events", run="demo", tick=3, after=pages[-1]["until"]))
     logged = [each for each in gallery.json("events demo") if each["tick"] >= 3]
     assert len(pages) > 1
     assert [row["event_id"] for page in pages for row in page["rows"]] == [
@@ -54,6 +54,10 @@ def test_events_are_filtered_by_agent_and_kind(ui):
         ("decision?id=", (404, "unknown_request")),
         ("decision?id=%7B%7D-%FF", (404, "unknown_request")),
         ("difference?a=demo&b=none", (404, "unknown_run")),
+        ("runs?page=-1", (400, "bad_request")),
+        ("runs?page=99999999999999999", (400, "bad_request")),
+        ("agent?run=demo&id=%FF", (404, "unknown_agent")),
+        ("hold?id=", (404, "unknown_hold")),
         ("report?run=demo", (400, "not_driven")),
     ],
 )

@@ -1,17 +1,13 @@
 """Each view in a browser. The `page` fixture fails a test on any error in the console."""
 
-import re
 import shlex
-from contextlib import closing
+from pathlib import Path
 
-from tests.hortus.inspector.inspecting import MARKUP, ODD_NAME, Inspector, add_shop
+import pytest
+
+from tests.hortus.inspector.hall import LONG
+from tests.hortus.inspector.inspecting import ODD_NAME, Inspector, assert_markup_is_text, run_copied
 from tests.support.gardens import HALFWAY, TICKS
-from tests.support.scripted_model import Failure, ScriptedModel, decision, require_litellm
-
-
-def assert_markup_is_text(page, expect):
-    expect(page.locator("main")).to_contain_text(MARKUP)
-    expect(page.locator("main img, main b")).to_have_count(0)
 
 
 def test_a_first_run_appears_with_its_workers_and_is_followed(project, garden, page, expect):
@@ -27,7 +23,7 @@ def test_a_first_run_appears_with_its_workers_and_is_followed(project, garden, p
     expect(page.get_by_label("Go to tick")).to_have_value(str(HALFWAY - 1))
     garden.assert_ends_calmly(playing)
     expect(page.locator(".heading")).to_contain_text("finished")
-    expect(page.get_by_label("Go to tick")).to_have_value(str(TICKS - 1))
+    expect(page.get_by_label("Go to tick")).to_have_value(str(TICKS))
 
 
 def test_from_a_tick_to_a_decision_to_a_fork(gallery, ui, page, expect):
@@ -48,7 +44,7 @@ def test_from_a_tick_to_a_decision_to_a_fork(gallery, ui, page, expect):
     page.get_by_role("button", name="Copy").first.click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     program, *words = shlex.split(page.evaluate("navigator.clipboard.readText()"))
-    assert [program, *words] == ["hortus", "fork", "other", "--at-tick", "14"]
+    assert [Path(program).name, *words] == ["hortus", "fork", "other", "--at-tick", "14"]
     assert gallery.json("", *words)["status"] == "finished"
 
 
@@ -86,97 +82,65 @@ def test_any_world_is_a_tree_and_all_text_stays_text(ui, page, expect):
     assert shlex.split(page.locator(".command code").first.inner_text())[2] == ODD_NAME
 
 
-def test_a_models_decision_has_its_prompt_attempts_and_errors(gallery, ui, page, expect):
-    require_litellm()
-    with closing(ScriptedModel("ollama")) as model:
-        model.script(Failure(500), MARKUP, decision("drink"))
-        gallery.run("play navigation run=model env.num_agents=1 env.max_ticks=1", f"policy_uri={model.uri()}")
+def test_a_run_names_its_policy_its_parent_and_its_code(ui, page, expect):
+    page.goto(ui.url("/run", name="other"))
+    expect(page.locator(".facts")).to_contain_text("PolicyRandomModel")
+    expect(page.locator(".facts")).to_contain_text("Fork ofdemo at tick 12")
+    page.locator(".facts").get_by_role("link", name="demo").click()
+    expect(page.get_by_text("World as tick 12 begins")).to_be_visible()
+
+    page.goto(ui.url("/run", name=ODD_NAME))
+    page.get_by_role("link", name="shop.py").click()
+    expect(page.locator("pre")).to_contain_text("class Shop(hortus.World[State]):")
+
+
+@pytest.mark.usefixtures("meeting")
+def test_a_metric_that_fails_at_first_leaves_the_world_and_exact_charts(ui, page, expect):
+    page.goto(ui.url("/run", name="meeting"))
+    expect(page.locator(".stage-leaf")).to_have_text([f"account{LONG}"])
+    expect(page.locator(".note")).to_contain_text("There are no metrics at tick 0. ")
+    expect(page.locator(".note")).to_contain_text("ZeroDivisionError")
+    page.get_by_role("button", name="Next tick").click()
+    expect(page.locator("figcaption strong")).to_have_text(["0.004", "1", f"{LONG:,}"])
+
+    speeches = page.locator("figure", has_text="speeches")
+    speeches.get_by_role("img").hover()
+    expect(speeches.get_by_role("status")).to_have_text("tick 30 speeches: 3")
+
+
+def test_numbers_have_digits_enough_to_tell_them_apart(ui, page):
     page.goto(ui.url("/"))
-    page.get_by_label("Request or event id").fill(ui.get("events", run="model")["rows"][0]["event_id"])
-    page.keyboard.press("Enter")
 
-    expect(page.locator(".attempt .badge")).to_have_text(["network failure", "invalid input", "ok"])
-    page.get_by_text("Prompt, 2 messages").click()
-    expect(page.get_by_text('You are "a0". This is tick 0').first).to_be_visible()
-    expect(page.get_by_role("cell", name="execute")).to_be_visible()
-    assert_markup_is_text(page, expect)
+    def shown(expression):
+        return page.evaluate(
+            f"import('/static/format.js').then(({{ tellingApart, dollars }}) => {expression})"
+        )
 
-
-def test_two_runs_are_shown_from_where_they_part(ui, page, expect):
-    page.goto(ui.url("/run", name="demo"))
-    page.get_by_role("link", name="Compare with").click()
-    page.get_by_label("Second run").select_option("other")
-    page.get_by_role("button", name="Compare").click()
-    expect(page.locator(".lead")).to_contain_text(re.compile("They part at tick 12.*chose otherwise"))
-    expect(page.get_by_label("Go to tick")).to_have_value("12")
-    expect(page.get_by_role("img", name="A garden")).to_have_count(2)
-    expect(page.get_by_role("link", name="Open the decision")).to_have_count(2)
-
-    page.goto(ui.url("/compare", a="demo", b=ODD_NAME, tick=9))
-    expect(page.get_by_text("It ends at tick 3.")).to_be_visible()
-    page.goto(ui.url("/compare", a="demo", b="demo"))
-    expect(page.get_by_text("They have the same events.")).to_be_visible()
-
-
-def test_a_solve_shows_its_convergence(gallery, ui, page, expect):
-    gallery.write(
-        "bowl.py", "def bowl(x):\n    return (x[0] - 1) ** 2 + x[1] ** 2\ndef side(x):\n    return x[1]"
-    )
-    gallery.run("register bowl.py --yes")
-    gallery.run("solve --run bowl --objective bowl --constraint 'side >= 2' --x0=0,0")
-    steps = ui.get("report", run="bowl")["fields"]["steps"]
-    assert (steps[0]["objective"], steps[0]["best"]) == (1, None)  # Lower than the optimum, but not feasible.
-    assert round(steps[-1]["best"], 3) == 4
-
-    page.goto(ui.url("/run", name="bowl"))
-    expect(page.get_by_role("img", name="objective: between")).to_be_visible()
-    expect(page.get_by_role("img", name="violation: between")).to_be_visible()
-    page.locator("a.event", has_text="evaluate").first.click()
-    expect(page.get_by_role("heading", name="A call of bowl")).to_be_visible()
-
-
-def test_a_sim_compares_its_policies_and_leads_to_its_episodes(gallery, ui, page, expect):
-    gallery.run("sim navigation suite=eval run=set episodes=1 env.max_ticks=3 policy_uris=fake://,random://")
-    page.goto(ui.url("/"))
-    expect(page.get_by_text("Not listed: 6 finished episodes")).to_be_visible()
-    page.get_by_role("link", name="set", exact=True).click()
-    expect(page.locator("section", has_text="Comparison").locator("code")).to_have_text(
-        ["fake://", "random://"] * 3
-    )
-    page.locator("section", has_text="Reward").get_by_role("link").first.click()
-    expect(page.get_by_role("img", name="A garden")).to_be_visible()
-
-
-def test_holds_are_approved_denied_and_resolved(project, page, expect):
-    add_shop(project)
-    project.python("shop.py", "holds", "desk", MARKUP)
-    ui = Inspector(project)
-    page.goto(ui.url("/run", name="desk"))
-    page.get_by_role("link", name="See 3 holds").click()
-    assert_markup_is_text(page, expect)
-
-    ann, bob, cy = (page.locator(".hold").nth(seat) for seat in range(3))
-    ann.get_by_role("button", name="Approve").click()
-    expect(ann).to_contain_text("hortus resume desk")
-    bob.get_by_role("button", name="Deny").click()
-    expect(bob).to_contain_text("Denied.")
-    for result, told in [("sent", "The result must be JSON"), ('"sent"', "Resolved as done.")]:
-        cy.get_by_label("Result as JSON").fill(result)
-        cy.get_by_role("button", name="Resolve as done").click()
-        expect(cy).to_contain_text(told)
-    assert "400" in page.errors.pop()
-    assert (
-        ui.settle(id=bob.locator("code.muted").inner_text(), answer="approved").refusal[1]
-        == "already_settled"
-    )
-
-    project.run("resume desk")
-    payloads = {each["actor_id"]: each["payload"] for each in project.json("events desk")}
-    assert [payloads["ann"]["value"], payloads["bob"]["code"], payloads["cy"]["value"]] == [
-        "paid",
-        "denied",
-        "sent",
+    for values, texts in {
+        (100.1, 100.38): ["100.1", "100.38"],
+        (1000000.25, 1000000.5, 3): ["1,000,000.3", "1,000,000.5", "3"],
+        (0.004, -0.0, 2.5e-7, 1e30): ["0.004", "0", "2.5e-7", "1e+30"],
+        (0.3, 0.1 + 0.2, 1 / 3): ["0.3", "0.3", "0.33333"],
+    }.items():
+        assert shown(f"{list(values)}.map(tellingApart({list(values)}))") == texts
+    assert shown("[0.014, 0.0000021, 1.5, 1234.567].map(dollars)") == [
+        "$0.014",
+        "$0.0000021",
+        "$1.50",
+        "$1,234.57",
     ]
+
+
+def test_a_copied_command_runs_where_hortus_is_not_on_the_path(gallery, page):
+    bare = {"PATH": "/usr/bin:/bin"}
+    page.goto(Inspector(gallery, env=bare).url("/code", run=ODD_NAME))
+    run_copied(gallery, page, env=bare)
+
+    _, _, advice = gallery.run("resume demo", env=bare).stdout.partition("Try next:\n")
+    assert len(lines := advice.splitlines()) == 4
+    for line in lines:
+        gallery.spawn("/bin/sh", "-c", line, env=bare).wait(0)
+    assert len(list(gallery.root.glob("demo-*.html"))) == 1
 
 
 def test_a_world_that_cannot_be_loaded_leaves_a_note_and_the_events(gallery, project, page, expect):
@@ -206,32 +170,3 @@ def test_the_token_is_typed_once_and_stays_out_of_the_url(project, page, expect)
         expect(page.get_by_text(told)).to_be_visible()
     expect(page).to_have_url(ui.url("/holds"))
     assert all("401" in page.errors.pop() for _ in range(2))
-
-
-STEPPING = """
-import hortus
-
-
-async def policy(observation, turn: hortus.Turn):
-    return hortus.Decision(action="wait", reason=await turn.ask({uri!r}, "How is the lake?", name="think"))
-
-
-if __name__ == "__main__":
-    agents = [hortus.Agent("ann", policy=policy), hortus.Agent("me", policy="human://", instructions="Be kind.")]
-    hortus.run(hortus.RunSpec(agents=agents, max_ticks=1), name="demo")
-"""
-
-
-def test_a_turn_shows_its_steps_and_a_person_their_turn(project, page, expect):
-    with closing(ScriptedModel()) as model:
-        model.script(MARKUP)
-        project.python(project.write("stepping.py", STEPPING.format(uri=model.uri())))
-    ui = Inspector(project)
-    page.goto(ui.url("/decision", id=project.json("table demo steps")[0]["request_id"]))
-    expect(page.locator(".stages")).to_contain_text("1. think")
-    expect(page.locator(".stages")).to_contain_text("How is the lake?")
-    assert_markup_is_text(page, expect)
-
-    page.goto(ui.url("/holds"))
-    expect(page.locator(".hold")).to_contain_text("Be kind.")
-    expect(page.locator(".hold")).to_contain_text("hortus answer")

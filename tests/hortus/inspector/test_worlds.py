@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.hortus.inspector.inspecting import ODD_NAME, Inspector, add_shop
+from tests.hortus.inspector.inspecting import ODD_NAME, Inspector, add_files
 from tests.support.waiting import wait_until
 
 EVENTS_PER_TICK = 400
@@ -45,15 +45,16 @@ class TestALongRun:
 
     def test_a_search_that_finds_nothing_stops_and_can_go_on(self, ui):
         first = ui.get("events", run="long", kind="NONE")
-        assert (first["rows"], first["next"]) == ([], 50_000)
-        assert ui.get("events", run="long", kind="NONE", after=first["next"])["next"] is None
+        assert (first["rows"], first["until"], first["has_more"]) == ([], 50_000, True)
+        assert not ui.get("events", run="long", kind="NONE", after=first["until"])["has_more"]
 
 
 def test_each_run_gets_its_own_version_of_a_file(project):
     def till(run):
         return ui.get("frame", run=run, tick=3)["picture"]["state"]["till"]
 
-    shop = add_shop(project)
+    add_files(project)
+    shop = project.root / "shop.py"
     project.python("shop.py", "shop", "cheap")
     ui = Inspector(project)
     assert till("cheap") == 6

@@ -1,50 +1,20 @@
 // One run: of agents, tick by tick, or of a driver, by its report.
-import { coalesced, get, keepDoing, url } from "../api.js";
-import { fill, h, link, refresh } from "../dom.js";
+import { coalesced, get } from "../api.js";
+import { fill, h, refresh } from "../dom.js";
 import { EventList, EventsPanel } from "../events.js";
-import { counted, dollars, duration, whole, words } from "../format.js";
+import { whole } from "../format.js";
 import { MetricsPanel } from "../metrics.js";
-import { card, command, facts, forking, heading, note, status } from "../parts.js";
+import { block, card, forking, note } from "../parts.js";
+import { hasEnded, runHeader } from "../run_page.js";
 import { Scrubber } from "../scrubber.js";
 import { WorldPanel } from "../world.js";
-import { report } from "./reports.js";
+import { solve } from "./solve.js";
+import { study } from "./study.js";
 
 export async function show(page, { name, tick, ...filter }) {
-  let run = await get("run", { run: name });
-  const top = h("div.stack", header(run));
+  const run = await get("run", { run: name });
   const body = run.kind === "play" ? played(run, tick, filter) : driven(run);
-  fill(page, top, body.parts);
-  keepDoing(async () => {
-    const before = run;
-    run = await get("run", { run: name });
-    refresh(top, header(run));
-    if (run.digest !== before.digest || run.status !== before.status) await body.update(run);
-  });
-}
-
-function header(run) {
-  const isPlayed = run.kind === "play";
-  const isStopped = ["paused", "interrupted"].includes(run.status);
-  const why = run.pause_reason ? `It is paused: ${words(run.pause_reason)}. ` : "No worker serves it. ";
-  const holds = run.waiting.length > 0 && link("/holds", {}, `See ${counted(run.waiting.length, "hold")}`);
-  const compare = isPlayed && h("a.button", { href: url("/compare", { a: run.run }) }, "Compare with…");
-  return [
-    heading(run.run, status(run), h("span.actions", compare)),
-    facts({
-      Kind: !isPlayed && run.kind,
-      World: run.world,
-      Agents: isPlayed && whole(run.agent_count),
-      Mode: isPlayed && run.mode,
-      Seed: isPlayed && run.seed,
-      Decisions: isPlayed && whole(run.decisions),
-      Tokens: run.tokens && whole(run.tokens),
-      Cost: run.cost_usd && dollars(run.cost_usd),
-      Time: run.seconds && duration(1000 * run.seconds),
-      Digest: h("code", { title: run.digest }, run.digest.slice(0, 12)),
-    }),
-    run.failure && h("p.note.bad", run.failure),
-    isStopped && h("div.note.split", h("p", why, holds), command(["resume", run.run], run.store_options)),
-  ];
+  fill(page, runHeader(run, body.update), body.parts);
 }
 
 function played(run, asked, filter) {
@@ -57,11 +27,12 @@ function played(run, asked, filter) {
     const [readings] = await Promise.all([world.show(tick, glideMs), events.list.show(tick)]);
     metrics.mark(tick, [readings]);
     title.textContent = `World as tick ${whole(tick)} begins`;
-    refresh(fork, forking(run.run, tick, run.store_options));
+    refresh(fork, forking(run.run, tick));
   }
-  // Until a tick is chosen, a run that is under way is followed at the last tick that has ended.
+  // Until a tick is chosen, a run is followed at the last tick whose events are all there, and then to its end.
   const isFollowed = run.status !== "finished" && run.world && asked === undefined;
-  const scrubber = new Scrubber({ tick: isFollowed ? run.ticks - 1 : Number(asked), last: run.ticks, onTick });
+  const latest = (now) => (hasEnded(now) ? now.ticks : now.ticks - 1);
+  const scrubber = new Scrubber({ tick: isFollowed ? latest(run) : Number(asked), last: run.ticks, onTick });
   metrics.load();
 
   const stage = run.world && h("section.card.stage", title, world.element);
@@ -72,11 +43,11 @@ function played(run, asked, filter) {
       metrics.element,
       card("Try it another way", fork),
     ],
-    update({ ticks }) {
-      scrubber.extend(ticks);
+    update(now) {
+      scrubber.extend(now.ticks);
       return Promise.all([
         metrics.load(),
-        isFollowed && !scrubber.isTouched ? scrubber.move(ticks - 1) : events.list.reload(),
+        isFollowed && !scrubber.isTouched ? scrubber.move(latest(now)) : events.list.reload(),
       ]);
     },
   };
@@ -84,9 +55,10 @@ function played(run, asked, filter) {
 
 function driven(run) {
   const [body, calls] = [h("div.stack"), new EventList(run.run)];
+  const report = { solve, sim: study }[run.kind] ?? (({ text }) => card("Report", block(text)));
   const load = coalesced(async () => {
     const found = await get("report", { run: run.run });
-    refresh(body, found.note ? note("The report cannot be shown. ", found.note) : report(run.kind, found));
+    refresh(body, found.note ? note("The report cannot be shown. ", found.note) : report(found));
   });
   const update = () => Promise.all([load(), calls.reload()]);
   update();

@@ -1,52 +1,47 @@
-// All runs, and who serves them.
-import { get, keepDoing, remember } from "../api.js";
+// The runs, a page at a time, and who serves them.
+import { coalesced, get, keepDoing, remember } from "../api.js";
 import { fill, h, link, refresh } from "../dom.js";
 import { NONE, bytes, counted, dollars, whole } from "../format.js";
 import { card, command, empty, heading, muted, runLink, status, table } from "../parts.js";
 
-const ROWS_AT_ONCE = 100;
-
-export function show(page, { find = "" }) {
+export function show(page, { find = "", only_open: onlyOpen = "", page: number }) {
   const [list, machinery] = [h("div"), h("div.columns")];
-  let now = null;
-  let most = ROWS_AT_ONCE;
+  const asked = { find, only_open: onlyOpen, page: Math.max(0, parseInt(number) || 0) };
 
-  const showMore = () => {
-    most += ROWS_AT_ONCE;
-    draw();
-  };
-  const narrow = ({ target }) => {
-    remember({ find: (find = target.value) });
-    if (now) draw();
-  };
-  function draw() {
-    const found = now.runs.filter(find ? (run) => matches(run, find) : (run) => !isFiledAway(run));
-    const filed = find ? 0 : now.runs.length - found.length;
-    const hint =
-      filed > 0 && muted(`Not listed: ${counted(filed, "finished episode")}. A sim's page or the filter finds them.`);
-    const more = found.length > most && h("button.more", { onclick: showMore }, `${whole(found.length - most)} more`);
-    const rows = found.length ? runTable(found.slice(0, most)) : muted("No run matches.");
-    refresh(list, now.runs.length ? h("section.card", rows, more, hint) : firstSteps());
-    refresh(machinery, workers(now.workers), queues(now.queues));
+  const load = coalesced(async () => {
+    const { runs, has_more: hasMore, episodes } = await get("runs", asked);
+    const isNarrowed = asked.find || asked.only_open;
+    const turn = (step, title) => h("button", { onclick: () => ask({ page: asked.page + step }) }, title);
+    const hidden = `Not listed: ${counted(episodes, "episode")}. Their study's page or the filter finds them.`;
+    const footer = h(
+      "div.inline",
+      !isNarrowed && episodes > 0 && muted(hidden),
+      h("span.actions", asked.page > 0 && turn(-1, "Newer"), hasMore && turn(1, "Older")),
+    );
+    const rows = runs.length ? runTable(runs) : muted("No run matches.");
+    const isUnused = !(runs.length || isNarrowed || asked.page || episodes);
+    refresh(list, isUnused ? firstSteps() : h("section.card", rows, footer.textContent && footer));
+  });
+  function ask(change) {
+    Object.assign(asked, { page: 0 }, change);
+    remember({ ...asked, page: asked.page || "" });
+    load();
   }
 
-  const search = h("input", {
-    type: "search",
-    placeholder: "Filter",
-    "aria-label": "Filter runs",
-    value: find,
-    oninput: narrow,
-  });
-  fill(page, heading("Runs", h("span.actions", search)), list, machinery);
+  const oninput = ({ target }) => ask({ find: target.value });
+  const onchange = ({ target }) => ask({ only_open: target.checked ? "true" : "" });
+  const filters = h(
+    "span.actions",
+    h("label.inline", h("input", { type: "checkbox", checked: Boolean(onlyOpen), onchange }), "Only unfinished"),
+    h("input", { type: "search", placeholder: "Filter by name", "aria-label": "Filter runs", value: find, oninput }),
+  );
+  fill(page, heading("Runs", filters), list, machinery);
+  keepDoing(load);
   keepDoing(async () => {
-    now = await get("runs");
-    draw();
+    const now = await get("machinery");
+    refresh(machinery, workers(now.workers), queues(now.queues));
   });
 }
-
-const matches = (run, text) => `${run.run} ${run.kind} ${run.status}`.toLowerCase().includes(text.toLowerCase());
-
-const isFiledAway = (run) => run.is_episode && run.status === "finished";
 
 const firstSteps = () =>
   empty(
