@@ -8,7 +8,7 @@ from typing import Any
 from bus.connection.store import Store
 from bus.storage import headers
 from bus.storage.headers import Header
-from contracts.stored_spec import CodeRef, StoredSpec
+from contracts.stored_spec import StoredSpec
 from hortus.analysis.tables import policy_label
 from hortus.runs import artifacts, stored_files
 
@@ -82,17 +82,16 @@ def _of_run(spec: StoredSpec) -> dict[str, Any]:
         "mode": spec.mode,
         "max_ticks": spec.max_ticks,
         "agents": len(spec.agents),
+        "stored code": spec.code[:12] if spec.code else None,
         "world": spec.world and spec.world.name,
     } | {f"world.{name}": value for name, value in fields.items()}
 
 
 def _of_agent(spec: StoredSpec, actor_id: str) -> dict[str, Any]:
     profile = spec.profile(actor_id)
+    policy = spec.policies[profile.policy]
     return {
-        "policy": policy_label(spec.policies[profile.policy]),
-        "prompt": _name_of(profile.prompt),
+        "policy": policy_label(policy),
+        "policy settings": policy.config or None,
+        "prompt": profile.prompt and profile.prompt.name,
     } | {name: getattr(profile, name) for name in ("instructions", "tools", "wake", "memory", "history")}
-
-
-def _name_of(code: CodeRef | None) -> str | None:
-    return code.name if code else None

@@ -4,6 +4,8 @@ import { h, refresh } from "./dom.js";
 import { whole } from "./format.js";
 import { muted } from "./parts.js";
 
+const TEXTS = ["hortus.message", "hortus.memory"];
+
 const isTrouble = (kind) => kind.endsWith("_REJECTED") || kind === "hortus.passed";
 
 export const kindLabel = (kind) => h(isTrouble(kind) ? "span.kind.warn" : "span.kind", kind);
@@ -78,7 +80,7 @@ function eventLine(row) {
     h("span.actor", row.actor_id),
     row.to.length > 0 && h("span.to", `to ${row.to.join(", ")}`),
     kindLabel(row.kind),
-    row.gist && h(row.gist.startsWith("{") ? "code" : "span.gist", row.gist),
+    row.gist && h(TEXTS.includes(row.kind) ? "span.gist" : "code", row.gist),
     row.reason && h("span.reason", row.reason),
   );
 }

@@ -44,7 +44,7 @@ export const memories = (all) =>
 export function observation(seen, inbox = seen.messages, { isBriefing } = {}) {
   const omitted = Object.entries(seen.omitted).filter(([, count]) => count);
   return [
-    isBriefing && h("p.said", seen.instructions),
+    isBriefing && seen.instructions && h("blockquote", h("cite", "instructions"), seen.instructions),
     view(seen.view),
     messages(inbox),
     memories(seen.memories),

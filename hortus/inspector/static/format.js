@@ -15,7 +15,7 @@ export function number(value, digits = USUAL_DIGITS) {
   if (isLong(value) || Number.isSafeInteger(value)) return whole(value || 0);
   const size = Math.abs(value);
   if (size >= 1e15 || size < 1e-4) return Number(value.toPrecision(digits)).toExponential();
-  if (size >= 10 ** digits) return whole(Math.round(value));
+  if (size >= 10 ** digits) return value.toLocaleString("en", { maximumFractionDigits: 1 });
   return value.toLocaleString("en", { maximumSignificantDigits: digits });
 }
 

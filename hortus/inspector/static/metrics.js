@@ -32,7 +32,7 @@ export class MetricsPanel {
     };
     this.charts = new Map([...names].map((name) => [name, chart(name)]));
     const stride = Math.max(...all.map((samples) => samples.stride));
-    const failures = all.flatMap((samples) => Object.entries(samples.failures));
+    const failures = Object.entries(Object.assign({}, ...all.map((samples) => samples.failures)));
     fill(
       this.element,
       h("h2", "Metrics"),

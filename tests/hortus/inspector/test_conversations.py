@@ -117,7 +117,7 @@ def test_each_step_has_its_prompt_reply_reasoning_and_cost(gallery, ui, page, ex
     with closing(ScriptedModel()) as model:
         model.script(Failure(500), Reply(MARKUP, reasoning="Let me count the boats."))
         gallery.python(
-            "hall.py", "warden", "warden", model.uri(usd_per_million_in=100, usd_per_million_out=200)
+            "hall.py", "warden", "warden", model.uri(input_cost_per_token=1e-4, output_cost_per_token=2e-4)
         )
     page.goto(ui.url("/agent", run="warden"))
     page.get_by_role("link", name="Turn 0").click()
@@ -140,12 +140,12 @@ def test_each_step_has_its_prompt_reply_reasoning_and_cost(gallery, ui, page, ex
 def test_a_request_that_got_no_reply_shows_the_prompt_that_was_sent(gallery, ui, page, expect, answers):
     name = f"refused{len(answers)}"
     with closing(ScriptedModel()) as model:
-        model.script(*answers, Failure(401, "Who are you?"))
+        model.script(*answers, Failure(401))
         gallery.python("hall.py", "model", name, model.uri())
     page.goto(ui.url("/agent", run=name))
     page.get_by_role("link", name="Turn 0").click()
     failed = page.locator(".step").last
-    expect(failed).to_contain_text("Who are you?")
+    expect(failed).to_contain_text("bad_credentials")
     expect(failed.locator("details[open] pre")).to_have_text(
         [it["content"] for it in model.requests[-1].chat]
     )

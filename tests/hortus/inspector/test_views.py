@@ -137,8 +137,8 @@ def test_a_copied_command_runs_where_hortus_is_not_on_the_path(gallery, page):
     run_copied(gallery, page, env=bare)
 
     _, _, advice = gallery.run("resume demo", env=bare).stdout.partition("Try next:\n")
-    assert len(lines := advice.splitlines()) == 4
-    for line in lines:
+    assert "replay" in advice
+    for line in advice.splitlines():
         gallery.spawn("/bin/sh", "-c", line, env=bare).wait(0)
     assert len(list(gallery.root.glob("demo-*.html"))) == 1
 

@@ -1,11 +1,12 @@
 // One agent: its turns in order, with its notes and its state.
-import { coalesced, get } from "../api.js";
+import { coalesced, get, url } from "../api.js";
 import { fill, h, link, refresh } from "../dom.js";
 import { happenings, memories, messages, outcome, said, view } from "../evidence.js";
 import { whole } from "../format.js";
 import { badge, card, facts, muted, note } from "../parts.js";
 import { runHeader } from "../run_page.js";
 
+const MOST_CHIPS = 20;
 const MOST_NOTES = 200;
 
 export async function show(page, { run: name, id, page: number = 0 }) {
@@ -24,11 +25,12 @@ export async function show(page, { run: name, id, page: number = 0 }) {
 }
 
 function chooser({ run, agents }, id) {
+  const chip = (each) => h("a.button.chip", { href: url("/agent", { run, id: each }), "aria-current": each === id && "page" }, each);
   const options = agents.map((value) => h("option", { value }));
   return h(
     "form.inline",
     { action: "/agent" },
-    h("h2.lead", id),
+    (agents.length <= MOST_CHIPS ? agents : [id]).map(chip),
     h("input", { type: "hidden", name: "run", value: run }),
     h(
       "span.actions",
@@ -83,7 +85,7 @@ function about({ policy, instructions, notes, state, turns: all }, { run, id }) 
     "aside.stack",
     h(
       "section.card",
-      facts({ Policy: policy }),
+      facts({ Agent: id, Policy: policy }),
       instructions && h("p.said", instructions),
       link("/transcript", { run, agent: id }, "What it said and heard"),
     ),

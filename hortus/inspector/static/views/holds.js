@@ -68,7 +68,7 @@ class HoldCard {
         h("span.actions", decision),
       ),
       asker(hold),
-      h("p.said", hold.message),
+      !hold.observation && h("p.said", hold.message),
       hold.tool && [h("h3", hold.tool), block(hold.arguments)],
       hold.observation && observation(hold.observation, hold.asker?.messages, { isBriefing: true }),
       hold.traceback && folded("Traceback", block(hold.traceback)),
