@@ -16,7 +16,7 @@ def test_the_garden_plays_with_no_set_up_and_each_next_step_works(project):
 
     assert "is finished: 60 ticks, 240 decisions" in summary
     assert project.worker_pids() == []
-    assert len(steps.splitlines()) == 3
+    assert len(steps.splitlines()) == 4
     for step in steps.splitlines():
         project.run("", *shlex.split(step, comments=True)[1:])
 

@@ -63,7 +63,7 @@ def test_a_cap_pauses_with_the_best_point_so_far_and_can_be_raised(project, mode
     assert "x0_eval >= 1e-08 counts as kept" in capped.stderr
     assert (capped.json["status"], capped.json["success"], capped.json["points"]) == ("paused", False, 11)
     assert capped.json["x"][0] >= 1.5 - 1e-6
-    assert "max_evals=N" in capped.stderr
+    assert "resume capped max_evals=22" in capped.stderr
     assert "--from" in project.run("resume capped method=COBYQA", code=2).stderr
 
     found = project.json("resume capped max_evals=1_000")
