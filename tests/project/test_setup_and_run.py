@@ -101,6 +101,12 @@ def test_the_command_keeps_its_directory_arguments_output_and_exit_code(machine)
     assert done.returncode == 3
 
 
+def test_hortus_is_told_its_path_since_the_users_shell_cannot_find_it(machine):
+    machine.add_apt()
+    machine.fake("venv/hortus", 'echo "$HORTUS_PROGRAM"')
+    assert machine.run("hortus").stdout.strip() == str(machine.checkout / ".venv/bin/hortus")
+
+
 def test_it_installs_again_only_for_a_new_extra_or_a_changed_pyproject(machine):
     for command in ("hortus", "hortus", "pytest", "pytest", "hortus"):
         machine.run(command)

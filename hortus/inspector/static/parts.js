@@ -5,15 +5,14 @@ import { words } from "./format.js";
 const TONES = {
   good: ["finished", "ok", "approved", "done"],
   busy: ["running", "started", "retry"],
-  warn: ["paused", "interrupted", "passed", "rejected", "denied", "approval", "in_doubt", "budget", "input"],
-  plain: ["cancelled", "asleep", "pending"],
+  warn: ["paused", "interrupted", "passed", "rejected", "denied", "approval", "in_doubt", "budget", "input", "cut_short"],
+  plain: ["cancelled", "asleep", "pending", "not_begun", "removed"],
 };
 
 /** A word that is not listed above is an error's. */
-export function badge(word) {
-  const tone = Object.keys(TONES).find((each) => TONES[each].includes(word)) ?? "bad";
-  return h(`span.badge.${tone}`, words(word));
-}
+export const toneOf = (word) => Object.keys(TONES).find((each) => TONES[each].includes(word)) ?? "bad";
+
+export const badge = (word) => h(`span.badge.${toneOf(word)}`, words(word));
 
 export const status = (run) => badge(run.asleep ? "asleep" : run.status);
 

@@ -96,6 +96,9 @@ def obedient(observation):
 
 async def warden(observation, turn: hortus.Turn):
     thought = await turn.ask(observation.instructions, "Who took too much?", name="think")
+    address = observation.instructions.partition("api_base=")[2].partition("&")[0]
+    body = {"model": "scripted", "messages": [{"role": "user", "content": "Are you sure?"}]}
+    await turn.http_client().post(f"{address}/chat/completions", json=body)
     await turn.tool(fine)(boat="north")
     return do("wait", thought)
 

@@ -7,7 +7,7 @@ import pytest
 from examples import market, town
 from tests.hortus.inspector.hall import SPEECH
 from tests.hortus.inspector.inspecting import MARKUP, ODD_NAME, assert_markup_is_text
-from tests.support.scripted_model import Failure, Reply, ScriptedModel, decision
+from tests.support.scripted_model import Failure, Reply, Said, ScriptedModel, decision
 
 
 @pytest.fixture(scope="module")
@@ -115,25 +115,26 @@ def test_among_a_thousand_agents_each_row_says_who_acted(gallery, ui, page, expe
 
 def test_each_step_has_its_prompt_reply_reasoning_and_cost(gallery, ui, page, expect):
     with closing(ScriptedModel()) as model:
-        model.script(Failure(500), Reply(MARKUP, reasoning="Let me count the boats."))
+        model.script(Failure(500), Reply(MARKUP, reasoning="Let me count the boats."), Said("Quite sure."))
         gallery.python(
             "hall.py", "warden", "warden", model.uri(input_cost_per_token=1e-4, output_cost_per_token=2e-4)
         )
     page.goto(ui.url("/agent", run="warden"))
     page.get_by_role("link", name="Turn 0").click()
-    think, fine = page.locator(".step").nth(0), page.locator(".step").nth(1)
+    think, through_sdk, fine = (page.locator(".step").nth(place) for place in range(3))
     expect(think.locator("p").first).to_contain_text("100 tokens in, 20 out · $0.014")
     expect(think.locator(".attempt .badge")).to_have_text(["network failure", "ok"])
     expect(think.get_by_text("Who took too much?")).to_be_visible()
     think.get_by_text("Reasoning").click()
     expect(think.get_by_text("Let me count the boats.")).to_be_visible()
+    expect(through_sdk.locator("h3 + pre")).to_have_text(["Are you sure?", "Quite sure."])
     expect(fine).to_contain_text('{"boat":"north"}')
     assert_markup_is_text(page, expect)
 
     page.goto(ui.url("/holds"))
     card = page.locator(".hold", has_text="warden")
     expect(card).to_contain_text("ann asks to call fine at tick 0.")
-    expect(card.locator("blockquote")).to_contain_text(MARKUP)
+    expect(card.locator("blockquote")).to_have_text("its model's last replyQuite sure.")
 
 
 @pytest.mark.parametrize("answers", [(), ("no JSON",)], ids=["at first", "in a repair"])

@@ -58,7 +58,8 @@ function driven(run) {
   const report = { solve, sim: study }[run.kind] ?? (({ text }) => card("Report", block(text)));
   const load = coalesced(async () => {
     const found = await get("report", { run: run.run });
-    refresh(body, found.note ? note("The report cannot be shown. ", found.note) : report(found));
+    refresh(body, found.note ? note("The report cannot be shown. ", found.note) : report(found, run.run));
+    if (found.is_complete === false) load();
   });
   const update = () => Promise.all([load(), calls.reload()]);
   update();
