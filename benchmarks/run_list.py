@@ -59,9 +59,8 @@ def measured(chromium: str, *ports: int) -> Iterator[Row]:
     def compared(what: str, load: Callable[[int], object], trials: int) -> Row:
         times = [[seconds(load, port) for port in ports] for _ in range(trials)]
         many, few = map(median, zip(*times, strict=True))
-        details = (
-            f"{1000 * many:.1f} ms / {1000 * few:.1f} ms, and the first time {1000 * times[0][0]:.0f} ms"
-        )
+        first = " / ".join(f"{1000 * each:.0f} ms" for each in times[0])
+        details = f"{1000 * many:.1f} ms / {1000 * few:.1f} ms, and the first time {first}"
         return Row(what, many / few, MOST_RATIO, details)
 
     with (
@@ -69,6 +68,7 @@ def measured(chromium: str, *ports: int) -> Iterator[Row]:
         closing(playwright.chromium.launch(executable_path=chromium)) as browser,
     ):
         page = browser.new_page()
+        page.goto(f"http://{LOOPBACK}:{ports[0]}/static/base.css")  # A browser is slow on its first page.
 
         def open_list(port: int) -> None:
             page.goto(f"http://{LOOPBACK}:{port}/")

@@ -20,6 +20,7 @@ from bus.connection.store import Store
 from bus.connection.store_url import files_of
 from bus.storage import catalogue, headers
 from bus.storage.headers import Header
+from bus.storage.holds import read_holds
 from contracts.encoding import SCHEMA_VERSION
 from contracts.errors import DatabaseError, HortusError
 from contracts.status import ENDED
@@ -128,9 +129,11 @@ class Sealer:
             store.script("drained", run.uid, run.written)
             return
         catalogue.note_sealed(store, run.uid)
+        if not read_holds(store, run.uid):
+            catalogue.note_closed(store, [run.uid])
         # It is read after that, so that a driven run which is reopened at the same moment is not missed.
         if run.driver and (now := headers.read(store, run.uid)) and now.epoch != run.epoch:
-            catalogue.note_unsealed(store, run.uid)
+            catalogue.note_begun(store, run.uid)
 
     def _note(self, error: HortusError, of: str = "") -> None:
         if error.code != "store_away" and error.code + of not in self._troubles:

@@ -169,10 +169,6 @@ def unsealed(store: Store) -> list[str]:
     return sorted(map(bytes.decode, store.do(lambda client: client.smembers(keys.UNSEALED))))
 
 
-def note_unsealed(store: Store, uid: str) -> None:
-    store.force("SADD", keys.UNSEALED, uid)
-
-
 def note_sealed(store: Store, uid: str) -> None:
     store.do(lambda client: client.srem(keys.UNSEALED, uid))
 
