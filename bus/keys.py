@@ -14,6 +14,8 @@ UNSEALED = "hortus:unsealed"
 OPEN = "hortus:open"
 COPIES = "hortus:copies"
 STORE_URL = "hortus:store"
+REPLIES = "hortus:replies"
+REPLIES_READ = "hortus:replies:read"
 
 
 class RunKeys(NamedTuple):

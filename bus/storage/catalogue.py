@@ -51,6 +51,12 @@ def find(store: Store, name: str) -> str | None:
     return uid.decode() if uid else None
 
 
+def find_each(store: Store, wanted: Sequence[str]) -> dict[str, str]:
+    """The uids of those that exist, by name."""
+    uids = store.do(lambda client: client.hmget(keys.NAMES, wanted)) if wanted else ()
+    return {name: uid.decode() for name, uid in zip(wanted, uids, strict=True) if uid}
+
+
 def names(store: Store) -> dict[str, str]:
     """Each run's uid, by its name."""
     found = store.do(lambda client: client.hgetall(keys.NAMES))
@@ -87,7 +93,7 @@ def newest(store: Store, *, limit: int | None = None, match: str = "") -> dict[s
     """The uids of the newest runs whose names have `match`, by name and oldest first. It reads no run."""
     update(store)
     chosen = islice((name for name in _newest_first(store) if match in name), limit)
-    return _uids(store, list(chosen)[::-1])
+    return find_each(store, list(chosen)[::-1])
 
 
 def page(store: Store, *, first: int, size: int, text: str = "") -> dict[str, str]:
@@ -95,9 +101,9 @@ def page(store: Store, *, first: int, size: int, text: str = "") -> dict[str, st
     update(store)
     if text:
         found = (name for name in _newest_first(store) if text.casefold() in name.casefold())
-        return _uids(store, list(islice(found, first, first + size)))
+        return find_each(store, list(islice(found, first, first + size)))
     listed = store.do(lambda client: client.zrevrange(keys.BY_AGE, first, first + size - 1))
-    return _uids(store, list(map(bytes.decode, listed)))
+    return find_each(store, list(map(bytes.decode, listed)))
 
 
 def episode_count(store: Store) -> int:
@@ -113,11 +119,6 @@ def _newest_first(store: Store) -> Iterator[str]:
                 return
 
     return (name.decode() for _, name in heapq.merge(*map(listed_in, _AGE_LISTS), reverse=True))
-
-
-def _uids(store: Store, chosen: list[str]) -> dict[str, str]:
-    uids = store.do(lambda client: client.hmget(keys.NAMES, chosen)) if chosen else ()
-    return {name: uid.decode() for name, uid in zip(chosen, uids, strict=True) if uid}
 
 
 def update(store: Store) -> bool:

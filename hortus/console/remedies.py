@@ -8,7 +8,7 @@ from bus.storage.headers import Header
 from bus.storage.holds import holds_of_each
 from bus.storage.specs import read_spec, read_spec_with_code
 from contracts.status import ENDED
-from hortus.runs.artifacts import episodes_of, owner_of
+from hortus.runs.artifacts import descendants, owner_of
 from hortus.runs.consent import awaits_consent
 
 Change = Literal["nothing", "code", "limits", "max_evals"]
@@ -47,6 +47,12 @@ def remedy(pause_reason: str | None, call: Callable[[Change], str]) -> str:
     return f"{advice}: {call(change)}"
 
 
+def remedy_in_python(pause_reason: str | None, owner: str) -> str:
+    """`owner` is what the advice calls the run or the study."""
+    arguments = {"code": "accept_code=True", "limits": "limits=hortus.Limits(...)"}
+    return remedy(pause_reason, lambda change: f"{owner}.resume({arguments.get(change, '')})")
+
+
 def resuming(store: Store, run: Header) -> Resuming:
     """Returns a command that gets further as it stands. An episode goes on with the run that it belongs to."""
     if (owner := owner_of(store, run)) and owner.status not in ENDED:
@@ -64,14 +70,14 @@ def resuming(store: Store, run: Header) -> Resuming:
 
 def _higher_limits(store: Store, run: Header) -> list[str]:
     """Each limit that was reached becomes twice what has been spent, which may be well past it."""
-    limits, spenders = run.limits, episodes_of(store, run) or [run]
-    usd, tokens = sum(each.cost_usd for each in spenders), sum(each.tokens for each in spenders)
-    settings = []
+    limits, usd, tokens, settings = run.limits, run.cost_usd, run.tokens, []
     if limits.usd is not None and usd >= limits.usd:
         settings.append(f"limits.usd={2 * usd or 1:.2g}")
     if limits.tokens is not None and tokens >= limits.tokens:
         settings.append(f"limits.tokens={2 * tokens or 100_000}")
-    holds = holds_of_each(store, [each.uid for each in spenders if each.status == "paused"])
+    holds = holds_of_each(
+        store, [each.uid for each in (run, *descendants(store, run)) if each.status == "paused"]
+    )
     if any(hold.code == "too_many_steps" for own in holds for hold in own):
         settings.append(f"limits.steps_per_turn={2 * limits.steps_per_turn}")
     return settings

@@ -187,6 +187,10 @@ def report(cache: RunCache, query: OfRun) -> object:
     run = cache.named(query.run)
     if not run.header().driver:
         raise InvalidInput("not_driven", f"{run.name} is a run of agents, and has no report.")
+    if run.header().kind == "sim":
+        from hortus.inspector import study_report
+
+        return study_report.report(cache, run)
     driver: Any = trusted_driver(run)
     if driver is None:
         return {"note": _NO_CONSENT}

@@ -28,14 +28,13 @@ def page(cache: RunCache, store: Store, *, number: int, find: str, only_open: bo
         listed = headers.each_or_placeholder(store, dict(list(uids.items())[:PAGE_SIZE]))
         has_more = len(uids) > PAGE_SIZE
     rows = [
-        asdict(summary) | {"waiting": len(summary.waiting)} | _more_about(cache, store, run)
+        asdict(summary) | {"waiting": len(summary.waiting), "max_ticks": _max_ticks(cache, store, run)}
         for run, summary in zip(listed, summarize_each(store, listed), strict=True)
     ]
     return {"runs": rows, "has_more": has_more, "episodes": catalogue.episode_count(store)}
 
 
-def _more_about(cache: RunCache, store: Store, run: Header) -> dict[str, Any]:
-    if run.digest:
-        with suppress(HortusError):  # A damaged run is still listed, and its own page says what is wrong.
-            return {"max_ticks": cache.max_ticks(store, run), "cost_usd": cache.cost_usd(store, run)}
-    return {}
+def _max_ticks(cache: RunCache, store: Store, run: Header) -> int | None:
+    with suppress(HortusError):  # A damaged run is still listed, and its own page says what is wrong.
+        return cache.max_ticks(store, run) if run.digest else None
+    return None

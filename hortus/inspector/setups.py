@@ -31,12 +31,14 @@ def facts(store: Store, run: Header, spec: StoredSpec) -> dict[str, Any]:
 
 
 def _origin(store: Store, run: Header, spec: StoredSpec) -> dict[str, Any] | None:
-    """A fork's `run` is None if its parent was removed, or stayed behind when the fork was exported."""
+    """An inquiry is an interview or a labelling. A fork's `run` is None if its parent is not in this store."""
     if owner := artifacts.owner_of(store, run):
         return {"relation": "episode", "run": owner.name}
     if not (run.parent or spec.past):
         return None
     parent = headers.read(store, run.parent) if run.parent else None
+    if run.driver:
+        return {"relation": "inquiry", "run": parent.name} if parent else None
     tick = spec.past[-1].until_tick if spec.past else 0
     return {"relation": "fork", "run": parent and parent.name, "tick": tick}
 

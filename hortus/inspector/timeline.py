@@ -79,6 +79,13 @@ class Timeline:
             sampled, [found[tick].metrics for tick in sampled], stride, sampled == wanted, failures
         )
 
+    def last_readings(self, run: Header) -> Readings:
+        rules = rules_of(self.spec, self._load)
+        if not (rules.overrides("metrics") and run.ticks):
+            return Readings({})
+        projection = self._at(run, rules, run.ticks)
+        return readings_of(projection.world, projection.state)
+
     def _at(self, run: Header, rules: Rules, tick: int, *, earlier: Projection | None = None) -> Projection:
         """Returns the projection at a tick. It advances `earlier` instead if that is as close as a snapshot."""
         store, own, code = self._store, self._own_snapshots, code_hash(self.spec)

@@ -6,7 +6,7 @@ const TONES = {
   good: ["finished", "ok", "approved", "done"],
   busy: ["running", "started", "retry"],
   warn: ["paused", "interrupted", "passed", "rejected", "denied", "approval", "in_doubt", "budget", "input", "cut_short"],
-  plain: ["cancelled", "asleep", "pending", "not_begun", "removed"],
+  plain: ["cancelled", "asleep", "pending", "not_begun"],
 };
 
 /** A word that is not listed above is an error's. */

@@ -59,6 +59,7 @@ const codeName = ([first = "none stored", ...others]) => (others.length ? `${fir
 function origin(from) {
   if (!from) return {};
   if (from.relation === "episode") return { "Episode of": runLink(from.run) };
+  if (from.relation === "inquiry") return { "Asks about": runLink(from.run) };
   const parent = from.run ? runLink(from.run, from.tick) : "a run that is not here";
   return { "Fork of": [parent, ` at tick ${whole(from.tick)}`] };
 }
