@@ -70,7 +70,7 @@ def test_a_policy_that_passes_max_time_s_is_marked_as_cut_short(project, policy,
         """
         from hortus.recipes import EnvConfig, SimulationConfig
 
-        def simulations():
+        def simulations() -> list[SimulationConfig]:
             return [SimulationConfig(name="race", env=EnvConfig(max_ticks=3), num_episodes=2, max_time_s=1)]
         """,
     )
