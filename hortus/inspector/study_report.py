@@ -6,12 +6,15 @@ from functools import partial
 from typing import Any
 
 from bus.connection.store import Store
+from bus.queue import members
+from bus.queue.members import Member
 from bus.storage.headers import Header
 from hortus.inspector.pictures import Readings
 from hortus.inspector.run_cache import RunCache
 from hortus.inspector.world_thread import WorldUnavailable
 from hortus.runs.artifacts import episode_prefix
 from hortus.runs.handle import Handle
+from hortus.runs.summary import status_of
 from hortus.studies.cells import Cell, caveats, holds_of, read_cells, spent_on
 from hortus.studies.comparison import estimates
 from hortus.studies.driver import sim_in
@@ -39,6 +42,7 @@ def report(cache: RunCache, study: Handle) -> dict[str, Any]:
         warnings.append(
             f"The world's metrics fail at the end of {len(failures):,} of the episodes. {failures[0]}"
         )
+    values = _values(cells, readings or {})
     # One bug can hold many episodes.
     holds = {hold.message: hold for hold in reversed(holds_of(store, header, cells))}
     return {
@@ -46,13 +50,13 @@ def report(cache: RunCache, study: Handle) -> dict[str, Any]:
         "holds": [{"run": it.run, "kind": it.kind, "message": it.message} for it in holds.values()][
             :_MOST_HOLDS
         ],
-        "groups": _groups(cells),
+        "policies": list(dict.fromkeys(each.policy_uri for each in schedule.matchups)),
+        "groups": _groups(cells, values, members.alive(store)),
         "metrics": [
-            {"name": name, "rows": [found._asdict() for _, found in estimates(cells, values)]}
-            for name, values in _values(cells, readings or {})
+            {"name": name, "rows": [found._asdict() for _, found in estimates(cells, own)]}
+            for name, own in values.items()
         ],
         "is_complete": readings is not None,
-        "tokens": spent.tokens,
         "cost_usd": spent.usd,
         "prefix": episode_prefix(header),
     }
@@ -69,7 +73,7 @@ def _last_readings(cache: RunCache, store: Store, runs: dict[str, Header]) -> di
     return {key: known[run.uid] for key, run in runs.items()}
 
 
-def _values(cells: Sequence[Cell], readings: dict[str, Readings]) -> list[tuple[str, Values]]:
+def _values(cells: Sequence[Cell], readings: dict[str, Readings]) -> dict[str, Values]:
     """A figure of the results is left out if it is 0 in every episode, as the reward of a world without one is."""
     results = {cell.episode.key: cell.result for cell in cells if cell.counts}
     figures: dict[str, Values] = {
@@ -81,15 +85,13 @@ def _values(cells: Sequence[Cell], readings: dict[str, Readings]) -> list[tuple[
         for name, value in each.metrics.items():
             own.setdefault(f"metric.{name}" if name in figures else name, {})[key] = value
     reward, *costs = figures.items()
-    shown = [
-        (name, values)
-        for name, values in (reward, *own.items(), *costs)
-        if name in own or any(values.values())
-    ]
-    return shown or [reward]
+    ordered = dict([reward, *own.items(), *costs])
+    return {name: values for name, values in ordered.items() if name in own or any(values.values())} or dict(
+        [reward]
+    )
 
 
-def _groups(cells: Sequence[Cell]) -> list[dict[str, Any]]:
+def _groups(cells: Sequence[Cell], values: dict[str, Values], alive: list[Member]) -> list[dict[str, Any]]:
     """The cells of each combination of conditions, in the order of `estimates`."""
     groups: dict[object, dict[str, Any]] = {}
     for cell in cells:
@@ -97,13 +99,15 @@ def _groups(cells: Sequence[Cell]) -> list[dict[str, Any]]:
         group = groups.setdefault(
             episode.cell[0], {"conditions": list(episode.conditions.items()), "cells": []}
         )
+        own = {name: found[episode.key] for name, found in values.items() if episode.key in found}
+        run = cell.run and cell.run.name
         group["cells"].append(
-            {"seed": episode.seed, "run": cell.run and cell.run.name, "status": _status(cell)}
+            {"seed": episode.seed, "run": run, "status": _status(cell, alive), "values": own}
         )
     return list(groups.values())
 
 
-def _status(cell: Cell) -> str:
+def _status(cell: Cell, alive: list[Member]) -> str:
     if cell.result:
         return "cut_short" if cell.result.status == "cancelled" else cell.result.status
-    return cell.run.status if cell.run else "not_begun"
+    return status_of(cell.run, alive) if cell.run else "not_begun"

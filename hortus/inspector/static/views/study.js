@@ -1,11 +1,12 @@
 // A study's report: what to beware of, each metric by condition, and the grid of its episodes.
 import { url } from "../api.js";
 import { h, link, svg } from "../dom.js";
-import { NONE, counted, dollars, tellingApart, whole, words } from "../format.js";
+import { NONE, counted, dollars, number, tellingApart, whole, words } from "../format.js";
 import { card, facts, muted, note, table, toneOf } from "../parts.js";
 import { linear } from "../scales.js";
 
 const MOST_CONDITIONS = 200;
+const MOST_POLICIES = 6;
 const MOST_SEEDS = 100;
 
 export function study(found) {
@@ -24,12 +25,13 @@ const label = (value) => (typeof value === "string" ? value : JSON.stringify(val
 const keysOf = ([{ conditions }]) => conditions.map(([key]) => h("span", key));
 const valuesOf = ({ conditions }) => conditions.map(([, value]) => h("code", label(value)));
 
-function grid({ groups, tokens, cost_usd: cost, prefix }, shown) {
+function grid({ groups, policies, cost_usd: cost, prefix }, shown) {
   const cells = groups.flatMap((group) => group.cells);
-  const chip = ({ seed, run, status }) =>
+  const listed = (values) => Object.entries(values).map(([name, value]) => `${name}: ${number(value)}`);
+  const chip = ({ seed, run, status, values }) =>
     h(
       `${run ? "a" : "span"}.badge.${toneOf(status)}`,
-      { href: run && url("/run", { name: run }), title: words(status) },
+      { href: run && url("/run", { name: run }), title: listed(values).join("\n") },
       label(seed),
       status !== "finished" && ` ${words(status)}`,
     );
@@ -40,8 +42,8 @@ function grid({ groups, tokens, cost_usd: cost, prefix }, shown) {
     facts({
       Conditions: whole(groups.length),
       Episodes: `${whole(cells.filter((cell) => cell.status === "finished").length)} of ${whole(cells.length)} finished`,
-      Tokens: tokens && whole(tokens),
-      Cost: cost && dollars(cost),
+      Policy: policies.slice(0, MOST_POLICIES).join(", ") + (policies.length > MOST_POLICIES ? " and more" : ""),
+      "Cost of all episodes": cost && dollars(cost),
     }),
     h("div.limited", table([...keysOf(groups), "Episodes, by seed"], rows)),
     isCut && muted("Not all fit on this page. ", link("/", { find: prefix }, "The list of runs"), " has every episode."),
@@ -52,9 +54,8 @@ function comparison({ name, rows: estimates }, groups) {
   const rows = estimates.slice(0, groups.length);
   const ends = (value, interval) => [value, ...(interval ?? [])].filter((each) => each !== null);
   const means = rows.flatMap((row) => ends(row.mean, row.ci95));
-  const [mean, gap] = [means, rows.flatMap((row) => ends(row.difference, row.difference_ci95))].map((all) =>
-    tellingApart(all),
-  );
+  const gaps = rows.flatMap((row) => ends(row.difference, row.difference_ci95));
+  const [mean, gap] = [tellingApart(means), tellingApart(gaps, 3)];
   const across = linear(means);
   const span = (interval, format) => (interval ? interval.map(format).join(" to ") : NONE);
   const against = ({ difference, difference_ci95: interval }) =>
