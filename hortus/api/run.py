@@ -136,7 +136,7 @@ class Run(Inquiring):
         return trace(self._handle.store, self._handle.header(), request_id)
 
     def table(self, name: tables.Name) -> Iterator[dict[str, Any]]:
-        """The rows of `events`, `decisions`, `steps`, `metrics` or a solve's `points`, one at a time."""
+        """The rows of `events`, `decisions`, `steps`, `metrics` or a solve's `points` and `front`, one at a time."""
         return tables.table(self._handle, name).records()
 
     def to_pandas(self, name: tables.Name = "events") -> "pandas.DataFrame":

@@ -194,12 +194,11 @@ def report(cache: RunCache, query: OfRun) -> object:
     driver: Any = trusted_driver(run)
     if driver is None:
         return {"note": _NO_CONSENT}
-    fields, text, _ = driver.report(run)
     if driver.kind == "solve":
-        from hortus.inspector.convergence import convergence
+        from hortus.inspector import solve_report
 
-        fields |= {"steps": convergence(run, driver.problem), "constraints": len(driver.problem.constraints)}
-    return {"fields": fields, "text": text}
+        return solve_report.report(run, driver)
+    return {"text": driver.report(run).text}
 
 
 def holds(cache: RunCache, query: Nothing) -> object:

@@ -2,10 +2,11 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 from contracts.errors import InvalidInput, alternatives
 from hortus.analysis import tables
+from hortus.runs.driver import Table
 from hortus.runs.handle import Handle
 from hortus.studies.cells import Cell, Result, caveats
 from hortus.studies.columns import EPISODES, RENAMED, RUN_TABLES, Columns, label_columns, labels_of
@@ -17,24 +18,16 @@ if TYPE_CHECKING:
 
     from hortus.studies.metrics import Metrics
 
-Name = Literal["episodes", "events", "decisions", "steps", "metrics", "points"]
-
-
-class Table(NamedTuple):
-    columns: Columns
-    rows: Iterable[tuple[Any, ...]]
-
-    def records(self) -> Iterator[dict[str, Any]]:
-        return (dict(zip(self.columns, row, strict=True)) for row in self.rows)
+Name = Literal["episodes", "events", "decisions", "steps", "metrics", "points", "front"]
 
 
 def table(run: Handle, name: Name, folder: Folder | None = None) -> Table:
-    if run.header().kind != Sim.kind or name == "points":
+    if run.header().kind != Sim.kind or name in ("points", "front"):
         if name == "episodes":
             raise InvalidInput(
                 "unknown_table", f"Only a study or a sim has a table of episodes. {run.name} is neither."
             )
-        return Table(tables.columns(name), tables.rows(run, name))
+        return tables.read(run, name)
     if name == "episodes":
         return _episodes(run, folder or Folder(run))
     if name == "metrics":
@@ -84,7 +77,7 @@ def _of_all(
     for episode, run, _ in cells:
         if run:
             own = tuple(map(labels_of(episode, run.name).get, labels))
-            yield from (own + row for row in tables.rows(study.other(run), name))
+            yield from (own + row for row in tables.read(study.other(run), name).rows)
 
 
 def _episodes(study: Handle, folder: Folder) -> Table:

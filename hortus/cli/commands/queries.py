@@ -73,7 +73,7 @@ def trace(request_id: str, as_json: bool, **where: Any) -> None:
 
 @click.command()
 @click.argument("run")
-@click.argument("name", metavar="events|decisions|steps|metrics|episodes|points")
+@click.argument("name", metavar="events|decisions|steps|metrics|episodes|points|front")
 @click.option(
     "--format", "form", type=click.Choice(_FORMATS), help="By default, the ending of FILE, or else csv."
 )
@@ -85,7 +85,7 @@ def trace(request_id: str, as_json: bool, **where: Any) -> None:
 def table(
     run: str, name: Any, form: str | None, output: Path | None, stored_code: bool, as_json: bool, **where: Any
 ) -> None:
-    """Print flat rows with fixed columns, also in mid-run."""
+    """Print a table of flat rows, also in mid-run."""
     from hortus.console.spreadsheet import write_csv
     from hortus.console.table_file import write_table
     from hortus.runs import lookup
