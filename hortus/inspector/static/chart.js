@@ -13,6 +13,7 @@ const SIDE = 1000;
  */
 export class Chart {
   cursor = svg("path.cursor");
+  pointed = svg("path.pointed");
   reading = h("strong");
   tip = h("div.tip", { role: "status", hidden: true });
 
@@ -34,9 +35,14 @@ export class Chart {
       svg("path.grid", { d: up.marks.map((y) => `M0 ${high(y)}H${SIDE}`).join("") }),
       series.map((each) => svg(`path.${each.style.replaceAll(" ", ".")}`, { d: outline(each, place) })),
       this.cursor,
+      this.pointed,
     );
-    this.plot.onpointermove = (event) => this.describe(this.nearest(event));
-    this.plot.onpointerleave = () => (this.tip.hidden = true);
+    const point = (found) => {
+      this.pointed.setAttribute("d", found.map(({ x, y }) => `M${place(x, y).join(" ")}h0`).join(""));
+      this.describe(found);
+    };
+    this.plot.onpointermove = (event) => point(this.nearest(event));
+    this.plot.onpointerleave = () => point([]);
     if (onPick) {
       this.plot.classList.add("pickable");
       const [first, last] = extent(across.marks);
@@ -78,6 +84,7 @@ export class Chart {
   }
 
   describe(found) {
+    this.tip.hidden = !found.length;
     if (!found.length) return;
     const [{ x, remark }] = found;
     const exact = tellingApart([...this.range, ...found.map(({ y }) => y)], 7);
@@ -86,8 +93,6 @@ export class Chart {
     const share = this.across.place(x);
     const [left, right] = share < 0.5 ? [`${100 * share}%`, ""] : ["", `${100 * (1 - share)}%`];
     Object.assign(this.tip.style, { left, right });
-    this.tip.className = share < 0.5 ? "tip" : "tip leftward";
-    this.tip.hidden = false;
   }
 }
 

@@ -30,20 +30,17 @@ def registered(gallery):
 
 
 def test_a_solve_has_named_variables_margins_and_failed_points(gallery, ui, page, expect):
-    problem = f'objective = "beam.mass"\nconstraints = ["beam.stress <= 1"]\nbudget = 12\n{VARIABLES}'
-    found = gallery.json("solve --run beam", str(gallery.write("beam.toml", problem)))
+    problem = f'objective = "beam.mass"\nconstraints = ["beam.stress <= 1"]\n{VARIABLES}'
+    gallery.write("beam.toml", problem)
+    gallery.run("sample beam.toml --run beam --grid width=2,3,4 --grid steel=S235,S355")
     page.goto(ui.url("/run", name="beam"))
-    expect(
-        page.get_by_role("row", name=f"steel {found['variables']['steel']}", exact=False).first
-    ).to_be_visible()
-    expect(page.get_by_role("row", name=f"width {found['variables']['width']:.8g} 2 4")).to_be_visible()
-    expect(page.get_by_role("row", name="beam.stress[1] <= 1 0.5 0.5 kept")).to_be_visible()
+    for row in ("width 3 2 4", "steel S235", "beam.stress[0] <= 1 0.94562648 0.0544 kept", "beam.life 705"):
+        expect(page.get_by_role("row", name=row)).to_be_visible()
     expect(page.get_by_role("img", name="violation: between")).to_be_visible()
 
     failed = page.locator("section", has_text="Failed points").locator("tbody tr")
-    expect(failed).to_have_count(found["failed"])
-    expect(failed.first).to_contain_text(re.compile(r"width = [34].*The mesh is too coarse", re.S))
-    assert page.locator(".command code").first.inner_text().endswith("resume beam budget=24")
+    expect(failed.locator("code")).to_have_text(["width = 4, steel = S235", "width = 4, steel = S355"])
+    expect(failed.first).to_contain_text("The mesh is too coarse.")
     failed.first.get_by_role("link").click()
     expect(page.get_by_role("heading", name="A call of beam")).to_be_visible()
 
@@ -55,13 +52,14 @@ def test_several_objectives_have_their_front(gallery, ui, page, expect):
     card = page.locator("section", has=page.get_by_role("heading", name="Front"))
     expect(card.locator("td:first-child")).to_have_text([str(each["point"]) for each in front])
     card.get_by_role("img", name="max beam.life against min beam.mass").hover()
-    expect(card.get_by_role("status")).to_contain_text("max beam.life: ")
+    expect(card.get_by_role("status")).to_contain_text("beam.life: ")
+    expect(page.locator(".command code").first).to_contain_text("resume both budget=24")
 
 
 def test_a_capped_solve_goes_on_and_its_line_is_readable_below_zero_and_beside_outliers(
     gallery, ui, page, expect
 ):
-    gallery.run("solve --run pit --objective pit --x0=-1.02,2 --method Nelder-Mead --max-evals 30", code=3)
+    gallery.run("solve --run pit --objective pit --x0=-0.98,2 --method Nelder-Mead --max-evals 30", code=3)
     page.goto(ui.url("/run", name="pit"))
     expect(page.locator(".facts").last).to_contain_text("Points30")
     run_copied(gallery, page, code=3)

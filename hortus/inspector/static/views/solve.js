@@ -121,8 +121,8 @@ function front({ front: members, objectives, steps }) {
       .filter((step) => step.feasible && !members.some((each) => each.point === step.point))
       .map((step) => [step.objectives[across], step.objectives[up], `point ${step.point}, not on the front`]);
     const series = [
-      { name: titles[up], style: "dots plain", points: beaten.filter(isNear(0)).filter(isNear(1)) },
-      { name: titles[up], style: "dots first", points: best },
+      { name: objectives[up].name, style: "dots plain", points: beaten.filter(isNear(0)).filter(isNear(1)) },
+      { name: objectives[up].name, style: "dots first", points: best },
     ];
     return new Chart(`${titles[up]} against ${titles[across]}`, series, { unit: objectives[across].name }).element;
   }
