@@ -28,6 +28,8 @@ class Project:
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("HORTUS_")}
         if server := os.environ.get("HORTUS_SERVER"):  # Which server to test with is the tester's choice.
             self.env["HORTUS_SERVER"] = server
+        # As in an activated environment, so that suggested commands begin with a bare `hortus`.
+        self.env["PATH"] = os.pathsep.join([str(Path(HORTUS).parent), *os.get_exec_path()])
         self.commands = []
         self._output = folder / "output"
         self.root.mkdir()

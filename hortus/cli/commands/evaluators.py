@@ -7,7 +7,7 @@ import click
 
 from contracts.errors import InternalBug, InvalidInput
 from hortus.cli.options import store_options, where_of
-from hortus.console.output import ask, print_json, print_result, print_table, say, to_json, warn
+from hortus.console.output import ask, command_line, print_json, print_result, print_table, say, to_json, warn
 
 if TYPE_CHECKING:
     from contracts.evaluators import Evaluator
@@ -104,7 +104,7 @@ def evaluators(as_json: bool, **where: Any) -> None:
         )
         print_table(["id", "function", "purpose", "dimension", "version", "file"], rows)
     else:
-        say("No evaluators are registered. Start with: hortus register FILE")
+        say(f"No evaluators are registered. Start with: {command_line('register', 'FILE')}")
 
 
 @click.command()

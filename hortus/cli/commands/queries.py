@@ -10,7 +10,7 @@ import click
 
 from contracts.errors import InvalidInput
 from hortus.cli.options import reading_options, stored_code_option
-from hortus.console.output import print_json, print_result, print_stream, print_table, say
+from hortus.console.output import command_line, print_json, print_result, print_stream, print_table, say
 from hortus.text import counted
 
 _FORMATS = ("csv", "jsonl", "parquet")
@@ -42,7 +42,7 @@ def runs(limit: int | None, match: str, as_json: bool, **where: Any) -> None:
     elif match:
         say(f"No run has {match} in its name.")
     else:
-        say("There are no runs here. Start one with: hortus play navigation")
+        say(f"There are no runs here. Start one with: {command_line('play', 'navigation')}")
 
 
 @click.command()

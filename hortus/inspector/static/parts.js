@@ -5,7 +5,18 @@ import { words } from "./format.js";
 const TONES = {
   good: ["finished", "ok", "approved", "done"],
   busy: ["running", "started", "retry"],
-  warn: ["paused", "interrupted", "passed", "rejected", "denied", "approval", "in_doubt", "budget", "input", "cut_short"],
+  warn: [
+    "paused",
+    "interrupted",
+    "passed",
+    "rejected",
+    "denied",
+    "approval",
+    "in_doubt",
+    "budget",
+    "input",
+    "cut_short",
+  ],
   plain: ["cancelled", "asleep", "pending", "not_begun"],
 };
 

@@ -4,7 +4,10 @@ import { said } from "./evidence.js";
 import { counted, dollars, duration, whole } from "./format.js";
 import { badge, block, folded, muted } from "./parts.js";
 
-function headline(title, { outcome, code, model, duration_ms: ms, tokens_in: read, tokens_out: written, cost_usd: usd }) {
+function headline(
+  title,
+  { outcome, code, model, duration_ms: ms, tokens_in: read, tokens_out: written, cost_usd: usd },
+) {
   const tokens = read + written > 0 && `${whole(read)} tokens in, ${whole(written)} out`;
   const costs = [model, duration(ms), tokens, usd > 0 && dollars(usd)].filter(Boolean).join(" · ");
   return [h("strong", title), badge(outcome), code && h("code", code), h("span.muted", costs)];
@@ -12,11 +15,7 @@ function headline(title, { outcome, code, model, duration_ms: ms, tokens_in: rea
 
 export const attempts = (all) =>
   all.map((each) =>
-    h(
-      "div.attempt",
-      h("p.inline", headline(`Attempt ${each.number}`, each)),
-      each.detail && h("p.said", each.detail),
-    ),
+    h("div.attempt", h("p.inline", headline(`Attempt ${each.number}`, each)), each.detail && h("p.said", each.detail)),
   );
 
 /** `unanswered` is a last request that got no reply, and whose prompt was therefore not recorded. */
@@ -44,7 +43,10 @@ export const steps = (all, unanswered) =>
 function request({ kind, input }, isOpen) {
   const chat = kind === "http" ? input?.messages : kind === "ask" && input;
   const message = (each) => {
-    const isPlain = Object.keys(each ?? {}).sort().join() === "content,role";
+    const isPlain =
+      Object.keys(each ?? {})
+        .sort()
+        .join() === "content,role";
     return [h("h3", String(each?.role ?? "")), block(isPlain ? each.content : each)];
   };
   const shown = Array.isArray(chat)
@@ -58,7 +60,11 @@ function request({ kind, input }, isOpen) {
 export function replyText({ kind, output }) {
   if (typeof output === "string") return output;
   if (kind !== "http") return "";
-  const parts = [output?.choices?.[0]?.message?.content, output?.content, [output?.output].flat().map((it) => it?.content)];
+  const parts = [
+    output?.choices?.[0]?.message?.content,
+    output?.content,
+    [output?.output].flat().map((it) => it?.content),
+  ];
   const texts = parts.flat(2).map((part) => part?.text ?? part);
   return texts.filter((text) => typeof text === "string").join("\n");
 }

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib.metadata import version
-from shlex import quote
 from typing import Self
 
 from msgspec.structs import replace
 
 from contracts.errors import InvalidInput, alternatives
+from hortus.console.output import command_line
 from hortus.optimize.solve import earlier_solves, history, tables
 from hortus.optimize.solve.answers import Answers, LeftItsPath
 from hortus.optimize.solve.formulation import SAMPLE, SURROGATE, Call, Outcome, Result
@@ -103,7 +103,7 @@ class Solve(SolveSettings, frozen=True):
         settings = {"method": self.problem.method, "seed": self.problem.seed, "scipy": self.scipy_version}
         text = str(found)
         if self.budget and found.points >= self.budget and not found.success:
-            text += f"\nTo go on: hortus resume {quote(run.name)} budget={2 * self.budget}"
+            text += f"\nTo go on: {command_line('resume', run.name, f'budget={2 * self.budget}')}"
         return Report(fields | settings | {"budget": self.budget}, text, found.success or is_done)
 
     def table(self, run: Handle, name: str, fixed: Mapping[str, str]) -> Table:

@@ -9,6 +9,7 @@ import msgspec
 
 from contracts.status import ShownStatus
 from hortus.api.run import Run
+from hortus.console.output import command_line
 from hortus.optimize.solve.formulation import Formulation, Outcome, Point, shown
 from hortus.optimize.solve.points import Evaluated, Points
 from hortus.optimize.solve.variables import Value
@@ -67,7 +68,11 @@ class Solution:
             rows["outputs"] = _assignments(self.outputs)
         lines += (f"  {label:<10} {text}" for label, text in rows.items())
         if self.front:
-            lines += ["", *_front_lines(self.front), f"For all of the front: hortus table {name} front"]
+            lines += [
+                "",
+                *_front_lines(self.front),
+                f"For all of the front: {command_line('table', self.run.name, 'front')}",
+            ]
         elif self.constraints:
             lines += ["", *_constraint_lines(self.constraints)]
         if self.idle:
@@ -81,7 +86,9 @@ class Solution:
             )
         if self.first_failure:
             lines.append(f"The first failure: {self.first_failure}")
-            lines.append(f"If the cause has passed: hortus resume {name} --retry-failed")
+            lines.append(
+                f"If the cause has passed: {command_line('resume', self.run.name, '--retry-failed')}"
+            )
         return "\n".join(lines)
 
 

@@ -25,7 +25,8 @@ export async function show(page, { run: name, id, page: number = 0 }) {
 }
 
 function chooser({ run, agents }, id) {
-  const chip = (each) => h("a.button.chip", { href: url("/agent", { run, id: each }), "aria-current": each === id && "page" }, each);
+  const chip = (each) =>
+    h("a.button.chip", { href: url("/agent", { run, id: each }), "aria-current": each === id && "page" }, each);
   const options = agents.map((value) => h("option", { value }));
   return h(
     "form.inline",
@@ -46,7 +47,11 @@ function turns({ turns: all, has_more: hasMore, page_size: size }, agent) {
   const here = Math.floor(all[0].number / size);
   const to = (page, title) => link("/agent", { ...agent, page }, title);
   const pager = () =>
-    h("p.inline", here > 0 && [to(0, "First"), to(here - 1, "Earlier")], hasMore && [to(here + 1, "Later"), to("last", "Last")]);
+    h(
+      "p.inline",
+      here > 0 && [to(0, "First"), to(here - 1, "Earlier")],
+      hasMore && [to(here + 1, "Later"), to("last", "Last")],
+    );
   return h(
     "section.card",
     h("div.split", h("h2", `Turns ${whole(all[0].number)} to ${whole(all.at(-1).number)}`), pager()),
@@ -64,7 +69,11 @@ function turn({ number, request_id: id, tick, messages: inbox, decision, result,
   return h(
     "article.turn",
     { id: `turn-${number}` },
-    h("p.inline", link("/decision", { id }, h("strong", `Turn ${whole(number)}`)), h("span.muted", `tick ${whole(tick)}`)),
+    h(
+      "p.inline",
+      link("/decision", { id }, h("strong", `Turn ${whole(number)}`)),
+      h("span.muted", `tick ${whole(tick)}`),
+    ),
     h(
       "div.stack.tight",
       messages(inbox),

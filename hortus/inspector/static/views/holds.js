@@ -123,6 +123,7 @@ function asker({ run, tool, asker: who, observation: isTurn }) {
   return [
     h("p.lead", agentLink(run, agent), ` ${doing} at tick ${whole(tick)}.`),
     reasons,
-    tool && !reasons.length && [muted("It gave no reason."), heard && because(`it heard from ${heard.sender}`, heard.text)],
+    tool &&
+      !reasons.length && [muted("It gave no reason."), heard && because(`it heard from ${heard.sender}`, heard.text)],
   ];
 }

@@ -108,7 +108,8 @@ function front({ front: members, objectives, steps }) {
   if (!members.length) return card("Front", muted("No point is feasible yet."));
   const titles = objectives.map(({ name, sense }) => `${sense} ${name}`);
   const valuesOf = (member) => objectives.map(({ name }) => member.objectives[name]);
-  const assignments = ({ variables: values }) => Object.entries(values).map(([name, it]) => `${name} = ${exact(it, 6)}`);
+  const assignments = ({ variables: values }) =>
+    Object.entries(values).map(([name, it]) => `${name} = ${exact(it, 6)}`);
 
   function chart([across, up]) {
     const best = members.map((each) => [valuesOf(each)[across], valuesOf(each)[up], assignments(each).join("\n")]);
@@ -147,7 +148,12 @@ function front({ front: members, objectives, steps }) {
 function failures({ failures: listed, failure_count: count }, run) {
   const rows = listed.map(({ point, variables: values, why, request_id: id }) => [
     link("/decision", { id }, whole(point)),
-    h("code", Object.entries(values).map(([name, value]) => `${name} = ${exact(value)}`).join(", ")),
+    h(
+      "code",
+      Object.entries(values)
+        .map(([name, value]) => `${name} = ${exact(value)}`)
+        .join(", "),
+    ),
     h("span.said", why),
   ]);
   return (

@@ -46,7 +46,8 @@ function grid({ groups, policies, cost_usd: cost, prefix }, shown) {
       "Cost of all episodes": cost && dollars(cost),
     }),
     h("div.limited", table([...keysOf(groups), "Episodes, by seed"], rows)),
-    isCut && muted("Not all fit on this page. ", link("/", { find: prefix }, "The list of runs"), " has every episode."),
+    isCut &&
+      muted("Not all fit on this page. ", link("/", { find: prefix }, "The list of runs"), " has every episode."),
   );
 }
 
@@ -73,7 +74,10 @@ function comparison({ name, rows: estimates }, groups) {
   return h(
     "section.card.metric",
     h("h2", name),
-    table([...keysOf(groups), "#Episodes", "#Mean", "", "#95% interval", "#Against the first, by seed"], rows.map(line)),
+    table(
+      [...keysOf(groups), "#Episodes", "#Mean", "", "#95% interval", "#Against the first, by seed"],
+      rows.map(line),
+    ),
   );
 }
 
