@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from bus.connection.store import Store
 from bus.storage.headers import Header
-from contracts.errors import InvalidInput
+from contracts.errors import HortusError
 from contracts.holds import Hold
 from contracts.messages import Decision
 from hortus.analysis.steps import TurnStep
@@ -37,10 +37,10 @@ def card(store: Store, run: Header, hold: Hold) -> dict[str, Any]:
 
 
 def _asker(store: Store, run: Header, hold: Hold) -> Asker | None:
-    """None for a hold that concerns the whole run."""
+    """None for a hold that concerns no agent's turn."""
     try:
         found = trace(store, run, hold.request_id or "")
-    except InvalidInput:
+    except HortusError:  # The hold can still be answered if its turn cannot be read.
         return None
     if (seen := found.observation) is None:
         return None

@@ -1,4 +1,5 @@
 // A small chart. The plot stretches to its box, so its labels are HTML and its strokes do not scale.
+// As SVG it follows the theme, and it takes the uneven scale of scales.js, which chart libraries do not offer.
 import { h, svg } from "./dom.js";
 import { tellingApart } from "./format.js";
 import { approximate } from "./json.js";

@@ -7,6 +7,7 @@ import { badge, card, facts, muted, note } from "../parts.js";
 import { runHeader } from "../run_page.js";
 
 const MOST_CHIPS = 20;
+const LONGEST_WORD = 30;
 const MOST_NOTES = 200;
 
 export async function show(page, { run: name, id, page: number = 0 }) {
@@ -61,9 +62,9 @@ function turns({ turns: all, has_more: hasMore, page_size: size }, agent) {
 }
 
 function turn({ number, request_id: id, tick, messages: inbox, decision, result, events }) {
-  const { text, ...others } = decision?.arguments ?? {};
-  const isSaid = typeof text === "string";
-  const given = isSaid ? others : decision?.arguments;
+  const isProse = ([name, value]) => typeof value === "string" && (name === "text" || value.length > LONGEST_WORD);
+  const all = Object.entries(decision?.arguments ?? {});
+  const given = Object.fromEntries(all.filter((each) => !isProse(each)));
   // The event of a built-in action only repeats it.
   const own = { send_message: "hortus.message", remember: "hortus.memory", wait: "hortus.waited" }[decision?.action];
   return h(
@@ -78,7 +79,7 @@ function turn({ number, request_id: id, tick, messages: inbox, decision, result,
       "div.stack.tight",
       messages(inbox),
       decision && h("div.happening", h("strong", decision.action), Object.keys(given).length > 0 && said(given)),
-      isSaid && h("p.said", text),
+      all.filter(isProse).map(([, text]) => h("p.said", text)),
       decision && h("p.said.muted", [decision.goal, decision.reason].filter(Boolean).join(" · ")),
       !result && h("p", badge("pending")),
       result && result.status !== "ok" && outcome(result),

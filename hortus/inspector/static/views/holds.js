@@ -109,8 +109,8 @@ class HoldCard {
   }
 }
 
-function asker({ run, tool, asker: who, observation: isTurn }) {
-  if (!who) return muted("This concerns the whole run, and no single agent.");
+function asker({ run, tool, request_id: request, asker: who, observation: isTurn }) {
+  if (!who) return !request && muted("This concerns the whole run, and no single agent.");
   const { actor_id: agent, tick, decision, last_reply: step } = who;
   const doing = tool ? `asks to call ${tool}` : isTurn ? "is to move" : "is held";
   const because = (source, text) => text && h("blockquote", h("cite", source), text);
