@@ -20,16 +20,16 @@ MOST_PER_CELL, MOST_OF_PARQUET = 1.3, 2.0
 WALLS = [0.0, 0.05, 0.1, 0.15, 0.2]
 
 
-def garden(walls: float, ticks: int) -> hortus.RunSpec:
+def garden(walls: float, length: int) -> hortus.RunSpec:
     agents = [hortus.Agent(f"agent{number}") for number in range(2)]
-    return hortus.RunSpec(world=Garden(walls=walls), agents=agents, max_ticks=ticks)
+    return hortus.RunSpec(world=Garden(walls=walls), agents=agents, max_ticks=length)
 
 
 def played(folder: str, cells: int, ticks: int) -> float:
     """Seconds for each cell."""
     options = {"data_dir": folder, "redis_url": "", "progress": False}
-    hortus.study("warm", garden, {"walls": [0.0], "ticks": [1]}, **options)
-    grid, seeds = {"walls": WALLS, "ticks": [ticks]}, range(cells // len(WALLS))
+    hortus.study("warm", garden, {"walls": [0.0], "length": [1]}, **options)
+    grid, seeds = {"walls": WALLS, "length": [ticks]}, range(cells // len(WALLS))
     return seconds(lambda: hortus.study("timed", garden, grid, seeds, **options)) / cells
 
 

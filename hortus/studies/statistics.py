@@ -18,6 +18,8 @@ from hortus.text import aligned
 
 Interval = tuple[float, float]
 
+_MOST_PLACES = 6
+
 
 class Row(Struct, frozen=True):
     """One matchup's statistics. `difference` compares it with the simulation's first policy, seed by seed."""
@@ -110,13 +112,22 @@ def _table(rows: Sequence[Row]) -> Iterator[str]:
     compared = any(row.difference is not None for row in rows)
     last_title = "against the first" if compared else ""
     cells = [["simulation", "policy", "episodes", "mean reward", "95% interval", last_title]]
+    places = _places({0.0, *(row.mean_reward for row in rows)})
+
+    def span(interval: Interval | None) -> str:
+        return "unknown" if interval is None else " to ".join(f"{end:.{places}f}" for end in interval)
+
     for row in rows:
-        gap = "" if row.difference is None else f"{row.difference:+.2f} ({_span(row.difference_ci95)})"
-        figures = [f"{row.episodes:,}", f"{row.mean_reward:.2f}", _span(row.ci95), gap]
+        gap = "" if row.difference is None else f"{row.difference:+.{places}f} ({span(row.difference_ci95)})"
+        figures = [f"{row.episodes:,}", f"{row.mean_reward:.{places}f}", span(row.ci95), gap]
         cells.append([row.simulation, row.policy_uri, *figures])
     yield from aligned(cells, right=(2, 3))
     yield ""
 
 
-def _span(interval: Interval | None) -> str:
-    return "unknown" if interval is None else f"{interval[0]:.2f} to {interval[1]:.2f}"
+def _places(values: set[float]) -> int:
+    """Two decimal places, or as many as tell these values apart."""
+    distinct = len({round(value, _MOST_PLACES) for value in values})
+    return next(
+        n for n in range(2, _MOST_PLACES + 1) if len({round(value, n) for value in values}) == distinct
+    )

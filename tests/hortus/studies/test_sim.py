@@ -1,6 +1,6 @@
 import pytest
 
-from hortus.studies.statistics import ci95
+from hortus.studies.statistics import Row, _table, ci95
 
 TINY = "sim navigation builder=env env.num_agents=1 env.max_ticks=2"
 FRAGILE = """
@@ -92,3 +92,9 @@ def test_an_episode_is_cut_off_at_its_time(project, policy):
 def test_the_interval_is_students():
     assert ci95([1, 2, 3]) == pytest.approx((2 - 2.4841, 2 + 2.4841), abs=1e-4)
     assert ci95([1]) is None
+
+
+@pytest.mark.parametrize(("means", "shown"), [((0.5, 1.25), "0.50"), ((0.004, 0.001), "0.004")])
+def test_the_report_has_digits_enough_to_tell_the_means_apart(means, shown):
+    rows = [Row("s", "p", 1, mean, None, None, None) for mean in means]
+    assert list(_table(rows))[1].split()[3] == shown
