@@ -28,12 +28,13 @@ import shlex
 import shutil
 import signal
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
-from tests.support.scripted_model import require_agent_libraries
+from tests.support.scripted_model import Said, ScriptedModel, require_agent_libraries
 from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).parents[2]
@@ -181,3 +182,15 @@ def test_the_examples_run_and_print_what_the_page_shows(page, project):
                 compile(block.text, page, "exec")
             case None if script and block is script[-1]:
                 run_script(project, script)
+
+
+def test_the_readmes_agent_is_recorded_and_its_script_pays_only_once(project):
+    require_agent_libraries("openai")
+    (block,) = [each for each in blocks_of(PAGES[0].read_text()) if each.argument == "an OpenAI key"]
+    project.write("news.py", block.text)
+    with closing(ScriptedModel()) as model:
+        model.script(Said("Hear ye."))
+        for _ in range(2):
+            project.python("news.py", env={"OPENAI_BASE_URL": f"{model.url}/v1", "OPENAI_API_KEY": "none"})
+        assert len(model.requests) == 3
+    assert [step["cost_usd"] > 0 for step in project.json("table news steps")] == [True] * 3
