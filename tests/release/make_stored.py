@@ -20,8 +20,13 @@ from tests.support.waiting import wait_until
 # Specs and the Foundry store their files' paths, so this one says nothing of anybody.
 WORK = Path("/tmp/release")
 SOURCES = Path(__file__).with_name("sources")
-ARCHIVED = ("desk", "garden", "learner")
-PACKED = (".hortus/server/appendonlydir", ".hortus/training/*/checkpoint.safetensors", ".paola_data")
+ARCHIVED = ("desk", "garden", "learner", "talks")
+PACKED = (
+    ".hortus/server/appendonlydir",
+    ".hortus/server/segments",
+    ".hortus/training/*/checkpoint.safetensors",
+    ".paola_data",
+)
 KEPT = ("status", "ticks", "decisions", "digest")
 
 
@@ -46,11 +51,14 @@ def play():
     with closing(ScriptedModel("ollama")) as model:
         model.script("No JSON here", decision("move", dx=0, dy=0))
         hortus("play navigation run=spoken env.num_agents=1 env.max_ticks=2", f"policy_uri={model.uri()}")
+        model.script("Hello.", "Good day.", "Hello again.")
+        subprocess.run([sys.executable, "talks.py", model.uri()], cwd=WORK, check=True)
 
 
 def drive():
     hortus("register functions.py --yes")
     hortus("solve --objective bowl --x0 0,0 --method SLSQP --max-evals 4 --run solve", code=3)
+    hortus("solve --objective bowl --bounds=-5:5,-5:5 --budget 8 --run budgeted")
     briefly = "evaluation.simulations.num_episodes=1 evaluation.simulations.env.max_ticks=3"
     hortus(f"train navigation run=learner total_timesteps=2048 {briefly}")
     policies = "policy_uris=random://,fake://?latency_ms=1500"

@@ -8,10 +8,16 @@ from pathlib import Path
 
 import pytest
 
+import hortus
 from tests.hortus.train.kit import needs
 from tests.support.waiting import wait_until
 
 HERE = Path(__file__).parent
+since_0_2 = pytest.mark.parametrize(
+    "release",
+    [each for each in sorted((HERE / "stored").iterdir()) if each.name != "0.1.0"],
+    ids=lambda it: it.name,
+)
 
 
 @pytest.fixture(params=sorted((HERE / "stored").iterdir()), ids=lambda folder: folder.name)
@@ -69,7 +75,7 @@ def test_its_paused_set_goes_on_and_keeps_the_episodes_that_it_had(kept, expecte
 
 def test_its_paused_run_goes_on(kept):
     shutil.copy(HERE / "sources/desk.py", kept.root)
-    (hold,) = kept.json("status")["waiting"]
+    (hold,) = [each for each in kept.json("status")["waiting"] if each["run"] == "desk"]
     assert (hold["tool"], hold["arguments"]) == ("refund", {"amount": 30})
 
     kept.run("export desk moved.hortus")  # That finds the pinned file where it is now.
@@ -127,3 +133,33 @@ def test_its_training_goes_on_from_its_checkpoint(kept, release):
 def test_its_checkpoint_plays(kept):
     played = kept.json("play navigation env.max_ticks=5 policy_uri=run://learner")
     assert (played["status"], played["decisions"]) == ("finished", 20)
+
+
+@since_0_2
+def test_its_study_is_read_and_is_played_again_from_its_replies(kept, release):
+    loaded = hortus.load(release / "talks.hortus")
+    episodes, answers = list(loaded.table("episodes")), [row["answer"] for row in loaded.ask("How was it?")]
+    assert (len(episodes), answers) == (2, ["Hello again."] * 3)
+    shutil.copy(HERE / "sources/talks.py", kept.root)
+    again = kept.python("talks.py", episodes[0]["model"], '{"replay": "all", "cache": "only"}')
+    assert json.loads(again.stdout) == answers
+    replayed = kept.json("table talks episodes")
+    assert [row["digest"] for row in replayed] == [row["digest"] for row in episodes]
+    assert replayed[0]["run"] != episodes[0]["run"]
+
+
+@since_0_2
+def test_its_run_with_a_person_goes_on_with_its_stored_code_and_its_agents_state(kept):
+    for code in (3, 0):
+        (hold,) = [each for each in kept.json("status")["waiting"] if each["run"] == "quiz"]
+        kept.run("answer", hold["id"], "wait")
+        kept.run("resume quiz", code=code)
+    said = [
+        event["payload"].get("text") for event in kept.json("events quiz") if event["actor_id"] == "counter"
+    ]
+    assert said == ["1", "2"]
+
+
+@since_0_2
+def test_its_solve_on_a_budget_goes_on(kept):
+    assert kept.json("resume budgeted budget=30")["x"] == pytest.approx([1, -2], abs=1e-2)

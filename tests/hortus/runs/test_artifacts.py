@@ -15,15 +15,13 @@ from hortus.verbs.training_setup import planned
 from tests.hortus.train.kit import save_checkpoint
 
 
-def test_a_sims_archive_has_its_results_and_rm_takes_its_episodes_but_not_their_forks(project):
+def test_a_sims_archive_has_its_episodes_and_rm_takes_them_but_not_their_forks(project):
     played = project.json("sim navigation builder=env run=set episodes=2 env.num_agents=1 env.max_ticks=1")
     episodes = [each["run"] for each in played["episodes"]]
     assert played["seconds"] >= max(project.summary(name)["seconds"] for name in episodes)
     fork = project.json("fork --at-tick 1", episodes[0])["run"]
     assert fork.startswith(episodes[0])
-    assert f"2 episodes. To keep one, export it too: each is a run of its own, such as {episodes[0]}" in (
-        project.run("export set set.hortus").stderr
-    )
+    assert project.run("export set set.hortus").stderr == ""
     assert "--run NAME" in project.run("import set.hortus", code=2).stderr
 
     assert project.json("rm set") == {"run": "set", "removed": True, "episodes": episodes, "kept": None}
@@ -34,6 +32,7 @@ def test_a_sims_archive_has_its_results_and_rm_takes_its_episodes_but_not_their_
         "Imported copy, which is finished.",
         "Nothing that it names runs until you say so: hortus resume copy --accept-code",
     ]
+    assert [each["run"][:5] for each in project.json("runs --match copy-")] == ["copy-"] * 2
     assert project.json("resume copy --accept-code")["summary"] == played["summary"]
 
 
