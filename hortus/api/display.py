@@ -4,14 +4,15 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 from hortus.runs.summary import Waiting
+from hortus.studies.cells import distinct
 
 _MOST_ROWS = 30
 
 
-def card(title: str, facts: str, holds: Iterable[Waiting], rows: Sequence[Sequence[object]] = ()) -> str:
+def card(title: str, facts: str, holds: Sequence[Waiting], rows: Sequence[Sequence[object]] = ()) -> str:
     """The first of the `rows` has the titles of the columns."""
     parts = [f"<p><strong>{escape(title)}</strong>: {escape(facts)}</p>"]
-    for hold in list({hold.message: hold for hold in holds}.values())[:_MOST_ROWS]:
+    for hold in distinct(holds)[:_MOST_ROWS]:
         parts.append(f"<p><strong>Held</strong> ({escape(hold.run)}): {escape(hold.message)}</p>")
     if rows:
         lines = (_line("td" if number else "th", row) for number, row in enumerate(rows[: _MOST_ROWS + 1]))

@@ -25,7 +25,7 @@ from hortus.runs.server import Server
 from hortus.runs.summary import Waiting
 from hortus.spec.validate import check_location, checked_limits, require_type
 from hortus.studies import comparison, growth, sharing, tables
-from hortus.studies.cells import Cell, Spent, caveats, holds_of, spent_on
+from hortus.studies.cells import Cell, Spent, caveats, distinct, holds_of, spent_on
 from hortus.studies.driver import Sim, cells_of, sim_in
 from hortus.studies.folding import Folder
 from hortus.studies.grid import matchups_of
@@ -138,7 +138,7 @@ class Study(Inquiring):
 
     def _warn_if_unfinished(self, watcher: Watcher) -> None:
         run, cells = self._handle.header(), cells_of(self._handle)
-        for hold in {hold.message: hold for hold in holds_of(self._handle.store, run, cells)}.values():
+        for hold in distinct(holds_of(self._handle.store, run, cells)):
             advice = remedy_in_python(hold.kind, "study")
             watcher.warn(f"{hold.run} is paused. {hold.message}\n{hold.traceback}{advice}")
         for caveat in caveats(self.name, cells):

@@ -63,7 +63,7 @@ def difference_text(found: Difference, names: tuple[str, str]) -> str:
             lines.append(_indented(f"chose {decision.action} {_json(decision.arguments)}: {decision.reason}"))
         events = trace.events if trace else filter(None, [event])
         shown = [f"  {each.actor_id} {each.kind} {_json(each.payload)}" for each in events]
-        lines += shown or ["  (its log ends)"]
+        lines += shown or ["  (its log has no more events)"]
         if trace:
             lines.append(f"  {command_line('trace', trace.request_id)}")
     return "\n".join(lines)

@@ -15,7 +15,7 @@ from hortus.inspector.world_thread import WorldUnavailable
 from hortus.runs.artifacts import episode_prefix
 from hortus.runs.handle import Handle
 from hortus.runs.summary import status_of
-from hortus.studies.cells import Cell, caveats, holds_of, read_cells, spent_on
+from hortus.studies.cells import Cell, caveats, distinct, holds_of, read_cells, spent_on
 from hortus.studies.comparison import estimates
 from hortus.studies.driver import sim_in
 
@@ -43,13 +43,10 @@ def report(cache: RunCache, study: Handle) -> dict[str, Any]:
             f"The world's metrics fail at the end of {len(failures):,} of the episodes. {failures[0]}"
         )
     values = _values(cells, readings or {})
-    # One bug can hold many episodes.
-    holds = {hold.message: hold for hold in reversed(holds_of(store, header, cells))}
+    holds = distinct(holds_of(store, header, cells))[:_MOST_HOLDS]
     return {
         "warnings": warnings,
-        "holds": [{"run": it.run, "kind": it.kind, "message": it.message} for it in holds.values()][
-            :_MOST_HOLDS
-        ],
+        "holds": [{"run": it.run, "kind": it.kind, "message": it.message} for it in holds],
         "policies": list(dict.fromkeys(each.policy_uri for each in schedule.matchups)),
         "groups": _groups(cells, values, members.alive(store)),
         "metrics": [

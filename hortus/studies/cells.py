@@ -1,7 +1,7 @@
 """How each cell of a study stands. A cell is one combination of conditions with one seed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -85,6 +85,14 @@ def holds_of(store: Store, study: Header, cells: Iterable[Cell]) -> list[Waiting
     runs = [study, *(cell.run for cell in cells if cell.run and not cell.result)]
     found = zip(runs, holds_of_each(store, [run.uid for run in runs]), strict=True)
     return [Waiting.of(hold, run) for run, holds in found for hold in holds]
+
+
+def distinct(holds: Sequence[Waiting]) -> list[Waiting]:
+    """The first with each message, since one bug can hold many episodes."""
+    firsts: dict[str, Waiting] = {}
+    for hold in holds:
+        firsts.setdefault(hold.message, hold)
+    return list(firsts.values())
 
 
 def caveats(study: str, cells: list[Cell]) -> Iterator[str]:

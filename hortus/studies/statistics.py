@@ -12,7 +12,7 @@ from bus.connection.store import Store
 from bus.storage.headers import Header
 from hortus.runs.driver import Report
 from hortus.runs.summary import Waiting
-from hortus.studies.cells import Result, holds_of, read_cells, spent_on
+from hortus.studies.cells import Result, distinct, holds_of, read_cells, spent_on
 from hortus.studies.schedule import Schedule
 from hortus.text import aligned
 
@@ -99,8 +99,7 @@ def report(store: Store, run: Header, schedule: Schedule) -> Report:
 
 
 def _holds(waiting: Sequence[Waiting]) -> Iterator[str]:
-    """Yields each distinct hold message once, since one bug can hold many episodes."""
-    for hold in {hold.message: hold for hold in reversed(waiting)}.values():
+    for hold in distinct(waiting):
         yield f"\nThe episode {hold.run} is held ({hold.kind}): {hold.message}\n{hold.traceback}".rstrip()
     if waiting:
         yield "`hortus status` lists every hold."
