@@ -56,12 +56,14 @@ def difference_text(found: Difference, names: tuple[str, str]) -> str:
     for name, event, trace in zip(names, found.events, found.traces, strict=True):
         lines += ["", name]
         if trace and trace.observation and found.cause == "observation":
+            if len({each.observation.instructions for each in found.traces if each and each.observation}) > 1:
+                lines.append(_indented(f"instructions: {trace.observation.instructions}"))
             lines.append(_indented(observation_text(trace.observation)))
         if trace and (decision := trace.decision):
             lines.append(_indented(f"chose {decision.action} {_json(decision.arguments)}: {decision.reason}"))
         events = trace.events if trace else filter(None, [event])
         shown = [f"  {each.actor_id} {each.kind} {_json(each.payload)}" for each in events]
-        lines += shown or ["  (its log ends)"]
+        lines += shown or ["  (its log has no more events)"]
         if trace:
             lines.append(f"  {command_line('trace', trace.request_id)}")
     return "\n".join(lines)

@@ -11,6 +11,7 @@ from bus.storage import headers
 from bus.storage.headers import Header
 from bus.storage.specs import read_spec, read_spec_with_code
 from contracts.errors import InvalidInput
+from hortus.inspector.pictures import Readings
 from hortus.inspector.timeline import Timeline
 from hortus.inspector.world_thread import WorldThread
 from hortus.runs import lookup
@@ -22,15 +23,16 @@ _PATIENCE_S = 3  # This is short, because a page reports that the server is down
 
 
 class RunCache:
-    """`store_options` holds the flags that a suggested command needs in order to reach the same store."""
+    """A suggested command begins with `program`. It ends with `store_options`, in order to reach the same store."""
 
-    def __init__(self, location: Location, *, store_options: str) -> None:
-        self.store_options = store_options
+    def __init__(self, location: Location, *, program: str, store_options: str) -> None:
+        self.program, self.store_options = program, store_options
         self.world_thread = WorldThread()
-        self._location, self._load = location, PinnedLoader()
+        self.last_readings: dict[str, Readings] = {}  # Those of episodes that have ended, by uid.
+        self._location, self.load = location, PinnedLoader()
         self._server: Server | None = None
         self._opening = threading.Lock()
-        self._timeline = lru_cache(maxsize=8)(self._new_timeline)
+        self._timeline = lru_cache(maxsize=8)(self.new_timeline)
         self._max_ticks = lru_cache(maxsize=100_000)(self._read_max_ticks)
         self.server()  # Connect now, so that a wrong URL is reported at once.
 
@@ -60,9 +62,9 @@ class RunCache:
     def max_ticks(self, store: Store, run: Header) -> int | None:
         return self._max_ticks(store, run.uid, run.generation)
 
-    def _new_timeline(self, store: Store, uid: str, generation: int) -> Timeline:
+    def new_timeline(self, store: Store, uid: str, generation: int) -> Timeline:
         run = replace(headers.require(store, uid), generation=generation)
-        return Timeline(store, uid, read_spec_with_code(store, run), self._load)
+        return Timeline(store, uid, read_spec_with_code(store, run), self.load)
 
     def _read_max_ticks(self, store: Store, uid: str, generation: int) -> int | None:
         return read_spec(store, uid, generation).max_ticks

@@ -1,8 +1,8 @@
 """Comparing a study's conditions on any metric, seed by seed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import isfinite
-from typing import Any
+from typing import Any, TypeGuard
 
 from contracts.errors import InvalidInput, alternatives
 from hortus.runs.handle import Handle
@@ -11,7 +11,7 @@ from hortus.studies.cells import Cell, caveats, named
 from hortus.studies.driver import cells_of
 from hortus.studies.folding import Folder, differing
 from hortus.studies.schedule import Conditions
-from hortus.studies.statistics import estimate
+from hortus.studies.statistics import Estimate, estimate
 from hortus.studies.tables import metrics, warn
 
 Measure = str | Callable[[Any], float]
@@ -20,38 +20,46 @@ _OF_RESULTS = ("reward", "ticks", "decisions", "tokens", "cost_usd")
 
 
 def compare(study: Handle, folder: Folder, metric: Measure, by: str | None) -> list[dict[str, Any]]:
-    """Each combination is compared with the first, or with the one that differs only in having the first of `by`."""
     cells = cells_of(study)
     keys = cells[0].episode.conditions
     require_type("by", by, str | None, "a key of the grid")
-    if by is None and "policy_uri" in keys and len({it.episode.conditions["policy_uri"] for it in cells}) > 1:
-        by = "policy_uri"  # The simulations of a sim have different seeds.
     if by is not None and by not in keys:
         raise InvalidInput(
             "unknown_key", f"The grid of {study.name} has no key {by}. {alternatives(by, keys)}"
         )
     values = dict(_values(study, folder, cells, metric))
-    groups: dict[object, tuple[Conditions, dict[int, float]]] = {}
-    lacking = []
-    for cell in cells:
-        episode = cell.episode
-        _, own = groups.setdefault(episode.cell[0], (episode.conditions, {}))
-        if (value := values.get(episode.key)) is not None and isfinite(value):
-            own[episode.seed] = value
-        elif cell.counts and cell.run:
-            lacking.append(episode)
-    if lacking:
+    played = (cell.episode for cell in cells if cell.counts and cell.run)
+    if lacking := [episode for episode in played if not _is_finite(values.get(episode.key))]:
         warn(
             [
                 f"{len(lacking):,} of the cells have no finite value for it, and are left out: {named(lacking)}."
             ]
         )
+    return [conditions | found._asdict() for conditions, found in estimates(cells, values, by)]
+
+
+def estimates(
+    cells: Sequence[Cell], values: Mapping[str, float | None], by: str | None = None
+) -> Iterator[tuple[Conditions, Estimate]]:
+    """Each combination is compared with the first, or with the one that differs only in having the first of `by`.
+
+    `values` are by the keys of the episodes.
+    """
+    if by is None and len({it.episode.conditions.get("policy_uri") for it in cells}) > 1:
+        by = "policy_uri"  # The simulations of a sim have different seeds.
+    groups: dict[object, tuple[Conditions, dict[int, float]]] = {}
+    for episode, _, _ in cells:
+        _, own = groups.setdefault(episode.cell[0], (episode.conditions, {}))
+        if _is_finite(value := values.get(episode.key)):
+            own[episode.seed] = value
     baselines: dict[object, dict[int, float]] = {}
-    rows = []
     for conditions, own in groups.values():
         others = frozenset(pair for pair in conditions.items() if by and pair[0] != by)
-        rows.append(conditions | estimate(own, baselines.setdefault(others, own))._asdict())
-    return rows
+        yield conditions, estimate(own, baselines.setdefault(others, own))
+
+
+def _is_finite(value: float | None) -> TypeGuard[float]:
+    return value is not None and isfinite(value)
 
 
 def _values(
