@@ -115,3 +115,26 @@ def test_python_takes_the_new_keys_and_a_probe_may_be_given_its_point(project):
         print(found.points, len(found.front) > 2, found.front[-1]["variables"])
     """
     assert project.python(project.write("script.py", script)).stdout == "15 True {'a': 1.0, 'n': 3}\n"
+
+
+def test_quick_functions_travel_together_and_each_keeps_its_own_timeout(project):
+    functions = """
+        import time
+
+        def cost(x):
+            return x[0]
+
+        def stuck(x):
+            time.sleep(60 if x[0] == 3 else 0)
+            return x[0]
+
+        def spare(x):
+            return x[0]
+    """
+    project.write("quick.py", functions)
+    project.run("register quick.py --yes --no-probe")
+    flags = "--objective cost --constraint stuck<=9 --constraint spare<=9 --bound=0,9 --timeout 2"
+    project.run(f"sample {flags} --grid x[0]=1,2,3,4 --run quick")
+    rows = project.json("table quick points")
+    assert len({row["request_id"] for row in rows}) == 12
+    assert [(row["evaluator"], row["x[0]"]) for row in rows if row["failure"]] == [("stuck_eval", 3)]
