@@ -17,9 +17,6 @@ from contracts.tools import Terms, ToolContext
 from workers.executor.call_groups import CallGroups
 from workers.usercode.subprocesses.parent import START_TIMEOUT_S, Child, Keep
 
-MOST_POINTS_TOGETHER = 10
-"""The most points whose calls a solve sends at once, to be made in turn."""
-
 _LONGEST_S = 1e9
 
 
@@ -58,9 +55,8 @@ class Evaluate(Strict, frozen=True, dict=True):
     def terms(self) -> Terms:
         # A child keeps its own deadlines, so that a hang is a failed result and is not tried again.
         longest_call_s = 2 * START_TIMEOUT_S + self.import_timeout_s + self.timeout_s
-        # With several functions, a call may have to wait for its turn behind all that were sent with it.
-        calls = MOST_POINTS_TOGETHER * len(self.evaluators) if len(self.evaluators) > 1 else 1
-        return Terms("pure", min(calls * longest_call_s, _LONGEST_S))
+        # A call may have to wait for its turn behind each other function of its point.
+        return Terms("pure", min(len(self.evaluators) * longest_call_s, _LONGEST_S))
 
     @property
     def schema(self) -> ToolSchema:

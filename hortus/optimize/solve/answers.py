@@ -1,7 +1,7 @@
 """Evaluates the points that a search asks for: from the run's records, or else through the executor."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import groupby
 from typing import Any
 
 from hortus.optimize.solve import history
@@ -10,9 +10,7 @@ from hortus.optimize.solve.history import Evaluation
 from hortus.optimize.solve.stored import SolveSettings
 from hortus.runs.driver import DriverContext, Request
 from hortus.runs.kinds import solve_folder
-from workers.executor.evaluate import MOST_POINTS_TOGETHER
 
-_SLOW_MS = 2_000
 _QUICK_MS = 20
 """For a function that takes less than this, the commits around its call cost about as much as the call."""
 
@@ -38,7 +36,6 @@ class Answers:
         self._known = {each.key: each.result for each in recorded if self._still_counts(each)}
         self._earlier = [each.call for each in recorded if each.is_reused]
         self._quick: set[str] = set()
-        self._uneven: set[str] = set()  # These seemed quick once, and then were slow.
         if (
             solve.problem.method == SURROGATE
         ):  # It learns from what it found before a retry, wherever it goes now.
@@ -94,33 +91,27 @@ class Answers:
             for key, record in zip(together, records, strict=True):
                 found = history.evaluation_of(record, self._solve.problem)
                 self._known[key] = found.result
-                self._note_pace(found, len(requests) if in_turn else 1)
+                # The time of a call includes its wait for its turn. A failure may be quick where a success is not.
+                is_quick = found.duration_ms < _QUICK_MS * (len(requests) if in_turn else 1)
+                (self._quick.add if is_quick and not found.result.failure else self._quick.discard)(
+                    found.call.evaluator
+                )
         if len(allowed) < len(calls):
             self._context.pause("max_evals")
-
-    def _note_pace(self, found: Evaluation, group_size: int) -> None:
-        """The time of a call includes its wait for the others of its group, and that of a first call an import."""
-        name, each_ms = found.call.evaluator, found.duration_ms / group_size
-        if name in self._quick and found.duration_ms > _SLOW_MS:
-            self._uneven.add(name)
-        # A function may be quick only where it fails, or where it turns a point down.
-        if each_ms < _QUICK_MS and not found.result.failure and name not in self._uneven:
-            self._quick.add(name)
-        else:
-            self._quick.discard(name)
 
     def _groups(self, calls: Mapping[str, Call]) -> Iterator[tuple[dict[str, Call], bool]]:
         """Yields the calls in groups, and whether the executor gets a group at once and makes its calls in turn.
 
-        That is so for the quick functions, if a point has several. Slow calls are sent as jobs come free, so that
-        a pause waits for no call that has not begun, and several executors together never exceed `jobs`.
+        That is so for the quick functions of one point. Slow calls are sent as jobs come free, so that a pause
+        waits for no call that has not begun, and several executors together never exceed `jobs`.
         """
-        left, size = dict(calls), MOST_POINTS_TOGETHER * len(self._solve.fingerprints)
-        while len(self._quick) > 1:
-            quick = list(islice((key for key, call in left.items() if call.evaluator in self._quick), size))
-            if len(quick) < 2:
-                break
-            yield {key: left.pop(key) for key in quick}, True
+        left = dict(calls)
+        for _, at_point in groupby(calls.items(), key=lambda item: item[1].x):
+            quick = {key: call for key, call in at_point if call.evaluator in self._quick}
+            if len(quick) > 1:
+                for key in quick:
+                    del left[key]
+                yield quick, True
         if left:
             yield left, False
 
