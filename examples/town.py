@@ -1,6 +1,6 @@
 """A rumour goes round a town. One resident knows where the party is, and each can tell only a neighbour.
 
-A message is shown once and a policy keeps no state, so residents `remember` what they hear.
+A message is shown only once, so residents `remember` what they hear.
 Run it with `python examples/town.py`.
 """
 

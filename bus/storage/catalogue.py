@@ -92,7 +92,7 @@ def remove(store: Store, name: str, uid: str) -> None:
 def newest(store: Store, *, limit: int | None = None, match: str = "") -> dict[str, str]:
     """The uids of the newest runs whose names have `match`, by name and oldest first. It reads no run."""
     update(store)
-    chosen = islice((name for name in _newest_first(store) if match in name), limit)
+    chosen = islice(_matching(store, match), limit)
     return find_each(store, list(chosen)[::-1])
 
 
@@ -100,14 +100,17 @@ def page(store: Store, *, first: int, size: int, text: str = "") -> dict[str, st
     """The uids of some runs by name, newest first. Episodes are left out, unless there is a `text` to look for."""
     update(store)
     if text:
-        found = (name for name in _newest_first(store) if text.casefold() in name.casefold())
-        return find_each(store, list(islice(found, first, first + size)))
+        return find_each(store, list(islice(_matching(store, text), first, first + size)))
     listed = store.do(lambda client: client.zrevrange(keys.BY_AGE, first, first + size - 1))
     return find_each(store, list(map(bytes.decode, listed)))
 
 
 def episode_count(store: Store) -> int:
     return int(store.do(lambda client: client.zcard(keys.EPISODES_BY_AGE)))
+
+
+def _matching(store: Store, text: str) -> Iterator[str]:
+    return (name for name in _newest_first(store) if text.casefold() in name.casefold())
 
 
 def _newest_first(store: Store) -> Iterator[str]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from bus.storage.shared_texts import TextReader, json_or_text
 from contracts import ids
-from contracts.records import DONE, OK, RETRY, Attempted, Called, Decided, Exchange, Record, Returned
+from contracts.records import DONE, OK, RETRY, STARTED, Attempted, Called, Decided, Exchange, Record, Returned
 from contracts.steps import Step, StepKind
 from workers.model.providers import sdk_replies
 
@@ -130,7 +130,10 @@ def _own_step(about: Step, tries: Sequence[Attempted | Decided], texts: TextRead
 def _tool_step(about: Step, records: Iterable[Record], texts: TextReader) -> TurnStep:
     arguments = next((it.call.arguments for it in records if isinstance(it, Called)), None)
     returned = next((it for it in records if isinstance(it, Returned)), None)
-    tries = [*(it for it in records if isinstance(it, Attempted)), *filter(None, [returned])]
+    tries: list[Record] = [it for it in records if isinstance(it, Attempted)]
+    if returned and tries and tries[-1].outcome[0] == STARTED:  # That and its result are one call, not two.
+        tries.pop()
+    tries += filter(None, [returned])
     step = _step("tool", about.name, tries, texts, input=arguments, output=returned and returned.value)
     return step if returned else replace(step, outcome="pending")
 

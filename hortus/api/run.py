@@ -48,7 +48,7 @@ class Run(Inquiring):
         now = self.summary()
         why = f" ({now.waiting[0].message if now.waiting else now.pause_reason})" if now.pause_reason else ""
         status = "asleep" if now.asleep else now.status
-        return f"<Run {self.name}: {status}{why}, {now.ticks} ticks, {now.decisions} decisions>"
+        return f"<Run {self.name}: {status}{why}, {counted(now.ticks, 'tick')}, {counted(now.decisions, 'decision')}>"
 
     def _repr_html_(self) -> str:
         now = self.summary()

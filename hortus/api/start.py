@@ -154,7 +154,7 @@ def _run(
             raise
     now = handle.summary()
     for hold in now.waiting if now.status == "paused" else ():
-        advice = remedy_in_python(hold.kind, "run")
+        advice = remedy_in_python(hold, "run")
         watcher.warn(f"{name} is paused. {hold.message}\n{hold.traceback}{advice}")
     for hold in now.waiting if now.status in ENDED else ():
         if hold.kind == "in_doubt":

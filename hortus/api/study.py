@@ -139,7 +139,7 @@ class Study(Inquiring):
     def _warn_if_unfinished(self, watcher: Watcher) -> None:
         run, cells = self._handle.header(), cells_of(self._handle)
         for hold in distinct(holds_of(self._handle.store, run, cells)):
-            advice = remedy_in_python(hold.kind, "study")
+            advice = remedy_in_python(hold, "study")
             watcher.warn(f"{hold.run} is paused. {hold.message}\n{hold.traceback}{advice}")
         for caveat in caveats(self.name, cells):
             watcher.warn(caveat)

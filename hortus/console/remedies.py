@@ -10,16 +10,18 @@ from bus.storage.specs import read_spec, read_spec_with_code
 from contracts.status import ENDED
 from hortus.runs.artifacts import descendants, owner_of
 from hortus.runs.consent import awaits_consent
+from hortus.runs.summary import Waiting
 
-Change = Literal["nothing", "code", "limits", "max_evals"]
+Change = Literal["nothing", "code", "limits", "max_evals", "cache"]
 
 _REMEDIES: dict[str | None, tuple[str, Change]] = {
     "code_changed": (
-        "Restore the file and resume, resume with the stored code, or go on with the new code",
+        "Restore the file and resume, resume with --stored-code, or go on with the new code",
         "code",
     ),
     "dead_letter": ("Mend the cause, then go on with", "code"),
     "model": ("When that is mended, go on with", "nothing"),
+    "not_cached": ("To let it call the model, go on with", "cache"),
     "approval": ("Approve or deny each call, then go on with", "nothing"),
     "input": ("Answer each turn, then go on with", "nothing"),
     "in_doubt": ("Find out what happened and resolve each hold, then go on with", "nothing"),
@@ -47,19 +49,25 @@ def remedy(pause_reason: str | None, call: Callable[[Change], str]) -> str:
     return f"{advice}: {call(change)}"
 
 
-def remedy_in_python(pause_reason: str | None, owner: str) -> str:
+def remedy_in_python(hold: Waiting, owner: str) -> str:
     """`owner` is what the advice calls the run or the study."""
-    arguments = {"code": "accept_code=True", "limits": "limits=hortus.Limits(...)"}
-    return remedy(pause_reason, lambda change: f"{owner}.resume({arguments.get(change, '')})")
+    arguments = {"code": "accept_code=True", "limits": "limits=hortus.Limits(...)", "cache": "cache=True"}
+    return remedy(
+        hold.code if hold.code == "not_cached" else hold.kind,
+        lambda change: f"{owner}.resume({arguments.get(change, '')})",
+    )
 
 
 def resuming(store: Store, run: Header) -> Resuming:
     """Returns a command that gets further as it stands. An episode goes on with the run that it belongs to."""
     if (owner := owner_of(store, run)) and owner.status not in ENDED:
         run = owner
-    advice, change = _REMEDIES.get(run.pause_reason, _PLAIN)
+    is_not_cached = run.pause_reason == "model" and "not_cached" in _hold_codes(store, run)
+    advice, change = _REMEDIES.get("not_cached" if is_not_cached else run.pause_reason, _PLAIN)
     words = ["resume", run.name]
-    if change == "limits":
+    if change == "cache":
+        words.append("cache=true")
+    elif change == "limits":
         words += _higher_limits(store, run)
     elif change == "max_evals":
         words += _more_evaluations(store, run)
@@ -75,12 +83,15 @@ def _higher_limits(store: Store, run: Header) -> list[str]:
         settings.append(f"limits.usd={2 * usd or 1:.2g}")
     if limits.tokens is not None and tokens >= limits.tokens:
         settings.append(f"limits.tokens={2 * tokens or 100_000}")
-    holds = holds_of_each(
-        store, [each.uid for each in (run, *descendants(store, run)) if each.status == "paused"]
-    )
-    if any(hold.code == "too_many_steps" for own in holds for hold in own):
+    if "too_many_steps" in _hold_codes(store, run):
         settings.append(f"limits.steps_per_turn={2 * limits.steps_per_turn}")
     return settings
+
+
+def _hold_codes(store: Store, run: Header) -> set[str]:
+    """With those of its episodes."""
+    paused = [each.uid for each in (run, *descendants(store, run)) if each.status == "paused"]
+    return {hold.code for own in holds_of_each(store, paused) for hold in own}
 
 
 def _more_evaluations(store: Store, run: Header) -> list[str]:

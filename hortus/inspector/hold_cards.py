@@ -13,7 +13,7 @@ from contracts.messages import Decision
 from hortus.analysis.steps import TurnStep
 from hortus.analysis.trace import trace
 from hortus.inspector import turns
-from hortus.runs.holds import Answer
+from hortus.runs.holds import answers_for
 
 
 class Asker(Struct, frozen=True):
@@ -31,7 +31,7 @@ def card(store: Store, run: Header, hold: Hold) -> dict[str, Any]:
         "run": run.name,
         "letter": hold.letter.decode(errors="replace"),
         "observation": hold.observation or None,
-        "answers": _answers(hold),
+        "answers": answers_for(hold),
         "asker": _asker(store, run, hold),
     }
 
@@ -51,17 +51,3 @@ def _asker(store: Store, run: Header, hold: Hold) -> Asker | None:
     replies = [step for step in before if step.kind in ("ask", "http") and step.output is not None]
     (messages,) = turns.received(store, run, [seen.messages])
     return Asker(seen.actor_id, seen.tick, found.decision, replies[-1] if replies else None, messages)
-
-
-def _answers(hold: Hold) -> list[Answer]:
-    if hold.kind == "approval":
-        return ["approved", "denied"]
-    if hold.kind == "input":
-        return []
-    if hold.code == "tool_step_changed":
-        return ["done", "retry"]
-    if hold.code == "tool_step_failed":
-        return ["failed", "retry"]
-    if hold.tool:
-        return ["done", "failed", "retry"]
-    return ["retry"] if hold.stops_run else ["failed", "retry"]

@@ -16,6 +16,7 @@ from hortus.runs.artifacts import episode_prefix
 from hortus.runs.handle import Handle
 from hortus.runs.summary import status_of
 from hortus.studies.cells import Cell, caveats, distinct, holds_of, read_cells, spent_on
+from hortus.studies.columns import metric_column
 from hortus.studies.comparison import estimates
 from hortus.studies.driver import sim_in
 
@@ -78,9 +79,10 @@ def _values(cells: Sequence[Cell], readings: dict[str, Readings]) -> dict[str, V
         for name in ("reward", "tokens", "cost_usd")
     }
     own: dict[str, Values] = {}
+    conditions = cells[0].episode.conditions
     for key, each in readings.items():
         for name, value in each.metrics.items():
-            own.setdefault(f"metric.{name}" if name in figures else name, {})[key] = value
+            own.setdefault(metric_column(name, conditions), {})[key] = value
     reward, *costs = figures.items()
     ordered = dict([reward, *own.items(), *costs])
     return {name: values for name, values in ordered.items() if name in own or any(values.values())} or dict(

@@ -110,6 +110,19 @@ def answer_input(store: Store, uid: str, hold_id: str, decision: Decision) -> No
     _settle_turn(store, hold, Decided(turn=observed.turn, decision=decision))
 
 
+def answers_for(hold: Hold) -> list[Answer]:
+    """The answers to offer a person. A turn that waits for input takes a Decision instead."""
+    if hold.kind in ("approval", "input"):
+        return ["approved", "denied"] if hold.kind == "approval" else []
+    if hold.code == "tool_step_changed":
+        return ["done", "retry"]
+    if hold.code in PASSABLE:
+        return ["failed", "retry"]
+    if hold.tool:
+        return ["done", "failed", "retry"]
+    return ["retry"] if hold.stops_run else ["failed", "retry"]
+
+
 def unknown_hold(hold_id: str) -> InvalidInput:
     return InvalidInput("unknown_hold", f"There is no hold {hold_id}. `hortus status` lists them.")
 

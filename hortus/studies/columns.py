@@ -1,6 +1,6 @@
 """The columns that a study's tables have besides those of a run: its own, and one for each condition."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from contracts.errors import InvalidInput
 from hortus.analysis import tables
@@ -43,6 +43,11 @@ def label_columns(cells: Iterable[Cell]) -> Columns:
 
 def labels_of(episode: ScheduledEpisode, run: str) -> dict[str, Value]:
     return {"run": run, "seed": episode.seed, **episode.conditions}
+
+
+def metric_column(name: str, keys: Container[str]) -> str:
+    """A metric's name in the table `episodes`. `keys` are those of the grid."""
+    return f"metric.{name}" if name in LABELS or name in EPISODES or name in keys else name
 
 
 def condition_columns(conditions: list[Conditions]) -> Columns:

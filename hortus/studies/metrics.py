@@ -10,9 +10,9 @@ import numpy as np
 from msgspec import Struct
 
 from bus.storage.specs import bundles_of
-from bus.whole_file import whole_file
 from contracts.errors import InvalidInput
 from contracts.log import Metric
+from hortus.files import write_whole
 from hortus.runs.artifacts import metrics_file
 from hortus.runs.consent import all_specs
 from hortus.runs.handle import Handle
@@ -101,10 +101,8 @@ def metrics_of(study: Handle, folder: Folder) -> Metrics:
     # An edited file may import one that is not known here, and an edit to that one would go unnoticed.
     is_edited = any(found.files[path] not in (known, "") for path, known in played)
     if file and not (is_edited and folder.has_read_files):
-        with suppress(OSError, InvalidInput):  # It only saves time.
-            file.parent.mkdir(parents=True, exist_ok=True)
-            with whole_file(file) as opened:
-                opened.write(msgspec.msgpack.encode(found))
+        with suppress(InvalidInput):  # It only saves time.
+            write_whole(file, msgspec.msgpack.encode(found))
     return found
 
 

@@ -9,7 +9,15 @@ from hortus.analysis import tables
 from hortus.runs.driver import Table
 from hortus.runs.handle import Handle
 from hortus.studies.cells import Cell, Result, caveats
-from hortus.studies.columns import EPISODES, RENAMED, RUN_TABLES, Columns, label_columns, labels_of
+from hortus.studies.columns import (
+    EPISODES,
+    RENAMED,
+    RUN_TABLES,
+    Columns,
+    label_columns,
+    labels_of,
+    metric_column,
+)
 from hortus.studies.driver import Sim, cells_of
 from hortus.studies.folding import Folder
 
@@ -88,7 +96,7 @@ def _episodes(study: Handle, folder: Folder) -> Table:
     except InvalidInput as error:
         warn([*caveats(study.name, cells), f"The episodes of {study.name} have no metrics here. {error}"])
     labels, names = label_columns(cells), dict.fromkeys(name for own in last.values() for name in own)
-    taken, rows = labels | EPISODES, []
+    rows = []
     for cell in cells:
         episode, run, result = cell
         if now := result or run:
@@ -96,4 +104,4 @@ def _episodes(study: Handle, folder: Folder) -> Table:
             own = labels_of(episode, now.run if isinstance(now, Result) else now.name)
             counts = now.status, now.ticks, now.decisions, now.tokens, round(now.cost_usd, 12), now.digest
             rows.append((*map(own.get, labels), *counts, result and result.reward, *map(values.get, names)))
-    return Table(taken | {f"metric.{name}" if name in taken else name: "float64" for name in names}, rows)
+    return Table(labels | EPISODES | {metric_column(name, labels): "float64" for name in names}, rows)

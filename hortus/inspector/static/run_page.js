@@ -67,7 +67,7 @@ function origin(from) {
 function stop(run) {
   const holds = run.waiting > 0 && link("/holds", {}, `See ${counted(run.waiting, "hold")}`);
   if (!run.resume) return holds && note("It waits for a person. ", holds);
-  const why = run.pause_reason ? `It is paused: ${words(run.pause_reason)}. ` : "No worker serves it. ";
+  const why = run.pause_reason ? `It is paused (${words(run.pause_reason)}). ` : "No worker serves it. ";
   return h("div.note.split", h("p", why, holds, holds && ". ", `${run.resume.advice}:`), command(run.resume.words));
 }
 

@@ -1,7 +1,6 @@
 """Writes `.paola_data/`, a copy of the Foundry's evaluators as files that work without Hortus."""
 
 import json
-import secrets
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
@@ -12,7 +11,9 @@ from bus import foundry
 from bus.connection.store import Store
 from bus.foundry import Foundry
 from contracts.encoding import encode
+from contracts.errors import InvalidInput
 from contracts.evaluators import Evaluator
+from hortus.files import write_whole
 
 FOLDER = Path(".paola_data")
 
@@ -51,8 +52,8 @@ def project(store: Store) -> str | None:
                 if each.evaluator_id.casefold() not in current:
                     (FOLDER / _wrapper_path(each)).unlink(missing_ok=True)
             written = seen.position
-    except OSError as error:
-        return f"{FOLDER} cannot be written: {error.strerror}. The evaluators are registered all the same."
+    except (OSError, InvalidInput) as error:
+        return f"{FOLDER} cannot be written, but the evaluators are registered all the same. {error}"
     return None
 
 
@@ -125,12 +126,5 @@ def _original_file(evaluator: Evaluator) -> str:
 
 
 def _write(path: Path, content: bytes) -> None:
-    if path.is_file() and path.read_bytes() == content:
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(8)}.draft")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    if not (path.is_file() and path.read_bytes() == content):
+        write_whole(path, content)

@@ -5,11 +5,14 @@ import pytest
 import hortus
 from bus import runs
 from bus.connection.location import Location
+from contracts.holds import PASSABLE, Hold
+from hortus.files import write_whole
 from hortus.policies.trained import paths
 from hortus.recipes import EnvConfig
 from hortus.recipes.builtin import navigation
 from hortus.runs import lookup
 from hortus.runs.consent import trusted_driver
+from hortus.runs.holds import answers_for
 from hortus.spec.pin import pin_driven
 from hortus.verbs.training_setup import planned
 from tests.hortus.train.kit import save_checkpoint
@@ -58,3 +61,17 @@ def test_export_names_the_checkpoint_that_a_run_plays(tmp_path, monkeypatch):
     spec = hortus.RunSpec(world=EnvConfig().run_spec().world, agents=agents, max_ticks=1)
     with pytest.warns(UserWarning, match=r"copy it to the same path: .*/policies/\w+\.safetensors"):
         hortus.testing.run(spec, check=False).export("run.hortus")
+
+
+def test_a_file_is_written_through_a_link(tmp_path):
+    (link := tmp_path / "link.html").symlink_to(tmp_path / "real.html")
+    write_whole(link, b"new")
+    assert link.is_symlink() and (tmp_path / "real.html").read_bytes() == b"new"
+
+
+@pytest.mark.parametrize("code", PASSABLE)
+def test_a_hold_that_an_agent_may_pass_offers_that(code):
+    assert answers_for(Hold(id="h", kind="model", error_class="", code=code, message="")) == [
+        "failed",
+        "retry",
+    ]

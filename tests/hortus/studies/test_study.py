@@ -127,6 +127,8 @@ def test_the_cache_alone_holds_at_a_new_request_and_a_stopped_replay_goes_on(pro
     researcher.edit("goodbey", "goodbye")
     options = {"seeds": [0], "replay": "'all'"}
     assert researcher("[hold.code for hold in study.waiting]", cache="'only'", **options)[0] == "not_cached"
+    assert "study.resume(cache=True)" in researcher.last.stderr
+    assert "resume rooms cache=true" in project.run("resume rooms", code=3).stderr
     assert model.bill() == 0
     assert researcher(DIGESTS, **options) != first and model.bill() == 4
     assert len(project.json("runs")) == 1 + 2 * 2

@@ -4,7 +4,7 @@ import { fill, h, refresh } from "../dom.js";
 import { EventList, EventsPanel } from "../events.js";
 import { whole } from "../format.js";
 import { MetricsPanel } from "../metrics.js";
-import { block, card, forking, note } from "../parts.js";
+import { block, card, folded, forking, muted, note } from "../parts.js";
 import { hasEnded, runHeader } from "../run_page.js";
 import { Scrubber } from "../scrubber.js";
 import { WorldPanel } from "../world.js";
@@ -54,7 +54,7 @@ function played(run, asked, filter) {
 }
 
 function driven(run) {
-  const [body, calls] = [h("div.stack"), new EventList(run.run)];
+  const [body, calls] = [h("div.stack", muted("Working out the report…")), new EventList(run.run)];
   const report = { solve, sim: study }[run.kind] ?? (({ text }) => card("Report", block(text)));
   const load = coalesced(async () => {
     const found = await get("report", { run: run.run });
@@ -63,5 +63,5 @@ function driven(run) {
   });
   const update = () => Promise.all([load(), calls.reload()]);
   update();
-  return { parts: [body, h("section.card.calls", h("h2", "Log"), calls.element)], update };
+  return { parts: [body, h("section.card.calls", folded("The log of its results", calls.element))], update };
 }

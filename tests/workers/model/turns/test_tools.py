@@ -94,11 +94,7 @@ def test_an_approval_in_mid_turn_buys_nothing_again():
     assert only_hold(resumed(run)).id == hold.id
     run.approve(hold.id)
     assert (reasons(resumed(run)), len(heard), REFUNDS) == (["reply 1, drained, reply 2"], 2, [3])
-    assert [it.outcome for it in run.trace(hold.request_id).steps[1].attempts] == [
-        "approved",
-        "started",
-        "ok",
-    ]
+    assert [it.outcome for it in run.trace(hold.request_id).steps[1].attempts] == ["approved", "ok"]
 
 
 @pytest.mark.parametrize(("outcome", "fish", "drained"), [("failed", 100, []), ("retry", 99, [3])])
