@@ -5,6 +5,7 @@
 
 from collections.abc import Sequence
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from bus.commit import commit
@@ -14,7 +15,7 @@ from bus.storage.specs import read_spec, replace_spec
 from contracts.status import ENDED
 from contracts.stored_spec import StoredSpec
 from hortus.runs.artifacts import descendants
-from hortus.runs.consent import all_specs, load_driver
+from hortus.runs.consent import load_driver
 from hortus.runs.driver import Driver, only_limits
 from hortus.runs.handle import Handle
 from hortus.runs.options import ResumeOptions
@@ -47,7 +48,7 @@ def resume_run(handle: Handle, options: ResumeOptions) -> None:
         if (
             stored.needs_consent
             and stored.bundle
-            and not any((*_edited(stored), *code_differences(stored, spec)))
+            and not any((*_edited([stored]), *code_differences(stored, spec)))
         ):
             spec = trusted  # Pinned again, the same code may get another hash, and so lose its snapshots.
     if spec is not None:
@@ -59,8 +60,23 @@ def resume_run(handle: Handle, options: ResumeOptions) -> None:
         spec=spec if spec != stored else None, limits=limits if limits != run.limits else None
     )
     has_chosen = options.accept_code or options.stored_code or handle.stored_code
-    if has_chosen or not (can_resume(run, changes.spec) and hold_or_warn(handle, *_edited(stored), changes)):
-        handle.backend.resume(run.uid, changes)
+    if not has_chosen and can_resume(run, changes.spec):
+        specs = _still_to_play(driver, stored, handle) if driver else [stored]
+        if hold_or_warn(handle, *_edited(specs), changes):
+            return
+    handle.backend.resume(run.uid, changes)
+
+
+def _still_to_play(driver: Driver, spec: StoredSpec, handle: Handle) -> list[StoredSpec]:
+    """The driven run's own spec and those inside it, but for those of episodes that are over."""
+    found = [replace(spec, bundles={spec.code: spec.bundle} if spec.code else UNSET)]
+
+    def collect(inner: StoredSpec) -> StoredSpec:
+        found.append(inner_spec(inner, spec))
+        return inner
+
+    driver.with_new_code(collect, handle)
+    return found
 
 
 def _changed(driver: Driver, spec: StoredSpec, handle: Handle, options: ResumeOptions) -> StoredSpec:
@@ -82,10 +98,10 @@ def consent_to_descendants(handle: Handle) -> None:
             replace_spec(handle.store, run, replace(spec, needs_consent=False))
 
 
-def _edited(spec: StoredSpec) -> tuple[list[str], list[str]]:
-    """The edited files that define a part of the spec, and the edited helpers."""
+def _edited(specs: Sequence[StoredSpec]) -> tuple[list[str], list[str]]:
+    """The edited files that define a part of a spec, and the edited helpers."""
     pinned, helpers = set[str](), set[str]()
-    for each in all_specs(spec):
+    for each in specs:
         for name, file in edited_files(each).items():
             (pinned if name in each.sources else helpers).add(file)
     return sorted(pinned), sorted(helpers - pinned)

@@ -139,9 +139,8 @@ class _Growth:
         if self._is_due(key) or (changed and self._replay):
             return asked._replace(key=next(self._keys))
         if not old.result and (not changed or self._takes_new_code(played, asked.matchup.spec)):
-            if self._is_foreign or self._accept_code:
-                return asked._replace(key=key)
-        elif not old.result and self._is_foreign:
+            return asked._replace(key=key)
+        if not old.result and self._is_foreign:
             raise InvalidInput(
                 "code_changed",
                 f"{self._name} came from an archive, with unfinished cells whose code is not yours: "

@@ -106,6 +106,7 @@ def test_a_spent_budget_is_named_and_held_cells_never_count_in_silence(project, 
     assert 1 <= len(done) == sum(row["episodes"] for row in compared) < 4
     assert all(row["said"] is None and row["reward"] is None for row in episodes if row not in done)
     assert "no result" in researcher.last.stderr
+    researcher.edit("import hortus\n", "import hortus  # An edit that changes no cell.\n")
     assert researcher("study.resume(limits=hortus.Limits(usd=1)).status") == "finished"
     assert model.bill() == 4 * CALLS_PER_EPISODE
 
