@@ -241,3 +241,16 @@ def test_auto_pays_little_for_a_bound_that_changes_nothing():
     bench = Bench(can, wider, "sim.volume >= 1000", earlier=earlier, method="auto", budget=None)
     assert bench.outcome.success
     assert len(bench.xs) < len(earlier) / 2
+
+
+@pytest.mark.parametrize("declared", [0.01, None])
+@pytest.mark.parametrize("unit", [1e-6, 1e-3, 1])
+def test_noise_does_not_excuse_a_constraint_in_small_units(unit, declared):
+    lift = noisy(lambda t, r: {"f": -t * r}, 0.01)
+
+    def slot(t, r):
+        return lift(t=t, r=r) | {"overlap": (t + r - 20) * unit}
+
+    variables = {name: {"min": 18, "max": 30} for name in "tr"}
+    outcome = Bench(slot, variables, "sim.overlap <= 0", noise=declared, budget=20).outcome
+    assert (outcome.success, outcome.feasible) == (False, False)

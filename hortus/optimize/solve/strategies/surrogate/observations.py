@@ -3,16 +3,15 @@
 from collections.abc import Iterable
 
 import numpy as np
-from msgspec.structs import replace
 
-from hortus.optimize.solve.formulation import FEASIBLE, Point
+from hortus.optimize.solve.formulation import Point
 from hortus.optimize.solve.strategies.landscape import Array, Landscape
 from hortus.optimize.solve.strategies.surrogate.model import Model
 from hortus.optimize.solve.strategies.surrogate.space import Region, Space
+from hortus.optimize.solve.tolerances import with_tolerances
 
 _LARGEST = 1e150
 _NOISY_POINTS = 60
-_DEVIATIONS = 3
 _LEAST_GAP = 1e-3
 
 
@@ -45,18 +44,7 @@ class Observations:
             self._works = np.r_[self._works, [not each.failure for each in new]]
 
     def set_tolerances(self) -> None:
-        """Fits each constraint's tolerance to the size of its values, and to the noise."""
-        problem, working = self.landscape.problem, [each for each in self.points if not each.failure]
-        constraints = []
-        for place, each in enumerate(problem.constraints, 1):
-            sizes = np.abs([point.values[place] for point in working])
-            # Values within a hundred times of 1 may be those of `response / limit - 1`, whose size is 1.
-            unit = min(abs(each.value), 1.0) or (float(sizes.max()) if 0 < sizes.max() < 0.01 else 1.0)
-            # A front is made of the values as they were measured, so its points must keep each inequality as measured.
-            if self.noise and (each.relation == "==" or not problem.further):
-                unit = max(unit, _DEVIATIONS * self.noise * max(abs(each.value), unit) / FEASIBLE)
-            constraints.append(replace(each, unit=unit))
-        self.landscape.judge_again(replace(problem, constraints=tuple(constraints)))
+        self.landscape.judge_again(with_tolerances(self.landscape.problem, self.points, self.noise))
         self.points = list(self.landscape.seen.values())[: len(self.points)]
 
     def evaluate(self, us: Iterable[Array]) -> list[Point]:
