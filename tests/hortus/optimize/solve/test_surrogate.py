@@ -254,3 +254,12 @@ def test_noise_does_not_excuse_a_constraint_in_small_units(unit, declared):
     variables = {name: {"min": 18, "max": 30} for name in "tr"}
     outcome = Bench(slot, variables, "sim.overlap <= 0", noise=declared, budget=20).outcome
     assert (outcome.success, outcome.feasible) == (False, False)
+
+
+def test_an_equality_with_zero_may_have_a_large_unit():
+    def balanced(**at):
+        return {"f": can(**at)["f"], "balance": 1e12 * (can(**at)["volume"] - 1000) + 0.01}
+
+    outcome = Bench(balanced, CAN, "sim.balance == 0").outcome
+    assert outcome.success
+    assert outcome.objective == pytest.approx(LEAST_AREA, rel=1e-5)
