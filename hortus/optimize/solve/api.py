@@ -147,7 +147,7 @@ def _differences(stored: Formulation, wanted: Formulation) -> list[str]:
         wholes = ((it, replace(it, output=Output(it.output.evaluator))) for it in stored.constraints)
         merged = (it if it in wanted.constraints else whole for it, whole in wholes)
         stored = replace(stored, constraints=tuple(dict.fromkeys(merged)))
-    fields = (name for name in stored.__struct_fields__ if name not in ("names", "has_start"))
+    fields = (name for name in stored.__struct_fields__ if name not in ("names", "has_start", "has_budget"))
     return [name for name in fields if getattr(stored, name) != getattr(wanted, name)]
 
 

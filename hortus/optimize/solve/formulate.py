@@ -58,6 +58,7 @@ def formulate(
         bounds=tuple(bounds),
         start=tuple(map(_start, starts, bounds, variables or repeat(Variable("x")))),
         has_start=any(each is not None for each in starts),
+        has_budget=problem.budget is not None,
         method=method or _method(problem, variables),
         tol=problem.tol,
         seed=problem.seed,

@@ -127,6 +127,7 @@ class Formulation(Strict, frozen=True, kw_only=True):
     parameters: for each evaluator that gets variables by name, their names in the order of its parameters.
     names: what the user called each evaluator, by its id.
     has_start: whether the user gave the start. If not, the best earlier evaluation takes its place.
+    has_budget: whether the solve began with a budget, which may leave nothing for a check of noise at its end.
     design: the points of a sample.
     """
 
@@ -141,6 +142,7 @@ class Formulation(Strict, frozen=True, kw_only=True):
     bounds: tuple[tuple[float | None, float | None], ...]
     start: X
     has_start: bool = True
+    has_budget: bool = False
     method: str = "auto"
     tol: float | None = None
     seed: int = 0

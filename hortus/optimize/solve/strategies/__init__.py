@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from contracts.errors import HortusError
-from hortus.optimize.solve.formulation import SAMPLE, SURROGATE, Outcome
+from hortus.optimize.solve.formulation import METHODS, SAMPLE, SURROGATE, Outcome
 from hortus.optimize.solve.strategies.auto import auto, checked_method
 from hortus.optimize.solve.strategies.diagnosis import budget_spent, verdict
 from hortus.optimize.solve.strategies.evolution import evolve
@@ -72,11 +72,18 @@ def _outcome(landscape: Landscape) -> Outcome:
 
 
 def _with_scipy(landscape: Landscape) -> Outcome:
-    landscape.point(landscape.problem.start)
-    end = {"auto": auto, "differential_evolution": evolve}.get(landscape.problem.method, checked_method)(
-        landscape
-    )
+    problem = landscape.problem
+    start = landscape.point(problem.start)
+    if problem.has_budget:
+        # The check's points are paid for now. They are judged at the end, when the outputs' sizes are known.
+        noise_at(landscape, start)
+    try:
+        end = {"auto": auto, "differential_evolution": evolve}.get(problem.method, checked_method)(landscape)
+    except BudgetSpent:
+        return replace(budget_spent(landscape, landscape.best), noise=noise_at(landscape, start))
     outcome = verdict(landscape, end)
-    if landscape.best and (end.is_noisy or end.step != FINE or not outcome.success):
+    # A search that converges on fine differences has shown that there is no noise.
+    is_smooth = METHODS[problem.method].gradients and end.step == FINE and not end.is_noisy
+    if landscape.best and not (outcome.success and is_smooth):
         return replace(outcome, noise=noise_at(landscape, landscape.best))
     return outcome

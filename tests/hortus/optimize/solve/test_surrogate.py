@@ -263,3 +263,18 @@ def test_an_equality_with_zero_may_have_a_large_unit():
     outcome = Bench(balanced, CAN, "sim.balance == 0").outcome
     assert outcome.success
     assert outcome.objective == pytest.approx(LEAST_AREA, rel=1e-5)
+
+
+@pytest.mark.parametrize("level", [0, 0.01])
+@pytest.mark.parametrize(
+    ("method", "budget"), [("COBYQA", None), ("SLSQP", 20), ("auto", 9), ("surrogate", 8)]
+)
+def test_noise_is_reported_however_the_search_ends(method, budget, level):
+    bowl = noisy(lambda a, b: {"f": (a - 1) ** 2 + (b - 2) ** 2 + 3}, level)
+    variables = {name: {"min": -3, "max": 3} for name in "ab"}
+    assert bool(Bench(bowl, variables, method=method, budget=budget).outcome.noise) == bool(level)
+
+
+def test_it_says_that_it_cannot_notice_noise_over_integers_alone():
+    bench = Bench(lambda n: {"f": (n - 3) ** 2}, {"n": {"min": 1, "max": 9, "integer": True}})
+    assert "noise cannot be noticed" in bench.outcome.message

@@ -19,7 +19,6 @@ from hortus.optimize.solve.strategies.surrogate.starts import begin, far_points
 from hortus.optimize.solve.strategies.surrogate.trust_region import FIRST_RADIUS, TrustRegion
 from hortus.text import counted
 
-_NOISE_CHECK_RADIUS = 0.04
 _NEIGHBOUR_RADIUS = 0.1
 _SAME_PLACE = 0.02
 _SLIGHT = 1e-5
@@ -43,16 +42,15 @@ class _Search:
         self._rng = np.random.default_rng(landscape.problem.seed)
         self._ends: list[Point] = []  # Where each local search has converged.
         self._region: TrustRegion | None = None
-        self._has_checked_noise = bool(landscape.problem.noise)
 
     def run(self) -> None:
         landscape, seen = self._landscape, self._seen
         if seen.space.size:
             begin(seen, self._rng)
+            self._check_noise()
         if landscape.best is None or not seen.space.size:
             self._ends += filter(None, [landscape.best])
         elif landscape.problem.further:
-            self._check_noise(landscape.best)
             search_front(seen, self._rng)
             for _ in range(_MOST_FRUITLESS):
                 if not landscape.best.is_feasible and not (start := self._far_start()).failure:
@@ -70,6 +68,11 @@ class _Search:
                 "It was chosen by smoothed values, and its own may miss a limit by as much as their noise."
             )
             found = replace(found, message=f"{found.message} {smoothed}")
+        if found.feasible and not noise and not self._seen.space.continuous.any():
+            unchecked = (
+                "With no continuous variable, noise cannot be noticed. If the outputs have any, declare it."
+            )
+            found = replace(found, message=f"{found.message} {unchecked}")
         return replace(found, noise=None if self._landscape.problem.noise else noise or None)
 
     def _verdict(self, is_budget_spent: bool) -> Outcome:
@@ -96,8 +99,6 @@ class _Search:
         self._region = region = TrustRegion(self._seen, start, self._rng, radius=radius, pinned=pinned)
         while not (region.has_ended or self._landscape.has_run_away):
             region.advance()
-            if region.radius < _NOISE_CHECK_RADIUS:
-                self._check_noise(region.centre)
             if rival and rival.is_feasible and self._is_as_good(rival, region.centre):
                 is_back = not pinned and self._is_same_place(region.centre, rival)
                 if is_back or region.has_roughly_ended:
@@ -144,10 +145,9 @@ class _Search:
     def _far_start(self) -> Point:
         return min(self._seen.evaluate(far_points(self._seen, self._rng)), key=lambda point: point.rank)
 
-    def _check_noise(self, point: Point) -> None:
-        if not self._has_checked_noise:
-            self._has_checked_noise = True
-            self._seen.noise = noise_at(self._landscape, point) or 0.0
+    def _check_noise(self) -> None:
+        if self._landscape.best and not self._seen.noise:
+            self._seen.noise = noise_at(self._landscape, self._landscape.best) or 0.0
             self._seen.update()
             if self._seen.noise:
                 self._seen.set_tolerances()
