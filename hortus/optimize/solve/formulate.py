@@ -1,6 +1,7 @@
 """Turns a `Problem` into a `Formulation`, by resolving its names and checking that its keys agree."""
 
 from collections.abc import Callable, Iterable, Sequence
+from difflib import get_close_matches
 from itertools import repeat
 from shlex import quote
 
@@ -163,12 +164,23 @@ def _parameters(evaluator: Evaluator, variables: Sequence[Variable]) -> tuple[st
                 "For the point, give the parameter another name."
             )
         return taken
+    spellings = {_plain(name): name for name in names}
+    for name in required if is_scalar else ():
+        if near := get_close_matches(_plain(name), spellings, n=1, cutoff=0.8):
+            raise mistake(
+                f"{function} takes {name}, which is no variable. Did you mean {spellings[near[0]]}? "
+                "Spell the parameters and the variables alike."
+            )
     if texts := [each.name for each in variables if each.is_categorical]:
         raise mistake(
             f"{function} takes the point as numbers, and the choices of {texts[0]} are not numbers. "
             f"Name its parameters after the variables that it needs, as in `def {function}({', '.join(names[:5])}):`."
         )
     return ()
+
+
+def _plain(name: str) -> str:
+    return name.casefold().replace("_", "")
 
 
 def _method(problem: Problem, variables: Sequence[Variable]) -> str:

@@ -1,7 +1,7 @@
 """Builds the spec of a solve. Mistakes in the problem are refused here, before a run exists."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
@@ -101,7 +101,18 @@ def prepare_solve(
         )
         spec = pin_driven(Solve.kind, solve, [tool])
     name = name or made_up_name(formulation.objective.evaluator)
-    return PreparedSolve(name, solve, spec, [*notices.values(), *_unused(formulation), *remarks])
+    remarks = [*_by_position(formulation, evaluators), *_unused(formulation), *remarks]
+    return PreparedSolve(name, solve, spec, [*notices.values(), *remarks])
+
+
+def _by_position(problem: Formulation, evaluators: Sequence[Evaluator]) -> Iterator[str]:
+    for each in evaluators if len(problem.variables) > 1 else ():
+        if each.arguments == "scalars" and each.parameters and each.evaluator_id not in problem.parameters:
+            parameters = (*each.parameters.required, *each.parameters.optional)
+            pairs = [f"{name}={it.name}" for name, it in zip(parameters, problem.variables, strict=False)]
+            if pairs:
+                call = f"{each.function}({', '.join(pairs[:20])})"
+                yield f"No parameter of {each.function} is a variable's name, so it gets them in order: {call}."
 
 
 def _unused(problem: Formulation) -> list[str]:

@@ -20,6 +20,7 @@ KNOWN = {
     "array": {"parameters": Parameters(("point",))},
     "unclear": {"parameters": Parameters(("x",))},
     "misspelt": {"parameters": Parameters(("x", "yy")), "arguments": "scalars", "dimension": 2},
+    "capital": {"parameters": Parameters(("Y", "X")), "arguments": "scalars", "dimension": 2},
     "old": {"parameters": UNSET},
 }
 
@@ -69,6 +70,7 @@ def test_the_problem_chooses_the_method(keys, method):
     [
         ({"objective": "unclear"}, "may mean the variable x or the whole point"),
         ({"objective": "misspelt"}, "takes yy, which is no variable"),
+        ({"objective": "capital"}, "takes Y, which is no variable. Did you mean y?"),
         ({"objective": "old"}, "Register it again"),
         ({"variables": {"steel": {"choices": ["a", "b"]}}}, "are not numbers"),
         ({"bounds": [[0, 1]] * 2}, "takes the place of bounds"),
