@@ -27,7 +27,8 @@ def reusable(solve: SolveSettings, other: SolveSettings, store: Store, uid: str,
             if x is None or not _is_same_call(other.problem, each.call, problem, Call(evaluator, x)):
                 outside.add(each.call.x)
             elif not _lacks_an_output(problem, evaluator, each.result.value):
-                data.append(Datum(evaluator, x, each.result.value, each.request_id, each.result.gradient))
+                origin = each.row or each.request_id
+                data.append(Datum(evaluator, x, each.result.value, origin, each.result.gradient))
         if len(data) == count and not outside:
             stale.append(evaluator)
     remarks = []
@@ -47,7 +48,9 @@ def copy_once(solve: SolveSettings, context: DriverContext) -> None:
     if not (solve.earlier or solve.data) or notes(context.store, context.run.uid, [_COPIED]):
         return
     found: dict[str, object] = {}
-    for each in (*_of_solves(solve, context), *solve.data):
+    data = (*_of_solves(solve, context), *solve.data)
+    # What a function gave wins over a file's row, whose numbers may be rounded.
+    for each in sorted(data, key=lambda it: bool(history.row_of(it.origin))):
         note = {"evaluator": each.evaluator, "x": each.x, "value": each.value, "gradient": each.gradient}
         found.setdefault(solve.key(Call(each.evaluator, each.x)), note | {"from": each.origin})
     keys = list(found)

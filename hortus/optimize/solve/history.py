@@ -15,6 +15,7 @@ class Evaluation(NamedTuple):
     """One recorded call. `generation` is how many times the user had asked to retry failed points by then.
 
     files: the folder with the files that were kept of it.
+    row: the place in a file that its numbers were read from, if no function gave them.
     """
 
     request_id: str
@@ -25,10 +26,16 @@ class Evaluation(NamedTuple):
     is_reused: bool
     duration_ms: float
     files: str | None
+    row: str | None
 
 
 def in_generation(key: str, generation: int) -> str:
     return f"{key}.{generation}" if generation else key
+
+
+def row_of(origin: str) -> str | None:
+    """Returns the origin of a reused evaluation if it is a place in a file, and None if it is a request_id."""
+    return origin if ", line " in origin else None
 
 
 def evaluation_of(record: Returned, problem: Formulation) -> Evaluation:
@@ -42,7 +49,7 @@ def evaluation_of(record: Returned, problem: Formulation) -> Evaluation:
     request_id = record.turn.request_id
     key, _, generation = request_id.partition("-")[2].partition(".")
     call = Call(asked["evaluator"], tuple(asked["x"]))
-    details = is_reused, record.duration_ms, asked.get("keep_in")
+    details = is_reused, record.duration_ms, asked.get("keep_in"), row_of(asked.get("from", ""))
     return Evaluation(request_id, key, int(generation or 0), call, result, *details)
 
 

@@ -99,14 +99,16 @@ def solution(points: Points, run: Handle) -> Solution:
         so_far = "This is the best point so far." if best and not best.failure else "It has no point yet."
         state = "has reached max_evals" if run.header().pause_reason == "max_evals" else f"is {status}"
         outcome = Outcome.at(best, f"The solve {state}. {so_far}")
-    design = next((points.design(each) for each in points.evaluated if each.point.x == outcome.x), None)
+    chosen = [each for each in points.evaluated if each.point.x == outcome.x]
+    design = points.design(chosen[0]) if chosen else None
+    front = points.front() if problem.further else []
     evaluated = {each.call.x for each in points.evaluations if not each.is_reused}
     failures = [each for each in points.evaluated if each.point.failure and not each.is_reused]
     return Solution(
         run=Run(run),
         status=status,
         success=outcome.success,
-        message=outcome.message,
+        message=outcome.message + _not_evaluated([*chosen, *front]),
         x=list(outcome.x) if outcome.x else None,
         objective=outcome.objective,
         max_violation=outcome.max_violation,
@@ -118,9 +120,20 @@ def solution(points: Points, run: Handle) -> Solution:
         variables=design.variables if design and problem.variables else {},
         constraints=msgspec.to_builtins(design.constraints) if design else [],
         outputs=design.outputs if design else {},
-        front=msgspec.to_builtins(list(map(points.design, points.front()))) if problem.further else [],
+        front=msgspec.to_builtins(list(map(points.design, front))),
         idle=list(outcome.idle),
         noise=outcome.noise,
+    )
+
+
+def _not_evaluated(reported: Sequence[Evaluated]) -> str:
+    rows = list(dict.fromkeys(it.row for each in reported for it in each.evaluations.values() if it.row))
+    if not rows:
+        return ""
+    rest = f"; and {len(rows) - 5:,} more" if len(rows) > 5 else ""
+    return (
+        f" The result rests on numbers that were not evaluated, and may be rounded: {'; '.join(rows[:5])}{rest}. "
+        "To check them, evaluate those rows with `hortus sample --points`, and solve --from that sample too."
     )
 
 

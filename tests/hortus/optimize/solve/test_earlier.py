@@ -33,3 +33,14 @@ def calls(project):
 def test_variables_that_are_passed_in_order_are_shown(project, calls):
     sampled = project.run(f"sample --objective cost {VARIABLES} --variable n={{min=1,max=3}} --lhs 1")
     assert "cost(p=a, q=b, r=n)" in sampled.stderr
+
+
+def test_a_result_from_a_file_says_so_and_gives_way_to_a_real_evaluation(project, calls):
+    project.write("old.csv", "a;b;mass\n1;1;1,9\n")
+    problem = f"--objective plate.mass {VARIABLES}"
+    for source, name in (("old.csv", "first"), ("first", "second")):
+        found = project.json(f"solve {problem} --budget 2 --from {source} --run {name}")
+        assert (found["objective"], "old.csv, line 2" in found["message"]) == (1.9, True)
+    project.run(f"sample {problem} --points old.csv --run check")
+    found = project.json(f"solve {problem} --budget 2 --from first --from check")
+    assert (found["objective"], "old.csv" in found["message"]) == (2, False)
