@@ -1,6 +1,7 @@
 """A solve's evaluations as points, each judged under its problem, and the front of the best trade-offs."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -8,9 +9,10 @@ from msgspec.structs import replace
 
 from hortus.optimize.outputs import Output
 from hortus.optimize.solve import history
-from hortus.optimize.solve.formulation import Formulation, Outcome, Point, Result, X, front_of
+from hortus.optimize.solve.formulation import SURROGATE, Formulation, Outcome, Point, Result, X, front_of
 from hortus.optimize.solve.history import Evaluation
 from hortus.optimize.solve.stored import SolveSettings
+from hortus.optimize.solve.tolerances import with_tolerances
 from hortus.optimize.solve.variables import Value
 from hortus.runs.driver import notes
 from hortus.runs.handle import Handle
@@ -77,7 +79,17 @@ class Points:
             if known is None or known.result.failure:
                 at[each.call.x][each.call.evaluator] = each
         self.numbers = {x: number for number, x in enumerate(at, 1)}
-        self.evaluated = [
+        self.evaluated = self._judge_all(at)
+        if self.outcome is None and self.problem.method == SURROGATE:
+            # The search's tolerances are stored with its outcome. Until then, they come from its first points.
+            first = [each.point for each in self.evaluated if each.is_reused]
+            own = (each.point for each in self.evaluated if not (each.is_reused or each.point.failure))
+            first += islice(own, len(self.problem.start) + 1)
+            self.problem = with_tolerances(self.problem, first, self.problem.noise)
+            self.evaluated = self._judge_all(at)
+
+    def _judge_all(self, at: Mapping[X, dict[str, Evaluation]]) -> list[Evaluated]:
+        return [
             Evaluated(self.numbers[x], point, found)
             for x, found in at.items()
             if (point := self._judge(x, found))

@@ -44,3 +44,9 @@ def test_a_result_from_a_file_says_so_and_gives_way_to_a_real_evaluation(project
     project.run(f"sample {problem} --points old.csv --run check")
     found = project.json(f"solve {problem} --budget 2 --from first --from check")
     assert (found["objective"], "old.csv" in found["message"]) == (2, False)
+
+
+def test_a_paused_solve_judges_small_limits_as_a_finished_one_does(project, calls):
+    line = f"solve --objective plate.mass --constraint plate.leak<=1e-8 {VARIABLES} --budget 30 --max-evals 2"
+    found = project.run(f"{line} --json", code=3).json
+    assert (found["feasible"], found["constraints"][0]["kept"]) == (False, False)
