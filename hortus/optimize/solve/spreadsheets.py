@@ -80,15 +80,19 @@ class Sheet:
                 row, column, "is no plain number. Save it without units or thousands separators"
             )
         if _MAY_BE_THOUSANDS.fullmatch(cell) and not self._is_decimal_mark(cell[-4]):
-            raise self._bad_cell(row, column, "may have a thousands separator. Save the numbers without them")
+            raise self._bad_cell(
+                row,
+                column,
+                "may have a thousands separator. Leave those out. If it is a decimal mark, add a 0 at the end",
+            )
         return number
 
     def _is_decimal_mark(self, mark: str) -> bool:
         """Other numbers may show what the mark means. If none does, the delimiter tells."""
         if self._decimal_marks:
             return self._decimal_marks == {mark}
-        usual = {",": ".", ";": ",.", "\t": "."}[self._delimiter]
-        return mark in usual and self._marks_seen == {mark}
+        usual = {",": ".", ";": ","}.get(self._delimiter)  # Tabs go with either mark.
+        return mark == usual and self._marks_seen == {mark}
 
     def _value(self, row: Row, column: int, variable: Variable) -> object:
         cell = row.cells[column]

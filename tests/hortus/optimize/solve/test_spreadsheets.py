@@ -139,3 +139,11 @@ def test_listed_points_must_lie_within_the_problem(file):
     file.write_text(GERMAN.replace("18", "99"))
     with pytest.raises(InvalidInput, match="line 3"):
         designs.listed(PROBLEM, file)
+
+
+@pytest.mark.parametrize("delimiter", ";\t")
+def test_a_point_that_nothing_shows_to_be_decimal_is_refused(read, delimiter):
+    text = "width,teeth,steel,mass,g\n3,17,S235,1.042,0\n".replace(",", delimiter)
+    with pytest.raises(InvalidInput, match="thousands"):
+        read(text)
+    assert read(text.replace("1.042", "1.0420"))[0] == [((3, 17, 0), {"mass": 1.042, "g": 0})]
