@@ -6,16 +6,12 @@ from pathlib import Path
 from shlex import quote
 from typing import Any, Literal, TypedDict, Unpack
 
-from msgspec.structs import replace
-
 from bus.connection.location import Location
 from bus.storage import catalogue
 from contracts.errors import InvalidInput
 from contracts.spec import Limits
 from contracts.stored_spec import StoredSpec
 from hortus.console.progress import watching
-from hortus.optimize.outputs import Output
-from hortus.optimize.solve.formulation import Formulation
 from hortus.optimize.solve.points import Points
 from hortus.optimize.solve.prepare import PreparedSolve, prepare_solve, solve_of
 from hortus.optimize.solve.problem import read_problem
@@ -123,7 +119,7 @@ def run_prepared(
 
 def _resume(run: Handle, prepared: PreparedSolve, options: ResumeOptions, *, retry_failed: bool) -> None:
     stored, wanted = solve_of(run.store, run.uid), prepared.solve
-    differences = _differences(stored.problem, wanted.problem)
+    differences = stored.problem.differences(wanted.problem)
     spec = run.spec()
     # A solve of format 1 carried no values, so only its files can be compared.
     is_same = stored.fingerprints == wanted.fingerprints or (
@@ -140,15 +136,6 @@ def _resume(run: Handle, prepared: PreparedSolve, options: ResumeOptions, *, ret
     }
     changes = {key: str(value) for key, value in settings.items() if value != getattr(stored, key, False)}
     resume_run(run, options.but(settings=changes))
-
-
-def _differences(stored: Formulation, wanted: Formulation) -> list[str]:
-    if not stored.names:  # Release 0.1.0 stored a constraint for each output that its probe had seen.
-        wholes = ((it, replace(it, output=Output(it.output.evaluator))) for it in stored.constraints)
-        merged = (it if it in wanted.constraints else whole for it, whole in wholes)
-        stored = replace(stored, constraints=tuple(dict.fromkeys(merged)))
-    fields = (name for name in stored.__struct_fields__ if name not in ("names", "has_start", "has_budget"))
-    return [name for name in fields if getattr(stored, name) != getattr(wanted, name)]
 
 
 def _files(spec: StoredSpec) -> set[str]:

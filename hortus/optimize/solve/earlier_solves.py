@@ -6,7 +6,7 @@ from bus.connection.store import Store
 from bus.storage import headers
 from bus.storage.specs import read_spec
 from hortus.optimize.solve import history
-from hortus.optimize.solve.formulation import Call, Formulation, X
+from hortus.optimize.solve.formulation import SURROGATE, Call, Formulation, X
 from hortus.optimize.solve.stored import Datum, Reusable, SolveSettings
 from hortus.runs.consent import built_in_driver
 from hortus.runs.driver import DriverContext, notes
@@ -41,6 +41,13 @@ def reusable(solve: SolveSettings, other: SolveSettings, store: Store, uid: str,
             f"{name} has {counted(len(outside), 'point')} that the new bounds or variables leave out."
         )
     return Reusable(data, remarks)
+
+
+def can_retrace(solve: SolveSettings, other: SolveSettings) -> bool:
+    """Whether the search would follow the path of `other` for free, if it began at the problem's own start."""
+    began_there = other.problem.has_start or not (other.earlier or other.data)
+    is_same = solve.fingerprints == other.fingerprints and not other.problem.differences(solve.problem)
+    return began_there and is_same and solve.problem.method != SURROGATE
 
 
 def copy_once(solve: SolveSettings, context: DriverContext) -> None:

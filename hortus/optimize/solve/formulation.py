@@ -126,7 +126,7 @@ class Formulation(Strict, frozen=True, kw_only=True):
     variables: empty if they have no names.
     parameters: for each evaluator that gets variables by name, their names in the order of its parameters.
     names: what the user called each evaluator, by its id.
-    has_start: whether the user gave the start. If not, the best earlier evaluation takes its place.
+    has_start: whether the start is fixed, by the user or to retrace a solve. If not, the best earlier evaluation takes its place.
     has_budget: whether the solve began with a budget, which may leave nothing for a check of noise at its end.
     design: the points of a sample.
     """
@@ -179,6 +179,18 @@ class Formulation(Strict, frozen=True, kw_only=True):
     @property
     def is_boxed(self) -> bool:
         return all(None not in bound for bound in self.bounds)
+
+    def differences(self, wanted: "Formulation") -> list[str]:
+        """Returns the fields in which this stored problem differs from one that is wanted now."""
+        stored = self
+        if not stored.names:  # Release 0.1.0 stored a constraint for each output that its probe had seen.
+            wholes = ((it, replace(it, output=Output(it.output.evaluator))) for it in stored.constraints)
+            merged = (it if it in wanted.constraints else whole for it, whole in wholes)
+            stored = replace(stored, constraints=tuple(dict.fromkeys(merged)))
+        fields = (
+            name for name in stored.__struct_fields__ if name not in ("names", "has_start", "has_budget")
+        )
+        return [name for name in fields if getattr(stored, name) != getattr(wanted, name)]
 
     def label(self, output: Output) -> str:
         """Returns the output's name as the user would write it."""

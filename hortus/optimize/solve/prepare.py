@@ -131,7 +131,10 @@ def _with_earlier(
     for source in dict.fromkeys(sources):
         if uid := catalogue.find(store, source):
             uids.append(uid)
-            found = earlier_solves.reusable(solve, solve_of(store, uid), store, uid, name=source)
+            other = solve_of(store, uid)
+            found = earlier_solves.reusable(solve, other, store, uid, name=source)
+            if earlier_solves.can_retrace(solve, other):
+                solve = replace(solve, problem=replace(solve.problem, has_start=True))
         elif Path(source).suffix.lower() in spreadsheets.SUFFIXES or os.access(source, os.F_OK):
             found = earlier_files.reusable(solve.problem, Path(source), evaluators)
             data += found.data

@@ -50,3 +50,11 @@ def test_a_paused_solve_judges_small_limits_as_a_finished_one_does(project, call
     line = f"solve --objective plate.mass --constraint plate.leak<=1e-8 {VARIABLES} --budget 30 --max-evals 2"
     found = project.run(f"{line} --json", code=3).json
     assert (found["feasible"], found["constraints"][0]["kept"]) == (False, False)
+
+
+def test_an_unchanged_problem_with_no_start_follows_the_earlier_path(project, model):
+    line = "solve --objective banana --bound=-5,5 --bound=-5,5 --method SLSQP"
+    project.run(f"{line} --run half --max-evals 30", code=3)
+    whole = project.json(f"{line} --from half --run whole")
+    again = project.json(f"{line} --from whole")
+    assert (whole["reused"], again["points"], again["x"]) == (30, 0, whole["x"])
