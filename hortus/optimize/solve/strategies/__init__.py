@@ -17,6 +17,7 @@ from hortus.optimize.solve.strategies.gradients import FINE
 from hortus.optimize.solve.strategies.landscape import (
     BudgetSpent,
     ConstraintsChanged,
+    FlattenedRecords,
     Landscape,
     MissingOutput,
 )
@@ -24,7 +25,7 @@ from hortus.optimize.solve.strategies.probes import idle_variables, noise_at
 from hortus.optimize.solve.strategies.sampling import sample
 from hortus.optimize.solve.strategies.surrogate import surrogate
 
-__all__ = ["Landscape", "MissingOutput", "search"]
+__all__ = ["FlattenedRecords", "Landscape", "MissingOutput", "search"]
 
 _NUMERICAL_ERRORS = (
     ArithmeticError,

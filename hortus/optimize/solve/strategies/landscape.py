@@ -22,6 +22,10 @@ class MissingOutput(InvalidInput):
     """The problem names an output that its evaluator turns out not to have."""
 
 
+class FlattenedRecords(MissingOutput):
+    """The problem was settled on a record in which release 0.1.0 had joined values and their Jacobian in one list."""
+
+
 class BudgetSpent(Exception):
     """The search has asked for more points than its budget allows. Those that fit have been evaluated."""
 
@@ -49,6 +53,7 @@ class Landscape:
         self._evaluate, self._budget, self._spent = evaluate, budget, set(spent)
         self._unsettled, self._unchecked = set(problem.evaluators), set(problem.evaluators)
         self._results: dict[Call, Result] = {}
+        self._first: dict[str, Result] = {}
 
     @property
     def has_run_away(self) -> bool:
@@ -120,6 +125,7 @@ class Landscape:
         is_under_way = bool(self.seen)
         for call, result in zip(calls, self._evaluate(calls) if calls else (), strict=True):
             self._results[call] = result
+            self._check_not_flattened(call, result)
             self._check(call.evaluator, result)
             self._settle(call.evaluator, result)
         self._judge(fresh)
@@ -146,9 +152,23 @@ class Landscape:
                 fault = f"{evaluator} gives a list where the earlier evaluations have one number."
                 raise MissingOutput("invalid_problem", f"{fault} Give a file a column for each element.")
 
+    def _check_not_flattened(self, call: Call, result: Result) -> None:
+        first = self._first.get(call.evaluator)
+        if not (first and first.gradient is None and isinstance(first.value, list) and result.gradient):
+            return
+        is_flattened = len(first.value) == np.size(result.value) * (1 + len(call.x))
+        if is_flattened and self.problem.fault(call.evaluator, result.value):
+            raise FlattenedRecords(
+                "invalid_problem",
+                f"{self.problem.label(Output(call.evaluator))} returns (values, jacobian), which release 0.1.0 "
+                "recorded as one list, so that the slopes were constrained too. Those records cannot be used. "
+                "Start a new solve, and leave the run of 0.1.0 out of --from.",
+            )
+
     def _settle(self, evaluator: str, result: Result) -> None:
         if evaluator in self._unsettled and not result.failure:
             self._unsettled.remove(evaluator)
+            self._first[evaluator] = result
             self.problem = self.problem.settled(evaluator, result.value)
 
     def _judge(self, xs: Iterable[X]) -> None:

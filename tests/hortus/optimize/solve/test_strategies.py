@@ -9,7 +9,7 @@ import scipy.linalg
 
 from contracts.errors import InvalidInput
 from hortus.optimize.outputs import Output
-from hortus.optimize.solve.formulation import METHODS, Constraint, Formulation, Result
+from hortus.optimize.solve.formulation import METHODS, Call, Constraint, Formulation, Result
 from hortus.optimize.solve.strategies import Landscape, local_search, search
 
 CONSTRAINED = [name for name, abilities in METHODS.items() if abilities.constraints]
@@ -335,3 +335,20 @@ def test_slsqp_claims_no_success_above_the_optimum_of_a_spring(start):
         (spring, "weight"), ((spring, "limits"), "<=", 0), start=start, bounds=bounds, method="SLSQP"
     )
     assert not bench.outcome.success or bench.outcome.objective == pytest.approx(0.01266523, rel=2e-3)
+
+
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_a_record_with_its_jacobian_flattened_stops_the_search_with_the_cause(is_resumed):
+    flat, asked = Result([-2, 0, 1, 1, -1, 0]), []
+
+    def evaluate(calls):
+        asked.extend(calls)
+        return [Result([sum(x) - 2, -x[0]], [[1, 1], [-1, 0]]) if any(x) else flat for _, x in calls]
+
+    whole = Constraint(Output("cons"), "<=", 1)
+    problem = Formulation(objective=Output("cons", 0), constraints=(whole,), start=(0.0, 0.0), bounds=BOX)
+    landscape = Landscape(problem, evaluate)
+    landscape.add_earlier({} if is_resumed else {Call("cons", (0.0, 0.0)): flat})
+    with pytest.raises(InvalidInput, match="recorded as one list"):
+        search(landscape)
+    assert len(asked) <= 3
