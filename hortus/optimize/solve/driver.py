@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib.metadata import version
+from shlex import quote
 from typing import Self
 
 from msgspec.structs import replace
@@ -27,7 +28,7 @@ _MAX_COUNTS = {"budget": 2**63 - 1, "max_evals": 2**63 - 1, "jobs": MAX_JOBS}
 
 class Solve(SolveSettings, frozen=True):
     def drive(self, context: DriverContext) -> None:
-        from hortus.optimize.solve.strategies import MissingOutput
+        from hortus.optimize.solve.strategies import FlattenedRecords, MissingOutput
 
         began = {"generation": self.generation, "seed": self.problem.seed, "scipy": version("scipy")}
         context.note(history.in_generation("search", self.generation), "search", began)
@@ -38,8 +39,16 @@ class Solve(SolveSettings, frozen=True):
         except MissingOutput as mistake:  # Resuming cannot fix this, so the run ends here.
             context.note(self.outcome_key, "outcome", Outcome(success=False, message=str(mistake)))
             context.finish()
-            if len(answers.points) <= 1:  # It is refused at its first point, and leaves its name free.
-                remove(Server(context.location), context.run.name)
+            recorded, name = (
+                history.evaluations(context.store, context.run.uid, self.problem),
+                context.run.name,
+            )
+            paid = {each.call.x for each in recorded if not (each.is_reused or each.result.failure)}
+            if len(paid) <= 1:  # It is refused at its first point that works, and leaves its name free.
+                remove(Server(context.location), name)
+            elif not isinstance(mistake, FlattenedRecords):
+                kept = f"The run {name} is kept for its points. Reuse them under a new name, with --from {quote(name)}"
+                raise MissingOutput(mistake.code, f"{mistake} {kept}") from None
             raise
 
     def _search(self, context: DriverContext, answers: Answers) -> Outcome:

@@ -58,3 +58,9 @@ def test_an_unchanged_problem_with_no_start_follows_the_earlier_path(project, mo
     whole = project.json(f"{line} --from half --run whole")
     again = project.json(f"{line} --from whole")
     assert (whole["reused"], again["points"], again["x"]) == (30, 0, whole["x"])
+
+
+def test_a_refused_solve_leaves_its_name_free_even_if_its_start_failed(project, calls):
+    refused = project.run("solve --objective fragile.cots --variable a={min=1,max=3} --budget 9", code=2)
+    assert "is no output" in refused.stderr
+    assert project.json("runs") == []
