@@ -36,6 +36,8 @@ class Answers:
         self._known = {each.key: each.result for each in recorded if self._still_counts(each)}
         self._earlier = [each.call for each in recorded if each.is_reused]
         self._quick: set[str] = set()
+        usable = (each for each in recorded if not (each.result.failure or each.row))
+        self._by_arguments = {solve.arguments_key(each.call): each.result for each in usable}
         if (
             solve.problem.method == SURROGATE
         ):  # It learns from what it found before a retry, wherever it goes now.
@@ -85,19 +87,47 @@ class Answers:
             if call.x in self.points or cap is None or len(self.points) < cap:
                 self.points.add(call.x)
                 allowed[key] = call
-        for together, in_turn in self._groups(allowed):
+        firsts = {self._solve.arguments_key(call): key for key, call in reversed(allowed.items())}
+        waiting = allowed.keys() - firsts.values()  # These repeat the arguments of another call in the batch.
+        for is_waiting in (False, True):
+            self._send(
+                self._unshared({key: it for key, it in allowed.items() if (key in waiting) == is_waiting})
+            )
+        if len(allowed) < len(calls):
+            self._context.pause("max_evals")
+
+    def _unshared(self, calls: Mapping[str, Call]) -> dict[str, Call]:
+        """Records a copy for each call whose arguments have a result already. Returns the other calls."""
+        left, copies = {}, {}
+        for key, call in calls.items():
+            if result := self._by_arguments.get(self._solve.arguments_key(call)):
+                self._known[key] = result
+                copy = {
+                    "evaluator": call.evaluator,
+                    "x": call.x,
+                    "value": result.value,
+                    "gradient": result.gradient,
+                }
+                copies[history.in_generation(key, self._solve.generation)] = copy
+            else:
+                left[key] = call
+        self._context.note_each(history.SHARE, copies)
+        return left
+
+    def _send(self, calls: Mapping[str, Call]) -> None:
+        for together, in_turn in self._groups(calls):
             requests = [self._request(key, call, in_turn=in_turn) for key, call in together.items()]
             records = self._context.call(requests, at_once=len(requests) if in_turn else self._solve.jobs)
             for key, record in zip(together, records, strict=True):
                 found = history.evaluation_of(record, self._solve.problem)
                 self._known[key] = found.result
+                if not found.result.failure:
+                    self._by_arguments[self._solve.arguments_key(found.call)] = found.result
                 # The time of a call includes its wait for its turn. A failure may be quick where a success is not.
                 is_quick = found.duration_ms < _QUICK_MS * (len(requests) if in_turn else 1)
                 (self._quick.add if is_quick and not found.result.failure else self._quick.discard)(
                     found.call.evaluator
                 )
-        if len(allowed) < len(calls):
-            self._context.pause("max_evals")
 
     def _groups(self, calls: Mapping[str, Call]) -> Iterator[tuple[dict[str, Call], bool]]:
         """Yields the calls in groups, and whether the executor gets a group at once and makes its calls in turn.

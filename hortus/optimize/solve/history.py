@@ -9,6 +9,8 @@ from contracts.records import Returned
 from hortus.optimize.solve.formulation import Call, Formulation, Result
 
 EVALUATE, REUSE = "evaluate", "reuse"
+SHARE = "share"
+"""The action of a result that is copied from another point, at which the function got the same arguments."""
 
 
 class Evaluation(NamedTuple):
@@ -40,7 +42,7 @@ def row_of(origin: str) -> str | None:
 
 def evaluation_of(record: Returned, problem: Formulation) -> Evaluation:
     is_reused = record.call.action == REUSE
-    asked = record.value if is_reused else record.call.arguments
+    asked = record.call.arguments if record.call.action == EVALUATE else record.value
     result = Result(failure=record.detail or record.code or record.status)
     if record.status == "ok":
         result = problem.judged(
@@ -56,7 +58,7 @@ def evaluation_of(record: Returned, problem: Formulation) -> Evaluation:
 def evaluations(store: Store, uid: str, problem: Formulation) -> Iterator[Evaluation]:
     """Yields the evaluations in the order in which they were recorded."""
     for record in evidence.scan(store, uid):
-        if isinstance(record, Returned) and record.call.action in (EVALUATE, REUSE):
+        if isinstance(record, Returned) and record.call.action in (EVALUATE, REUSE, SHARE):
             yield evaluation_of(record, problem)
 
 

@@ -54,10 +54,14 @@ class SolveSettings(Driver, frozen=True, kw_only=True):
         return (self.earlier,) if isinstance(self.earlier, str) else self.earlier or ()
 
     def key(self, call: Call) -> str:
-        """Returns a key that depends only on the code and exactly what it is given, so it is the same in every run."""
+        """Returns a key that depends only on the code, the point and the arguments, so it is the same in every run."""
         code, bits = self.fingerprints[call.evaluator].encode(), struct.pack(f"<{len(call.x)}d", *call.x)
         named = self.problem.arguments(call)
         return "p" + sha256(code + bits + (encode(named) if named else b"")).hexdigest()[:24]
+
+    def arguments_key(self, call: Call) -> tuple[str, bytes]:
+        """Returns a key that is the same at all points that give the function the same arguments."""
+        return call.evaluator, encode(self.problem.arguments(call) or call.x)
 
     @property
     def outcome_key(self) -> str:

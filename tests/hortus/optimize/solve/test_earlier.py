@@ -64,3 +64,11 @@ def test_a_refused_solve_leaves_its_name_free_even_if_its_start_failed(project, 
     refused = project.run("solve --objective fragile.cots --variable a={min=1,max=3} --budget 9", code=2)
     assert "is no output" in refused.stderr
     assert project.json("runs") == []
+
+
+def test_a_function_is_not_called_again_for_variables_that_it_does_not_take(project, calls):
+    problem = f"--objective plate.mass --constraint cost<=99 {VARIABLES} --variable n={{min=1,max=4}}"
+    project.run(f"sample {problem} --grid n=1,2,3,4 --grid a=1,2 --max-evals 5 --run grid", code=3)
+    found = project.json("resume grid max_evals=none")
+    assert (found["points"], found["reused"], found["objective"], len(calls())) == (8, 0, 3, 2)
+    assert len(project.json("table grid points")) == 16
