@@ -52,6 +52,10 @@ def reusable(problem: Formulation, file: Path, evaluators: Sequence[Evaluator]) 
         if outside
         else "",
         f"{file} has {counted(empty, 'row')} with a missing result, which cannot be used." if empty else "",
+        *(
+            f"{file}, line {line}, is left out as a row of units or a summary."
+            for line in sorted(sheet.skipped)[:5]
+        ),
     ]
     return Reusable(data, list(filter(None, remarks)))
 

@@ -22,6 +22,7 @@ _MOST_ROWS_ABOVE_HEADER = 100
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 _NO_VALUE = re.compile(r"|-+|#.*|n/?a|nan|[+-]?inf|none|null|error|fail(ed)?", re.IGNORECASE)
+_SUMMARY = re.compile(r"(mean|average|median|sum|total):?", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -34,6 +35,7 @@ class Sheet:
 
     headings: the header's cells, without spaces at their ends.
     variable_columns: the column of each variable.
+    skipped: the lines of a row of units below the header, and of rows such as a mean at the end.
     """
 
     def __init__(self, file: Path, problem: Formulation) -> None:
@@ -43,6 +45,9 @@ class Sheet:
         self.variable_columns = _variable_columns(self.headings, problem) or []
         if len(self.rows) > MAX_ROWS:
             raise mistake(f"{file} has {len(self.rows):,} rows, and the limit is {MAX_ROWS:,}.")
+        self.skipped = [self.rows.pop(0).line] if self.rows and self._is_units(self.rows[0]) else []
+        while self.rows and self._is_summary(self.rows[-1]):
+            self.skipped.append(self.rows.pop().line)
         if not self.rows:
             raise mistake(f"{file} has no rows below its header.")
         for row in self.rows:
@@ -86,6 +91,23 @@ class Sheet:
                 "may have a thousands separator. Leave those out. If it is a decimal mark, add a 0 at the end",
             )
         return number
+
+    def _is_units(self, row: Row) -> bool:
+        """A cell that begins with a digit may be a number with its unit, unless it is like 1/s."""
+        return not any(
+            re.match(r"\W?[\d.,]*\d(?![\d/])", cell) for cell in row.cells
+        ) and not self._has_choice(row)
+
+    def _is_summary(self, row: Row) -> bool:
+        return bool(_SUMMARY.fullmatch(next(filter(None, row.cells)))) and not self._has_choice(row)
+
+    def _has_choice(self, row: Row) -> bool:
+        cells = dict(enumerate(row.cells))
+        pairs = zip(self._problem.all_variables, self.variable_columns, strict=True)
+        return any(
+            it.is_categorical and it.number(it.choice_called(cells.get(column, ""))) is not None
+            for it, column in pairs
+        )
 
     def _is_decimal_mark(self, mark: str) -> bool:
         """Other numbers may show what the mark means. If none does, the delimiter tells."""

@@ -147,3 +147,9 @@ def test_a_point_that_nothing_shows_to_be_decimal_is_refused(read, delimiter):
     with pytest.raises(InvalidInput, match="thousands"):
         read(text)
     assert read(text.replace("1.042", "1.0420"))[0] == [((3, 17, 0), {"mass": 1.042, "g": 0})]
+
+
+def test_a_row_of_units_and_a_mean_are_left_out_and_named(read):
+    data, remarks = read(CLEAN.replace("\n", "\nmm,-,,kg,1/s,N/mm2\n", 1) + "Mean,17.5,,4,0,0\n")
+    assert data == MEANT
+    assert all(f"line {line}, is left out" in remarks for line in (2, 5))
