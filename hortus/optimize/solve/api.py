@@ -12,6 +12,7 @@ from contracts.errors import InvalidInput
 from contracts.spec import Limits
 from contracts.stored_spec import StoredSpec
 from hortus.console.progress import watching
+from hortus.optimize.solve import history
 from hortus.optimize.solve.points import Points
 from hortus.optimize.solve.prepare import PreparedSolve, prepare_solve, solve_of
 from hortus.optimize.solve.problem import read_problem
@@ -135,6 +136,10 @@ def _resume(run: Handle, prepared: PreparedSolve, options: ResumeOptions, *, ret
         "retry_failed": retry_failed
     }
     changes = {key: str(value) for key, value in settings.items() if value != getattr(stored, key, False)}
+    if wanted.budget and stored.budget and wanted.budget < stored.budget:
+        recorded = history.evaluations(run.store, run.uid, stored.problem)
+        if wanted.budget < len({each.call.x for each in recorded if not each.is_reused}):
+            del changes["budget"]  # It was raised since this script was written, and is spent past that.
     resume_run(run, options.but(settings=changes))
 
 

@@ -1,7 +1,8 @@
 """The types of a solve: the stored problem, the methods, an evaluated point and the outcome."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from math import inf
+from functools import partial
+from math import inf, isclose
 from operator import attrgetter, le
 from typing import Any, Literal, NamedTuple
 
@@ -312,3 +313,14 @@ def front_of(points: Iterable[Point]) -> list[Point]:
         if not any(all(map(le, other.costs, point.costs)) for other in reversed(front)):
             front.append(point)
     return front
+
+
+def without_twins(front: Iterable[Point]) -> list[Point]:
+    """Leaves out each member that agrees with the one before it to five digits, in its place and its costs."""
+    kept: list[Point] = []
+    for point in front:
+        if not kept or not all(
+            map(partial(isclose, rel_tol=1e-5), point.x + point.costs, kept[-1].x + kept[-1].costs)
+        ):
+            kept.append(point)
+    return kept

@@ -9,7 +9,16 @@ from msgspec.structs import replace
 
 from hortus.optimize.outputs import Output
 from hortus.optimize.solve import history
-from hortus.optimize.solve.formulation import SURROGATE, Formulation, Outcome, Point, Result, X, front_of
+from hortus.optimize.solve.formulation import (
+    SURROGATE,
+    Formulation,
+    Outcome,
+    Point,
+    Result,
+    X,
+    front_of,
+    without_twins,
+)
 from hortus.optimize.solve.history import Evaluation
 from hortus.optimize.solve.stored import SolveSettings
 from hortus.optimize.solve.tolerances import with_tolerances
@@ -98,7 +107,7 @@ class Points:
     def front(self) -> list[Evaluated]:
         """Returns the feasible points that no other beats in every objective, the best in the first one first."""
         by_x = {each.point.x: each for each in self.evaluated}
-        return [by_x[point.x] for point in front_of(each.point for each in self.evaluated)]
+        return [by_x[point.x] for point in without_twins(front_of(each.point for each in self.evaluated))]
 
     def design(self, evaluated: Evaluated) -> Design:
         problem, point = self.problem, evaluated.point

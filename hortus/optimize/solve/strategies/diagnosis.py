@@ -11,7 +11,9 @@ def verdict(landscape: Landscape, end: End) -> Outcome:
         return nothing_feasible(landscape)
     if landscape.has_run_away:
         remedy = "Add bounds or constraints, or check `sense`."
-        return Outcome.at(best, f"{problem.objective} seems to improve without limit. {remedy}")
+        return Outcome.at(
+            best, f"{problem.label(problem.objective)} seems to improve without limit. {remedy}"
+        )
     if not end.succeeded:
         cause = "It ended outside the constraints" if end.converged else end.message
         is_auto = problem.method in ("auto", SURROGATE)
@@ -20,8 +22,8 @@ def verdict(landscape: Landscape, end: End) -> Outcome:
     if is_at_start(landscape, end.point) and _is_false_optimum(landscape, end.point):
         return Outcome.at(
             best,
-            f"The search never left its start, {shown(problem.start)}: {problem.objective} is flat there, or its "
-            "output is rounded. Return more digits, or try another x0 or the method differential_evolution.",
+            f"The search never left its start, {shown(problem.start)}: {problem.label(problem.objective)} is flat "
+            "there, or its output is rounded. Return more digits, or try another x0 or the method differential_evolution.",
         )
     found = "Found a feasible local optimum"
     if problem.method not in (
@@ -60,7 +62,7 @@ def budget_spent(landscape: Landscape, best: Point | None) -> Outcome:
 
 def _infeasible(landscape: Landscape, nearest: Point) -> str:
     missed = [
-        f"{constraint} (it is {value:.8g})"
+        f"{landscape.problem.constraint_label(constraint)} (it is {value:.8g})"
         for constraint, value in zip(landscape.problem.constraints, nearest.values[1:], strict=True)
         if not constraint.is_kept(value)
     ]

@@ -72,3 +72,14 @@ def test_a_function_is_not_called_again_for_variables_that_it_does_not_take(proj
     found = project.json("resume grid max_evals=none")
     assert (found["points"], found["reused"], found["objective"], len(calls())) == (8, 0, 3, 2)
     assert len(project.json("table grid points")) == 16
+
+
+def test_a_script_returns_the_result_after_its_budget_was_raised(project, calls):
+    keys = "objective='plate.mass', bounds=[(1, 3)] * 2, name='mine', if_exists='resume'"
+    script = f"import hortus; print([hortus.solve({keys}, budget=n).points for n in (2, 4, 2)])"
+    assert project.python("-c", script).stdout == "[2, 4, 4]\n"
+
+
+def test_a_message_names_an_output_as_the_user_did(project, calls):
+    line = f"solve --objective plate.mass --constraint plate.mass<=1 {VARIABLES} --budget 2"
+    assert "misses plate.mass <= 1" in project.run(line, code=1).stdout

@@ -7,7 +7,7 @@ import pytest
 
 from contracts.evaluators import Evaluator, Parameters
 from hortus.optimize.solve.formulate import formulate
-from hortus.optimize.solve.formulation import Call, Result, front_of
+from hortus.optimize.solve.formulation import Call, Point, Result, front_of, without_twins
 from hortus.optimize.solve.problem import read_problem
 from hortus.optimize.solve.strategies import Landscape, MissingOutput, search
 
@@ -278,3 +278,8 @@ def test_noise_is_reported_however_the_search_ends(method, budget, level):
 def test_it_says_that_it_cannot_notice_noise_over_integers_alone():
     bench = Bench(lambda n: {"f": (n - 3) ** 2}, {"n": {"min": 1, "max": 9, "integer": True}})
     assert "noise cannot be noticed" in bench.outcome.message
+
+
+def test_a_front_leaves_out_a_member_that_differs_only_in_the_sixth_digit():
+    first, twin, other = (Point((a,), costs=(a, -a)) for a in (1, 1.000002, 1.001))
+    assert without_twins([first, twin, other]) == [first, other]

@@ -6,7 +6,7 @@ It never reads the budget. So a solve that is given more goes on along the very 
 import numpy as np
 from msgspec.structs import replace
 
-from hortus.optimize.solve.formulation import Outcome, Point, front_of
+from hortus.optimize.solve.formulation import Outcome, Point, front_of, without_twins
 from hortus.optimize.solve.strategies.diagnosis import budget_spent, nothing_feasible, verdict
 from hortus.optimize.solve.strategies.landscape import BudgetSpent, Landscape
 from hortus.optimize.solve.strategies.local_search import End, improves
@@ -80,7 +80,7 @@ class _Search:
         if landscape.best is None or not landscape.best.is_feasible:
             return nothing_feasible(landscape, is_budget_spent=is_budget_spent)
         if landscape.problem.further:
-            front = front_of(landscape.seen.values())
+            front = without_twins(front_of(landscape.seen.values()))
             found = f"a front of {counted(len(front), 'feasible point')}"
             if is_budget_spent:
                 return Outcome.at(front[0], f"The budget is spent, with {found}.", is_done=True)
