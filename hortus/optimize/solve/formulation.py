@@ -127,7 +127,7 @@ class Formulation(Strict, frozen=True, kw_only=True):
     variables: empty if they have no names.
     parameters: for each evaluator that gets variables by name, their names in the order of its parameters.
     names: what the user called each evaluator, by its id.
-    has_start: whether the start is fixed, by the user or to retrace a solve. If not, the best earlier evaluation takes its place.
+    has_start: whether the start is fixed, by the user or to retrace a solve. If not, it is the best earlier point.
     has_budget: whether the solve began with a budget, which may leave nothing for a check of noise at its end.
     design: the points of a sample.
     """

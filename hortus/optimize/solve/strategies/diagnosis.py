@@ -23,7 +23,8 @@ def verdict(landscape: Landscape, end: End) -> Outcome:
         return Outcome.at(
             best,
             f"The search never left its start, {shown(problem.start)}: {problem.label(problem.objective)} is flat "
-            "there, or its output is rounded. Return more digits, or try another x0 or the method differential_evolution.",
+            "there, or its output is rounded. Return more digits, or try another x0 or the method "
+            "differential_evolution.",
         )
     found = "Found a feasible local optimum"
     if problem.method not in (
