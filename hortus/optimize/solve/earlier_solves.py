@@ -6,7 +6,7 @@ from bus.connection.store import Store
 from bus.storage import headers
 from bus.storage.specs import read_spec
 from hortus.optimize.solve import history
-from hortus.optimize.solve.formulation import Call, Formulation, X
+from hortus.optimize.solve.formulation import SURROGATE, Call, Formulation, X
 from hortus.optimize.solve.stored import Datum, Reusable, SolveSettings
 from hortus.runs.consent import built_in_driver
 from hortus.runs.driver import DriverContext, notes
@@ -27,7 +27,8 @@ def reusable(solve: SolveSettings, other: SolveSettings, store: Store, uid: str,
             if x is None or not _is_same_call(other.problem, each.call, problem, Call(evaluator, x)):
                 outside.add(each.call.x)
             elif not _lacks_an_output(problem, evaluator, each.result.value):
-                data.append(Datum(evaluator, x, each.result.value, each.request_id, each.result.gradient))
+                origin = each.row or each.request_id
+                data.append(Datum(evaluator, x, each.result.value, origin, each.result.gradient))
         if len(data) == count and not outside:
             stale.append(evaluator)
     remarks = []
@@ -42,12 +43,21 @@ def reusable(solve: SolveSettings, other: SolveSettings, store: Store, uid: str,
     return Reusable(data, remarks)
 
 
+def can_retrace(solve: SolveSettings, other: SolveSettings) -> bool:
+    """Whether the search would follow the path of `other` for free, if it began at the problem's own start."""
+    began_there = other.problem.has_start or not (other.earlier or other.data)
+    is_same = solve.fingerprints == other.fingerprints and not other.problem.differences(solve.problem)
+    return began_there and is_same and solve.problem.method != SURROGATE
+
+
 def copy_once(solve: SolveSettings, context: DriverContext) -> None:
     """Records all earlier evaluations in the solve's own log, so that it outlives the runs that they came from."""
     if not (solve.earlier or solve.data) or notes(context.store, context.run.uid, [_COPIED]):
         return
     found: dict[str, object] = {}
-    for each in (*_of_solves(solve, context), *solve.data):
+    data = (*_of_solves(solve, context), *solve.data)
+    # What a function gave wins over a file's row, whose numbers may be rounded.
+    for each in sorted(data, key=lambda it: bool(history.row_of(it.origin))):
         note = {"evaluator": each.evaluator, "x": each.x, "value": each.value, "gradient": each.gradient}
         found.setdefault(solve.key(Call(each.evaluator, each.x)), note | {"from": each.origin})
     keys = list(found)

@@ -1,7 +1,8 @@
 """The types of a solve: the stored problem, the methods, an evaluated point and the outcome."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from math import inf
+from functools import partial
+from math import inf, isclose
 from operator import attrgetter, le
 from typing import Any, Literal, NamedTuple
 
@@ -126,7 +127,8 @@ class Formulation(Strict, frozen=True, kw_only=True):
     variables: empty if they have no names.
     parameters: for each evaluator that gets variables by name, their names in the order of its parameters.
     names: what the user called each evaluator, by its id.
-    has_start: whether the user gave the start. If not, the best earlier evaluation takes its place.
+    has_start: whether the start is fixed, by the user or to retrace a solve. If not, it is the best earlier point.
+    has_budget: whether the solve began with a budget, which may leave nothing for a check of noise at its end.
     design: the points of a sample.
     """
 
@@ -141,6 +143,7 @@ class Formulation(Strict, frozen=True, kw_only=True):
     bounds: tuple[tuple[float | None, float | None], ...]
     start: X
     has_start: bool = True
+    has_budget: bool = False
     method: str = "auto"
     tol: float | None = None
     seed: int = 0
@@ -177,6 +180,18 @@ class Formulation(Strict, frozen=True, kw_only=True):
     @property
     def is_boxed(self) -> bool:
         return all(None not in bound for bound in self.bounds)
+
+    def differences(self, wanted: "Formulation") -> list[str]:
+        """Returns the fields in which this stored problem differs from one that is wanted now."""
+        stored = self
+        if not stored.names:  # Release 0.1.0 stored a constraint for each output that its probe had seen.
+            wholes = ((it, replace(it, output=Output(it.output.evaluator))) for it in stored.constraints)
+            merged = (it if it in wanted.constraints else whole for it, whole in wholes)
+            stored = replace(stored, constraints=tuple(dict.fromkeys(merged)))
+        fields = (
+            name for name in stored.__struct_fields__ if name not in ("names", "has_start", "has_budget")
+        )
+        return [name for name in fields if getattr(stored, name) != getattr(wanted, name)]
 
     def label(self, output: Output) -> str:
         """Returns the output's name as the user would write it."""
@@ -298,3 +313,14 @@ def front_of(points: Iterable[Point]) -> list[Point]:
         if not any(all(map(le, other.costs, point.costs)) for other in reversed(front)):
             front.append(point)
     return front
+
+
+def without_twins(front: Iterable[Point]) -> list[Point]:
+    """Leaves out each member that agrees with the one before it to five digits, in its place and its costs."""
+    kept: list[Point] = []
+    for point in front:
+        if not kept or not all(
+            map(partial(isclose, rel_tol=1e-5), point.x + point.costs, kept[-1].x + kept[-1].costs)
+        ):
+            kept.append(point)
+    return kept

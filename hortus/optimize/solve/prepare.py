@@ -1,7 +1,7 @@
 """Builds the spec of a solve. Mistakes in the problem are refused here, before a run exists."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
@@ -101,7 +101,18 @@ def prepare_solve(
         )
         spec = pin_driven(Solve.kind, solve, [tool])
     name = name or made_up_name(formulation.objective.evaluator)
-    return PreparedSolve(name, solve, spec, [*notices.values(), *_unused(formulation), *remarks])
+    remarks = [*_by_position(formulation, evaluators), *_unused(formulation), *remarks]
+    return PreparedSolve(name, solve, spec, [*notices.values(), *remarks])
+
+
+def _by_position(problem: Formulation, evaluators: Sequence[Evaluator]) -> Iterator[str]:
+    for each in evaluators if len(problem.variables) > 1 else ():
+        if each.arguments == "scalars" and each.parameters and each.evaluator_id not in problem.parameters:
+            parameters = (*each.parameters.required, *each.parameters.optional)
+            pairs = [f"{name}={it.name}" for name, it in zip(parameters, problem.variables, strict=False)]
+            if pairs:
+                call = f"{each.function}({', '.join(pairs[:20])})"
+                yield f"No parameter of {each.function} is a variable's name, so it gets them in order: {call}."
 
 
 def _unused(problem: Formulation) -> list[str]:
@@ -120,7 +131,10 @@ def _with_earlier(
     for source in dict.fromkeys(sources):
         if uid := catalogue.find(store, source):
             uids.append(uid)
-            found = earlier_solves.reusable(solve, solve_of(store, uid), store, uid, name=source)
+            other = solve_of(store, uid)
+            found = earlier_solves.reusable(solve, other, store, uid, name=source)
+            if earlier_solves.can_retrace(solve, other):
+                solve = replace(solve, problem=replace(solve.problem, has_start=True))
         elif Path(source).suffix.lower() in spreadsheets.SUFFIXES or os.access(source, os.F_OK):
             found = earlier_files.reusable(solve.problem, Path(source), evaluators)
             data += found.data

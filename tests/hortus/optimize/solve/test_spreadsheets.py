@@ -139,3 +139,17 @@ def test_listed_points_must_lie_within_the_problem(file):
     file.write_text(GERMAN.replace("18", "99"))
     with pytest.raises(InvalidInput, match="line 3"):
         designs.listed(PROBLEM, file)
+
+
+@pytest.mark.parametrize("delimiter", ";\t")
+def test_a_point_that_nothing_shows_to_be_decimal_is_refused(read, delimiter):
+    text = "width,teeth,steel,mass,g\n3,17,S235,1.042,0\n".replace(",", delimiter)
+    with pytest.raises(InvalidInput, match="thousands"):
+        read(text)
+    assert read(text.replace("1.042", "1.0420"))[0] == [((3, 17, 0), {"mass": 1.042, "g": 0})]
+
+
+def test_a_row_of_units_and_a_mean_are_left_out_and_named(read):
+    data, remarks = read(CLEAN.replace("\n", "\nmm,-,,kg,1/s,N/mm2\n", 1) + "Mean,17.5,,4,0,0\n")
+    assert data == MEANT
+    assert all(f"line {line}, is left out" in remarks for line in (2, 5))
