@@ -58,7 +58,7 @@ def play():
 def drive():
     hortus("register functions.py --yes")
     hortus("solve --objective bowl --x0 0,0 --method SLSQP --max-evals 4 --run solve", code=3)
-    hortus("solve --objective bowl --bounds=-5:5,-5:5 --budget 8 --run budgeted")
+    hortus("solve --objective bowl --bound=-5,5 --bound=-5,5 --budget 8 --run budgeted")
     briefly = "evaluation.simulations.num_episodes=1 evaluation.simulations.env.max_ticks=3"
     hortus(f"train navigation run=learner total_timesteps=2048 {briefly}")
     policies = "policy_uris=random://,fake://?latency_ms=1500"

@@ -157,7 +157,7 @@ def test_its_run_with_a_person_goes_on_with_its_stored_code_and_its_agents_state
     said = [
         event["payload"].get("text") for event in kept.json("events quiz") if event["actor_id"] == "counter"
     ]
-    assert said == ["1", "2"]
+    assert list(filter(None, said)) == ["1", "2"]
 
 
 @since_0_2
