@@ -61,7 +61,8 @@ def test_the_notebook_plays_the_study_and_plots_survival_and_takes_a_model_by_it
     with closing(ScriptedModel()) as model:
         model.script(lambda request: '{"tons": 19}' if request.schema else "I take nineteen.")
         again = [cell.replace('MODEL = "scripted"', f"MODEL = {model.uri()!r}") for cell in cells]
-        assert kernel(*(cell.replace("range(5)", "[0]") for cell in again)) == ""
+        [warning] = kernel(*(cell.replace("range(5)", "[0]") for cell in again)).splitlines()
+        assert warning.startswith("Warning: commons also has the results of 10 cells that you did not ask")
         assert kernel("print(list(episodes[episodes.model == MODEL].months_survived))") == "[1.0, 1.0]"
         names = kernel("print(*study.to_pandas('steps').name.unique())")
         assert names == "plan extract speak reflect"
