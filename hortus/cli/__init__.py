@@ -13,7 +13,7 @@ import click
 
 from contracts.errors import HortusError, InvalidInput, alternatives
 from hortus.cli import commands, verbs
-from hortus.console.output import print_json, say, warn
+from hortus.console.output import print_error, print_json, warn
 
 # A user's verb may have had one of these names first, and then keeps it.
 _NEWER_THAN_USERS_VERBS = {"answer", "code", "sample"}
@@ -50,13 +50,13 @@ class _Commands(click.Group):
                 sys.exit(super().main(words, *rest, **options))
         except click.Abort:
             if as_json:
-                _print_error("interrupted", "interrupted", "Interrupted.")
+                _print_json_error("interrupted", "interrupted", "Interrupted.")
             sys.exit(130)
         except click.ClickException as error:
             error.show()
             _fail(InvalidInput("usage", error.format_message()), as_json=as_json)
         except HortusError as error:
-            say(f"Error: {error}", err=True)
+            print_error(error)
             _fail(error, as_json=as_json)
 
 
@@ -73,13 +73,13 @@ def _plain_warnings() -> Iterator[None]:
         yield
 
 
-def _print_error(error_class: str, code: str, message: str) -> None:
+def _print_json_error(error_class: str, code: str, message: str) -> None:
     print_json({"error": {"class": error_class, "code": code, "message": message}})
 
 
 def _fail(error: HortusError, *, as_json: bool) -> None:
     if as_json:
-        _print_error(error.error_class, error.code, str(error))
+        _print_json_error(error.error_class, error.code, str(error))
     sys.exit(2 if isinstance(error, InvalidInput) else 3 if error.code == "store_full" else 1)
 
 

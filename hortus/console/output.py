@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -50,6 +51,12 @@ def say(text: str, *, err: bool = False) -> None:
 def warn(*warnings: str) -> None:
     for warning in warnings:
         say(f"Warning: {warning}", err=True)
+
+
+def print_error(error: Exception | str) -> None:
+    say(f"Error: {error}", err=True)
+    if re.search(r"(`|: )hortus [a-z]", str(error)) and program() != "hortus":
+        say(f"In this shell, type {program()} in place of `hortus`.", err=True)
 
 
 def ask(prompt: str) -> str:

@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from contracts.holds import PASSABLE
 from contracts.ids import RESERVED_ACTORS
 from hortus.console.explain import observation_text
-from hortus.console.output import command_line, print_json, say, to_json
+from hortus.console.output import command_line, print_error, print_json, say, to_json
 from hortus.console.remedies import resuming
 from hortus.files import file_name
 from hortus.runs.driver import Report
@@ -42,7 +42,7 @@ def print_report(run: Handle, summary: Summary, own: Report | None, *, as_json: 
         say(f"{summary.run} {state}: {counts}\ndigest {summary.digest}")
     print_holds(summary)
     if summary.failure:
-        say(f"Error: {summary.failure}", err=True)
+        print_error(summary.failure)
     if summary.status == "paused":
         # A full store may not have recorded the reason.
         advice, command = resuming(run.store, replace(run.header(), pause_reason=summary.pause_reason or ""))

@@ -18,7 +18,7 @@ from contracts import ids
 from contracts.errors import HortusError, InvalidInput, Rejected
 from contracts.routes import WORLD_ROLES
 from contracts.spec import Agent, Limits, RunSpec
-from hortus.console.output import say
+from hortus.console.output import print_error, say
 from hortus.optimize import foundry
 from hortus.runs.handle import Handle, made_up_name
 from hortus.runs.inputs import inject_action, send_message
@@ -125,7 +125,7 @@ class Assistant:
         try:
             confirmed = self._confirmed(hold.arguments or {})
         except (InvalidInput, Rejected) as error:
-            say(f"Error: {error}", err=True)
+            print_error(error)
             confirmed = None
         if confirmed and confirmed.chosen:
             run.answer(hold.id, "approved", msgspec.json.encode(confirmed).decode())

@@ -7,7 +7,7 @@ import click
 
 from contracts.errors import HortusError
 from hortus.cli.options import location_options
-from hortus.console.output import ask, say
+from hortus.console.output import ask, print_error, say
 
 
 @click.command()
@@ -32,9 +32,9 @@ def shell(context: click.Context, /, model: str | None, **where: str | None) -> 
             except (KeyboardInterrupt, click.Abort):
                 say("", err=True)
             except click.ClickException as error:
-                say(f"Error: {error.format_message()}", err=True)
+                print_error(error.format_message())
             except HortusError as error:
-                say(f"Error: {error}", err=True)
+                print_error(error)
 
 
 COMMANDS = (shell,)
