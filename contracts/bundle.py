@@ -47,6 +47,8 @@ class Variable(Strict, frozen=True, omit_defaults=True):
     value: None if it could not be carried. Then its module must make it again, and the fingerprint checks that.
     fingerprint: empty for a value that cannot be compared.
     must_match: whether a difference stops the run. Otherwise it gives a warning.
+    shares: the modules and names of the variables whose objects are inside its value.
+    sharing: a fingerprint of those together with the value, which tells the objects from copies of them.
     """
 
     module: str
@@ -55,6 +57,8 @@ class Variable(Strict, frozen=True, omit_defaults=True):
     value: bytes | None = None
     must_match: bool = False
     is_definition: bool = False
+    shares: tuple[tuple[str, str], ...] = ()
+    sharing: str = ""
 
 
 class Bundle(Strict, frozen=True, kw_only=True, omit_defaults=True):

@@ -112,7 +112,7 @@ class Decoder:
     """`other` turns what a subclass of `Encoder` wrote back into a value."""
 
     def __init__(self, other: Callable[["Decoder", list[Any]], Any]) -> None:
-        self.numbered: list[Any] = []
+        self._numbered: list[Any] = []
         self._other = other
 
     def decode(self, data: bytes) -> Any:
@@ -124,13 +124,13 @@ class Decoder:
         if row := VALUE_TYPES.get(node[0]):
             made = row.make(*map(self.value, node[1]))
             if row.is_mutable:
-                self.numbered.append(made)
+                self.number(made)
             if row.fill:
                 row.fill(made, list(map(self.value, node[2:])))
             return made
         match node:
             case ["again", number]:
-                return self.numbered[number]
+                return self._numbered[number]
             case ["enum", cls, member]:
                 return self.value(cls)[member] if isinstance(member, str) else self.value(cls)(*member)
             case ["struct", cls, extra, *fields]:
@@ -139,10 +139,13 @@ class Decoder:
                 return self._instance(self.value(cls), arguments, is_mutable, contents)
         return self._other(self, node)
 
+    def number(self, made: Any) -> None:
+        self._numbered.append(made)
+
     def _struct(self, cls: Any, extra: Any, fields: list[Any]) -> Any:
         made = _blank(cls)
         if not cls.__struct_config__.frozen:
-            self.numbered.append(made)
+            self.number(made)
         if attributes := self.value(extra):
             vars(made).update(attributes)
         for name, node in zip(cls.__struct_fields__, fields, strict=True):
@@ -152,7 +155,7 @@ class Decoder:
     def _instance(self, cls: Any, arguments: list[Any], is_mutable: bool, contents: list[Any]) -> Any:
         made = cls.__new__(cls, *map(self.value, arguments))
         if is_mutable:
-            self.numbered.append(made)
+            self.number(made)
         state, items, pairs = map(self.value, contents)
         if state is not None and hasattr(cls, "__setstate__"):
             made.__setstate__(state)

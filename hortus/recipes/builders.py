@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from types import ModuleType, NoneType, SimpleNamespace
 from typing import Any, TypeVar, get_type_hints, overload
 
+from contracts.annotations import signature_of
 from hortus.recipes.annotations import type_name
 
 DEFAULT_TAG = "default"
@@ -73,7 +74,7 @@ def _own_functions(module: ModuleType) -> dict[str, Callable[..., Any]]:
 
 def _result_type(function: Callable[..., Any]) -> Any:
     try:
-        signature = inspect.signature(function)
+        signature = signature_of(function)
         # Only the return annotation is resolved. The others may name types that only a type checker imports.
         result = SimpleNamespace(__annotations__={"return": signature.return_annotation})
         returns = get_type_hints(result, inspect.unwrap(function).__globals__)["return"]

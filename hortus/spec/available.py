@@ -5,6 +5,7 @@ import re
 import warnings
 from types import FunctionType
 
+from contracts.annotations import annotations_of, signature_of
 from workers.engine.projection import Projection
 from workers.usercode.statements import nested
 
@@ -17,10 +18,10 @@ def has_available_hook(beginning: Projection) -> bool:
     method = getattr(type(world), "available", None)
     if not (rules.overrides("available") and inspect.isfunction(method)):
         return False
-    parameters = list(inspect.signature(world.available).parameters)
+    parameters = list(signature_of(world.available).parameters)
     if len(parameters) != 2:
         return False
-    if re.search(r"type\[.*Action", str(method.__annotations__.get("return")), re.IGNORECASE):
+    if re.search(r"type\[.*Action", str(annotations_of(method).get("return")), re.IGNORECASE):
         return True
     given: object = ()
     for actor_id in beginning.agents:

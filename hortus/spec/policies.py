@@ -5,6 +5,7 @@ import warnings
 from types import MethodType
 from typing import Any
 
+from contracts.annotations import signature_of
 from contracts.model import LanguageModel, Person
 from contracts.spec import Limits
 from contracts.stored_spec import CodeRef, StoredSpec
@@ -28,7 +29,7 @@ def takes_turn(policy: Any, actor_id: str) -> bool:
         )
     if is_class:
         try:
-            inspect.signature(policy).bind()
+            signature_of(policy).bind()
         except TypeError as error:
             raise mistake(f"The policy {name} is built with no arguments, but is {error}.") from None
     if not is_program(policy):
@@ -41,7 +42,7 @@ def takes_turn(policy: Any, actor_id: str) -> bool:
         )
     call = program.bound(None, None, *[None][: getattr(policy, "needs_world", False)])
     try:
-        inspect.signature(call.func).bind(*call.args, **call.keywords)
+        signature_of(call.func).bind(*call.args, **call.keywords)
     except TypeError as error:
         raise mistake(
             f"The policy {name} is called with an Observation, but is {error}. To get a Turn, annotate its "

@@ -1,6 +1,5 @@
 """From a user's grid, seeds and function to a study's matchups. All that can be known early is checked here."""
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from enum import Enum
@@ -12,6 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from contracts.annotations import signature_of
 from contracts.encoding import encode, plain_number
 from contracts.errors import InvalidInput
 from contracts.spec import Limits, RunSpec
@@ -126,7 +126,7 @@ def _as_column(key: str, given: object) -> Value:
 def _takes_seed(build: Build, axes: Mapping[str, object]) -> bool:
     if not callable(build):
         raise _bad(f"A study needs a function that returns a RunSpec for each cell, not {build!r:.60}.")
-    signature = inspect.signature(build)
+    signature = signature_of(build)
     takes_seed = "seed" in signature.parameters
     try:
         signature.bind(**dict.fromkeys([*axes, *["seed"] * takes_seed]))

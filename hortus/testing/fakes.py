@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from inspect import signature
 from typing import Any
 
+from contracts.annotations import signature_of
 from contracts.encoding import encode
 from contracts.errors import InvalidInput, alternatives
 from contracts.tools import FunctionTool, OutsideTool, ToolContext, as_tool
@@ -22,7 +22,7 @@ class _Faked:
         real_call = self._real.prepare(arguments, context)  # It checks the arguments, and calls nothing.
         if not (isinstance(self._real, FunctionTool) and isinstance(real_call, partial)):
             return partial(self._fake, **arguments)
-        wants, keywords = signature(self._fake).parameters, real_call.keywords
+        wants, keywords = signature_of(self._fake).parameters, real_call.keywords
         given = {name: value for name, value in keywords.items() if value is not context or name in wants}
         return partial(self._fake, **given)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from contracts.annotations import signature_of
 from contracts.encoding import storable
 from contracts.errors import InvalidInput
 from contracts.messages import Decision, Observation
@@ -30,7 +31,7 @@ class Program:
         self.home: dict[str, Any] = self._plain.__globals__ if self._plain else {}
         self.is_async = inspect.iscoroutinefunction(self._function)
         self.turn_class, self._turn_name = "", ""
-        self.parameters = list(inspect.signature(self._function).parameters.values())
+        self.parameters = list(signature_of(self._function).parameters.values())
         for parameter in self.parameters:
             if found := _turn_class(parameter.annotation, self.home):
                 self.turn_class, self._turn_name = found, parameter.name

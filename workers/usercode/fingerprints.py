@@ -1,12 +1,13 @@
 """Fingerprints of a program's variables. The caller takes them, and a worker compares what it has loaded."""
 
-import inspect
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, reduce
 from types import BuiltinFunctionType, CellType, FunctionType, ModuleType
 from typing import Any
 
+from contracts.annotations import annotations_of
 from contracts.value_types import Unsupported
 from contracts.values import Canonical
 from workers.redaction import environment_secrets
@@ -63,12 +64,13 @@ def is_importable(thing: Any) -> bool:
     )
 
 
-def variable_fingerprint(value: Any) -> str:
-    """A class is known by its fields, and a function by its code and by all that it has captured."""
+def variable_fingerprint(value: Any, shared: Sequence[Any] = ()) -> str:
+    """A class is known by its fields, and a function by its code and by all that it has captured.
+
+    `shared` has objects inside it that other variables hold too. With a copy of one, the fingerprint differs.
+    """
     if isinstance(value, type):
-        kinds = {
-            name: getattr(kind, "__name__", kind) for name, kind in inspect.get_annotations(value).items()
-        }
+        kinds = {name: getattr(kind, "__name__", kind) for name, kind in annotations_of(value).items()}
         fields = {
             name: kind if kind in ("bool", "float", "int", "str") else "" for name, kind in kinds.items()
         }
@@ -79,7 +81,7 @@ def variable_fingerprint(value: Any) -> str:
     elif functions := [each for each in functions_of(value) if is_users_function(each)]:
         value = list(map(_parts, functions))
     try:
-        return _Variables().fingerprint(value)
+        return _Variables().fingerprint([*shared, value] if shared else value)
     except TooLarge:
         return ""
 

@@ -19,6 +19,24 @@ Key = tuple[str, str]
 FindCode = Callable[[str, str], tuple[CodeType, ast.AST | None]]
 
 
+class _VariableDecoder(Decoder):
+    """`outermost` is the variable's own object as soon as that exists, which may be before it is filled."""
+
+    outermost: Any = MISSING
+    _depth = 0
+
+    def value(self, node: Any) -> Any:
+        self._depth += 1
+        made = super().value(node)
+        self._depth -= 1
+        return made
+
+    def number(self, made: Any) -> None:
+        super().number(made)
+        if self._depth == 1:
+            self.outermost = made
+
+
 class Variables:
     """`overridden` has those whose value was not the one that their module gave them by itself."""
 
@@ -28,8 +46,9 @@ class Variables:
         self._bundle, self._modules, self._find_code = bundle, modules, find_code
         self._all = {(each.module, each.name): each for each in bundle.variables}
         self._restored: set[Key] = set()
-        self._under_way: dict[Key, Decoder] = {}
+        self._under_way: dict[Key, _VariableDecoder] = {}
         self._shared: dict[Key, Any] = {}
+        self._comparing: set[Key] = set()
 
     def is_carried(self, module: str, name: str) -> bool:
         return (module, name) in self._all and self._all[module, name].value is not None
@@ -52,17 +71,21 @@ class Variables:
         variable = self._all.get(key)
         if key in self._restored or variable is None or variable.value is None:
             return
-        if not module or not self._matches(variable):
-            self._under_way[key] = decoder = Decoder(self._other)
+        is_equal = bool(module) and self._matches(variable)
+        if not (is_equal and self._shares_alike(variable)):
+            self._under_way[key] = decoder = _VariableDecoder(self._other)
             try:
                 value = decoder.decode(variable.value)
             finally:
-                del self._under_way[key]
+                self._under_way.pop(key, None)
+            if key in self._restored:  # One of its parts contains it, and has had it decoded.
+                return
             if module:
                 owner, _, attribute = name.rpartition(".")
                 home = self._modules[module]
                 setattr(look_up(home, owner) if owner else home, attribute, value)
-                self.overridden.add(key)
+                if not is_equal:
+                    self.overridden.add(key)
             else:
                 self._shared[key] = value
         self._restored.add(key)
@@ -77,6 +100,21 @@ class Variables:
         if variable.is_definition and self._bundle.python != PYTHON:
             return True
         return variable_fingerprint(value) == variable.fingerprint
+
+    def _shares_alike(self, variable: Variable) -> bool:
+        """Whether it holds the very objects that other variables do, where the caller's did, and not copies."""
+        key = variable.module, variable.name
+        if not variable.shares or (variable.is_definition and self._bundle.python != PYTHON):
+            return True
+        if key in self._comparing:  # It and another contain each other, so both are decoded.
+            return False
+        self._comparing.add(key)
+        try:
+            shared = [self._named(*each) for each in variable.shares]
+        finally:
+            self._comparing.remove(key)
+        value = look_up(self._modules[variable.module], variable.name)
+        return key in self._restored or variable_fingerprint(value, shared) == variable.sharing
 
     def _check(self, variable: Variable) -> None:
         if self._matches(variable):
@@ -99,8 +137,8 @@ class Variables:
 
     def _named(self, module: str, name: str) -> Any:
         key = module, name
-        if key in self._under_way:  # It contains itself, and its outermost object exists already.
-            return next(each for each in self._under_way[key].numbered if not isinstance(each, CellType))
+        if (decoder := self._under_way.get(key)) and decoder.outermost is not MISSING:
+            return decoder.outermost  # It contains itself.
         if module and module not in self._bundle.modules:
             return resolve_name(f"{current_module(module)}:{current_name(module, name)}")
         home = import_module(module) if module else None
@@ -122,7 +160,7 @@ class Variables:
                     )
                 return decoder.value(before) + os.environ.get(name, "") + decoder.value(after)
             case ["cell"]:
-                decoder.numbered.append(cell := CellType())
+                decoder.number(cell := CellType())
                 return cell
         return self._function(decoder, *node[1:])
 
@@ -132,7 +170,8 @@ class Variables:
         home = import_module(module)
         code, definition = self._find_code(module, self._bundle.modules[module].functions[index])
         closure = decoder.value(cells)
-        decoder.numbered.append(function := FunctionType(code, vars(home), closure=closure))
+        decoder.number(function := FunctionType(code, vars(home), closure=closure))
+        attributes = decoder.value(attributes)  # Objects are numbered in the order that they were encoded.
         for place, value in decoder.value(contents):  # Only now, since a function may capture itself.
             closure[place].cell_contents = value
         if isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef):
@@ -140,6 +179,6 @@ class Variables:
             function.__annotations__ = {
                 each.arg: ast.unparse(each.annotation) for each in parameters if each.annotation
             }
-        for name, value in decoder.value(attributes).items():
+        for name, value in attributes.items():
             setattr(function, name, value)
         return function

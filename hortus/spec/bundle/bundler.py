@@ -19,6 +19,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from contracts.aliases import stored_module, stored_name
+from contracts.annotations import annotations_of
 from contracts.bundle import MAX_VALUE_BYTES, NOTEBOOK, Bundle, Variable
 from contracts.errors import InvalidInput
 from contracts.signatures import underlying_function
@@ -65,6 +66,9 @@ class Bundler:
         self._from_environment: set[Key] = set()
         self._owners: dict[int, Key] = {}
         self._holders: dict[int, tuple[Key, Any]] = {}  # The variable that has each mutable object inside it.
+        self._shares: dict[
+            Key, dict[Key, None]
+        ] = {}  # The other variables that each one refers to, in order.
 
     def add_definition(self, thing: Any) -> tuple[str, str]:
         """Add a class or a function. Returns the module and the name by which a worker finds it."""
@@ -121,11 +125,13 @@ class Bundler:
 
     # A Carrier asks for the next five.
 
-    def owner(self, value: Any, asker: object) -> list[Any] | None:
+    def owner(self, value: Any, asker: Any) -> list[Any] | None:
         if (held := self._holders.get(id(value))) and held[0] != asker and id(value) not in self._owners:
             self._add((_SHARED, str(len(self._needed))), value)
-        key = self._owners.get(id(value))
-        return self._reference(key) if key and key != asker else None
+        if (key := self._owners.get(id(value), asker)) == asker:
+            return None
+        self._shares[asker][key] = None
+        return self._reference(key)
 
     def global_name(self, value: Any, asker: Any) -> list[Any] | None:
         homes = [asker[0]] if asker[0] in self._sources else [*self._sources, "__main__"]
@@ -167,12 +173,15 @@ class Bundler:
         source = self._sources.get(function.__globals__["__name__"])
         if source is None or not source.has_code(function.__code__):
             raise Unsupported(f"the function {function.__name__}, which has no source")
-        for kind in function.__annotations__.values():
+        for kind in annotations_of(function).values():
             self._reach.annotation(kind, function.__globals__["__name__"])
         return source.name, source.index_of(function.__code__)
 
     def _reference(self, key: Key) -> list[Any]:
-        return ["named", key[0] and self._sources[key[0]].name, key[1]]
+        return ["named", *self._stored_key(key)]
+
+    def _stored_key(self, key: Key) -> Key:
+        return key[0] and self._sources[key[0]].name, key[1]
 
     def _need(self, module: str, name: str) -> None:
         if (module, name) in self._needed or (name.startswith("__") and name.endswith("__")):
@@ -186,8 +195,7 @@ class Bundler:
         self._needed[key] = value
         self._pending.append(key)
         is_mutable = not isinstance(value, Hashable) or is_only_itself(value) or id(value) in self._holders
-        has_name = value is None or isinstance(value, type | ModuleType | Enum) or is_importable(value)
-        if not is_mutable or has_name or key[0] == _OBJECTS or id(value) in self._owners:
+        if not is_mutable or _has_name(value) or key[0] == _OBJECTS or id(value) in self._owners:
             return
         self._owners[id(value)] = key
         if id(value) in self._holders:  # Another variable has a copy inside it, and must be encoded again.
@@ -219,11 +227,12 @@ class Bundler:
             source.warn_if_edited(name, value)
 
     def _carried(self, key: Key, value: Any, *, is_home: bool) -> bytes:
+        self._shares[key] = {}
         data = (carrier := Carrier(self, key, value, self._secrets(), is_home=is_home)).carried(key[1])
         others = (each for other, each in self._encoded.items() if isinstance(each, bytes) and other != key)
         if len(data) > _ALWAYS_FITS and sum(map(len, others)) + len(data) > self._max_bytes:
             raise Unsupported(f"{len(data):,} bytes, and all values together may have {self._max_bytes:,}")
-        self._holders |= {id(each): (key, each) for each in carrier.objects}
+        self._holders |= {id(each): (key, each) for each in carrier.objects if not _has_name(each)}
         return data
 
     def _globals_of(self, module: str) -> dict[str, Needed]:
@@ -254,6 +263,10 @@ class Bundler:
         if key in self._from_environment or (is_definition and source.is_rewritten):
             return variable
         if isinstance(encoded, bytes):
+            shared = [each for each in self._shares[key] if isinstance(self._encoded[each], bytes)]
+            if shared:
+                sharing = variable_fingerprint(value, [self._needed[each] for each in shared])
+                variable = replace(variable, shares=tuple(map(self._stored_key, shared)), sharing=sharing)
             return replace(variable, fingerprint=variable_fingerprint(value), value=encoded)
         binding = source.binding(name.partition(".")[0], value)
         if key in self._reach.assigned or (key in self._reach.filled and is_empty_container(binding)):
@@ -281,6 +294,11 @@ class Bundler:
             thing = underlying_function(self._needed[key]) or type(self._needed[key])
             raise _cannot_carry(thing.__name__, encoded)
         return encoded
+
+
+def _has_name(value: Any) -> bool:
+    """All that hold such a value refer to it by its own name, so no variable owns or holds it."""
+    return value is None or isinstance(value, type | ModuleType | Enum) or is_importable(value)
 
 
 def _cannot_carry(name: str, error: Unsupported) -> InvalidInput:

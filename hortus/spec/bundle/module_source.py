@@ -3,7 +3,6 @@
 import __future__
 
 import ast
-import inspect
 import re
 import sys
 import warnings
@@ -18,6 +17,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from contracts.annotations import annotations_of
 from contracts.bundle import StoredModule
 from contracts.errors import InvalidInput
 from hortus.import_guard import IMPORTED_AT
@@ -100,7 +100,7 @@ class ModuleSource:
     def fits(self, definition: Definition, value: Any) -> bool:
         if isinstance(definition, ast.ClassDef) and isinstance(value, type):
             fields = [ast.unparse(each.target) for each in definition.body if isinstance(each, ast.AnnAssign)]
-            if not set(fields) <= set(own := inspect.get_annotations(value)) or len(own) > len(fields):
+            if not set(fields) <= set(own := annotations_of(value)) or len(own) > len(fields):
                 return False
             names = [each.name for each in definition.body if isinstance(each, Definition)]
             if not set(names) <= vars(value).keys():

@@ -2,7 +2,6 @@
 
 import ast
 import dis
-import inspect
 import re
 import sys
 from collections.abc import Callable, Container
@@ -11,6 +10,7 @@ from enum import Enum
 from types import CellType, CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Annotated, Any, Literal, get_args, get_origin
 
+from contracts.annotations import annotations_of
 from contracts.bundle import NOTEBOOK
 from contracts.value_types import Unsupported
 from contracts.values import Canonical
@@ -84,7 +84,7 @@ class Reach:
         if may_differ and isinstance(made_by, ast.ClassDef) and not source.fits(made_by, cls):
             raise source.changed()
         bases = *vars(cls).get("__orig_bases__", ()), *cls.__bases__
-        for kind in (*bases, *inspect.get_annotations(cls).values()):
+        for kind in (*bases, *annotations_of(cls).values()):
             self.annotation(kind, module)
         for attribute, value in vars(cls).items():
             if _is_users_attribute(cls, attribute, value, source):
@@ -150,6 +150,8 @@ def _has_source(function: FunctionType, source: ModuleSource) -> bool:
 
 def _is_users_attribute(cls: type, name: str, value: Any, source: ModuleSource) -> bool:
     """Whether the user gave it to the class, and not Python or a library such as dataclasses."""
+    if name.startswith("__annotate"):  # Python 3.14 compiles the annotations into a function.
+        return False
     if functions := [each for each in functions_of(value) if is_users_function(each)]:
         code = functions[-1].__code__
         return not (name.startswith("__") and code.co_filename.startswith("<")) or source.has_code(code)

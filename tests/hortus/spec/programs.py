@@ -108,6 +108,27 @@ PROGRAMS = {
         """,
         "[20, 25, 8]",
     ),
+    "a function that is called, and is in a table too": (
+        """
+        def tax(x): return x // 10
+        RULES = {"tax": tax}
+        def value(): return tax(50), RULES["tax"](70)
+        check()
+        """,
+        "(5, 7)",
+    ),
+    "two closures over one list": (
+        """
+        def ledger():
+            entries = []
+            return lambda x: entries.append(x), lambda: entries, lambda: sum(entries)
+        book = ledger()
+        def value(): return book[1](), book[2]()
+        book[0](4)
+        check()
+        """,
+        "([4], 4)",
+    ),
     "a function that is defined again": (
         """
         def value(): return "old"

@@ -1,6 +1,7 @@
 """Promise 8: workers run the code and the values that a script had when it called."""
 
 import json
+import sys
 
 import pytest
 
@@ -99,6 +100,41 @@ def test_what_follows_a_scripts_first_run_is_no_part_of_its_set_up(project):
     """
     project.write("study.py", plain(body))
     assert "InvalidInput: Workers cannot be given stock" in project.python("study.py", code=1).stderr
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports(project):
+    deferred = "" if sys.version_info >= (3, 14) else "from __future__ import annotations"
+    source = f"""
+    {deferred}
+    from dataclasses import dataclass
+    from typing import TYPE_CHECKING
+    import hortus
+    if TYPE_CHECKING:
+        from hortus import Observation, RunSpec, SyncTurn
+        from numbers import Real
+
+    @dataclass
+    class Settings:
+        word: Real
+
+    settings = Settings(3)
+
+    def crier(observation: Observation, turn: SyncTurn):
+        return hortus.Decision(action="send_message", arguments=dict(to="all", text=str(settings.word)))
+
+    def town(size: Real) -> RunSpec:
+        return hortus.RunSpec(agents=[hortus.Agent("a", crier), hortus.Agent("b")], max_ticks=size)
+
+    def bowl(x: Real) -> Real:
+        return (x - 1) ** 2
+
+    if __name__ == "__main__":
+        print(*(it.payload["text"] for it in hortus.run(town(1), progress=False).events() if it.actor_id == "a"))
+        print(len(hortus.study("s", town, dict(size=[1]), seeds=[0], progress=False).to_pandas("episodes")))
+        print(round(hortus.solve(bowl, variables=dict(x=dict(min=-2, max=2)), progress=False).variables["x"], 2))
+    """
+    project.write("study.py", source)
+    assert printed(project.python("study.py")) == "3 1 1.0"
 
 
 def test_a_package_that_is_run_with_python_m(project):

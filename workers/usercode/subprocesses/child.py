@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from contracts.annotations import signature_of
 from workers.usercode.subprocesses import kept_files
 from workers.usercode.subprocesses.scratch import copy_files
 from workers.usercode.subprocesses.standalone import BadResult, CarriedCopy, Copy, Given, call, copy_of
@@ -128,7 +129,7 @@ class _Host:
 
 def _signature(function: Any) -> dict[str, Any]:
     try:
-        parameters = list(inspect.signature(function).parameters.values())
+        parameters = list(signature_of(function).parameters.values())
     except (TypeError, ValueError):  # Compiled code may have none.
         return {"required": ["x"]}
     required = [each for each in parameters if each.default is each.empty]

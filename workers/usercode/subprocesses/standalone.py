@@ -189,7 +189,11 @@ def call(
 
 
 def _call_by_name(function: Callable[..., Any], values: Mapping[str, Any]) -> Any:
-    parameters = inspect.signature(function).parameters.values()
+    if sys.version_info >= (3, 14):  # It would evaluate annotations that only a type checker can.
+        as_text = importlib.import_module("annotationlib").Format.STRING
+        parameters = inspect.signature(function, annotation_format=as_text).parameters.values()
+    else:
+        parameters = inspect.signature(function).parameters.values()
     in_place = [it.name for it in parameters if it.kind == it.POSITIONAL_ONLY and it.name in values]
     keywords = {name: value for name, value in values.items() if name not in in_place}
     return function(*(values[name] for name in in_place), **keywords)
