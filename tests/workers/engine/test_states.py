@@ -209,7 +209,7 @@ def test_a_state_that_no_snapshot_can_hold_plays_on_and_says_so_once(often):
     often()
     with pytest.warns(UserWarning, match="takes no snapshots.*sqlite3.Connection") as said:
         run = play(Ledger())
-    assert len(said) == 1
+    assert [each.category for each in said].count(UserWarning) == 1  # Python warns of the open connections.
     assert len(run.state) == 1 + run.ticks
 
 
