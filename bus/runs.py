@@ -1,6 +1,6 @@
 """Creating, stopping and removing runs."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import Literal
 
@@ -10,7 +10,7 @@ from bus import keys
 from bus.connection.segment_files import unless_away
 from bus.connection.store import Store
 from bus.connection.store_url import files_of
-from bus.queue import pools
+from bus.queue import members, pools
 from bus.storage import catalogue, headers
 from bus.storage.headers import Header
 from bus.storage.specs import packed_spec, write_bundles
@@ -66,9 +66,12 @@ def remove_temporary(store: Store, uid: str) -> None:
     store.do(lambda client: client.hdel(keys.TEMPORARY_RUNS, uid))
 
 
-def remove_abandoned(store: Store, *, but: Container[str]) -> None:
-    for uid, owner in store.do(lambda client: client.hgetall(keys.TEMPORARY_RUNS)).items():
-        if owner.decode() not in but:
+def remove_abandoned(store: Store) -> None:
+    """The runs are read first, since an owner joins before it makes one."""
+    owners = store.do(lambda client: client.hgetall(keys.TEMPORARY_RUNS))
+    alive = {member.name for member in members.alive(store)}
+    for uid, owner in owners.items():
+        if owner.decode() not in alive:
             remove_temporary(store, uid.decode())
 
 

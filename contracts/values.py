@@ -8,7 +8,7 @@ Unlike pickle, this calls only what `value_types.py` lists and what the caller's
 """
 
 import copyreg
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import Enum
 from functools import lru_cache
 from hashlib import blake2b
@@ -32,6 +32,7 @@ class Encoder:
         self._numbers: dict[int, int] = {}
         self._kept: list[Any] = []  # So that no id is used again.
         self._buffers: set[int] = set()
+        self._unfinished: list[type] = []  # The classes of the mutable, hashable objects that it is inside.
 
     def encode(self, value: Any) -> bytes:
         try:
@@ -60,6 +61,8 @@ class Encoder:
     def by_row(self, value: Any, name: str, row: ValueType) -> Any:
         if name == "numpy.ndarray":
             self.note_buffer(value)
+        elif self._unfinished and isinstance(value, dict | set | frozenset):
+            self.note_keys(value)
         node = [name, list(map(self.tree, row.parts(value)))]
         if row.is_mutable:
             self.number(value)
@@ -83,8 +86,11 @@ class Encoder:
         is_mutable = not (isinstance(value, tuple) or (parameters and parameters.frozen))
         if is_mutable:
             self.number(value)
+        # A subclass may change items as they go in or come out, so they are copied as they lie.
+        items = list.copy(value) if items and isinstance(value, list) else items
+        pairs = dict.items(value) if pairs and isinstance(value, dict) else pairs
         contents = self.state_of(value, state), list(items or ()), list(pairs or ())
-        return [*node, is_mutable, *map(self.tree, contents)]
+        return [*node, is_mutable, *self._inside(value, contents, is_mutable=is_mutable)]
 
     def state_of(self, value: Any, state: Any) -> Any:
         return dict(state) if type(state) is dict else state
@@ -100,12 +106,33 @@ class Encoder:
             raise Unsupported("two arrays that share their memory")
         self._buffers.add(id(array))
 
+    def note_keys(self, keys: Iterable[Any]) -> None:
+        """A decoder would hash such a key before it has its attributes."""
+        for key in keys:
+            if isinstance(key, tuple | frozenset):
+                self.note_keys(key)
+            elif type(key) in self._unfinished:
+                raise Unsupported(
+                    f"a {type_name(type(key))} that has others of its class as keys or in a set"
+                )
+
     def _struct(self, value: msgspec.Struct) -> Any:
         node = ["struct", self.tree(type(value))]
         if not value.__struct_config__.frozen:
             self.number(value)
         extra = self.state_of(value, vars(value)) if value.__struct_config__.dict else None
-        return [*node, self.tree(extra), *map(self.tree, msgspec.structs.astuple(value))]
+        fields = extra, *msgspec.structs.astuple(value)
+        return [*node, *self._inside(value, fields, is_mutable=not value.__struct_config__.frozen)]
+
+    def _inside(self, value: Any, parts: Iterable[Any], *, is_mutable: bool) -> list[Any]:
+        kind: Any = type(value)
+        if not is_mutable or kind.__hash__ in (None, object.__hash__):
+            return list(map(self.tree, parts))
+        self._unfinished.append(kind)
+        try:
+            return list(map(self.tree, parts))
+        finally:
+            self._unfinished.pop()
 
 
 class Decoder:
@@ -157,16 +184,21 @@ class Decoder:
         if is_mutable:
             self.number(made)
         state, items, pairs = map(self.value, contents)
-        if state is not None and hasattr(cls, "__setstate__"):
+        if state is made:  # A dict whose items are also its attributes.
+            object.__setattr__(made, "__dict__", made)
+        elif state is not None and hasattr(cls, "__setstate__"):
             made.__setstate__(state)
         elif state is not None:
-            for attributes in state if isinstance(state, tuple) else [state]:  # A pair has the slots too.
-                for name, value in (attributes or {}).items():
-                    object.__setattr__(made, name, value)
+            attributes, slots = state if isinstance(state, tuple) else (state, None)
+            if attributes:  # A setter of the same name has run once already, and must not again.
+                vars(made).update(attributes)
+            for name, value in (slots or {}).items():
+                object.__setattr__(made, name, value)
+        base: Any = list if isinstance(made, list) else dict if isinstance(made, dict) else cls
         for item in items:
-            made.append(item)
+            base.append(made, item)
         for key, value in pairs:
-            made[key] = value
+            base.__setitem__(made, key, value)
         return made
 
 
@@ -204,6 +236,9 @@ class Canonical(Encoder):
         }
 
     def note_buffer(self, array: Any) -> None:
+        pass
+
+    def note_keys(self, keys: Iterable[Any]) -> None:
         pass
 
     def fingerprint(self, value: Any) -> str:

@@ -99,7 +99,7 @@ class Server:
         self, spec: StoredSpec, roles: Sequence[str], options: ResumeOptions
     ) -> Iterator[DriverContext]:
         """A driven run with no name, for calls that need not be kept. It is removed at the end."""
-        runs.remove_abandoned(self.store, but={member.name for member in members.alive(self.store)})
+        runs.remove_abandoned(self.store)
         with (
             open_pool(self.location, self.store, roles, options) as (pool, tend),
             driver_lease(self.store, pool, tend) as owner,

@@ -56,9 +56,17 @@ def is_users_function(function: FunctionType) -> bool:
     return is_users_module(function.__globals__.get("__name__"))
 
 
+def home_of(thing: Any) -> tuple[Any, Any]:
+    """Its module and its qualified name, if it has them."""
+    try:
+        return thing.__module__, thing.__qualname__
+    except Exception:  # A `__getattr__` that reads a dict raises KeyError.
+        return None, None
+
+
 def is_importable(thing: Any) -> bool:
     """Whether its module and its qualified name lead back to it."""
-    module, name = getattr(thing, "__module__", None), getattr(thing, "__qualname__", None)
+    module, name = home_of(thing)
     return (
         isinstance(module, str) and isinstance(name, str) and look_up(sys.modules.get(module), name) is thing
     )
@@ -132,7 +140,9 @@ class _Variables(Canonical):
     def _reduced(self, value: Any) -> Any:
         self.number(value)
         try:
-            if hasattr(value, "detach") and hasattr(value, "numpy"):  # A tensor's own form holds an address.
+            if hasattr(type(value), "detach") and hasattr(
+                value, "numpy"
+            ):  # A tensor's own form has an address.
                 parts = value.detach().cpu().numpy()
             else:
                 parts = value.__reduce_ex__(4)

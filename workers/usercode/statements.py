@@ -139,7 +139,16 @@ def code_digest(code: CodeType) -> str:
         return sorted(map(repr, value)) if isinstance(value, frozenset) else value
 
     steps = [each for each in dis.get_instructions(code) if each.opname not in _NO_EFFECT]
+    # Since Python 3.13, a class's body stores its own line.
+    steps = [each for each, after in zip(steps, [*steps[1:], None], strict=True) if not _stores_line(after)]
     text = repr(
         [code.co_varnames, *((_SAME_AS.get(each.opname, each.opname), argument(each)) for each in steps)]
     )
     return blake2b(text.encode(errors="replace"), digest_size=12).hexdigest()
+
+
+def _stores_line(instruction: dis.Instruction | None) -> bool:
+    return instruction is not None and (instruction.opname, instruction.argval) == (
+        "STORE_NAME",
+        "__firstlineno__",
+    )

@@ -16,6 +16,7 @@ from functools import cache
 from types import FunctionType, ModuleType
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from contracts.aliases import stored_module, stored_name
@@ -35,6 +36,7 @@ from workers.usercode.fingerprints import (
     MISSING,
     PYTHON,
     functions_of,
+    home_of,
     is_importable,
     is_opaque,
     is_users_function,
@@ -205,7 +207,7 @@ class Bundler:
 
     def _process(self, key: Key) -> None:
         (module, name), value, source = key, self._needed[key], self._sources.get(key[0])
-        is_home = (getattr(value, "__module__", None), getattr(value, "__qualname__", None)) == key
+        is_home = home_of(value) == key
         is_own_class = isinstance(value, type) and value.__module__ == module
         if is_own_class := is_own_class and (is_home or not is_importable(value)):
             self._reach.class_(value, module, name)
@@ -229,15 +231,23 @@ class Bundler:
     def _carried(self, key: Key, value: Any, *, is_home: bool) -> bytes:
         self._shares[key] = {}
         data = (carrier := Carrier(self, key, value, self._secrets(), is_home=is_home)).carried(key[1])
+        if key[0] in self._sources and data == msgspec.msgpack.encode(self._reference(key)):
+            raise Unsupported("a class that a library has made")  # Only this very variable leads to it.
         others = (each for other, each in self._encoded.items() if isinstance(each, bytes) and other != key)
         if len(data) > _ALWAYS_FITS and sum(map(len, others)) + len(data) > self._max_bytes:
             raise Unsupported(f"{len(data):,} bytes, and all values together may have {self._max_bytes:,}")
         self._holders |= {id(each): (key, each) for each in carrier.objects if not _has_name(each)}
         return data
 
+    def _is_carried(self, key: Key) -> bool:
+        return isinstance(self._encoded.get(key), bytes)
+
     def _globals_of(self, module: str) -> dict[str, Needed]:
+        def held_by(key: Key) -> list[str]:
+            return [it[1] for it in self._shares.get(key, ()) if it[0] == module and not self._is_carried(it)]
+
         return {
-            name: Needed(value, isinstance(self._encoded[home, name], bytes))
+            name: Needed(value, self._is_carried((home, name)), held_by((home, name)))
             for (home, name), value in self._needed.items()
             if home == module and "." not in name
         }
@@ -250,7 +260,7 @@ class Bundler:
         for module, source in self._sources.items():
             for statement in filter(source.runs_in_workers, source.command_line_statements):
                 names = bound_names(statement)
-                if not (names and all(isinstance(self._encoded.get((module, it)), bytes) for it in names)):
+                if not (names and all(self._is_carried((module, it)) for it in names)):
                     return self._secrets().without_keys(sys.argv)
         return ()
 
@@ -263,7 +273,7 @@ class Bundler:
         if key in self._from_environment or (is_definition and source.is_rewritten):
             return variable
         if isinstance(encoded, bytes):
-            shared = [each for each in self._shares[key] if isinstance(self._encoded[each], bytes)]
+            shared = [each for each in self._shares[key] if self._is_carried(each)]
             if shared:
                 sharing = variable_fingerprint(value, [self._needed[each] for each in shared])
                 variable = replace(variable, shares=tuple(map(self._stored_key, shared)), sharing=sharing)
@@ -279,6 +289,7 @@ class Bundler:
             raise _cannot_carry(name, encoded)
         if (
             isinstance(source, Script)
+            and not is_definition
             and is_opaque(value)
             and (changes := source.left_out_changes(name, value))
         ):

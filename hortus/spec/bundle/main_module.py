@@ -27,8 +27,11 @@ _IMPORTS = ast.Import | ast.ImportFrom
 
 
 class Needed(NamedTuple):
+    """`holds` names the globals that are not carried, and that its value refers to."""
+
     value: Any
     is_carried: bool
+    holds: Sequence[str]
 
 
 class Script(ModuleSource):
@@ -38,6 +41,7 @@ class Script(ModuleSource):
         super().__init__(name, file, source, module)
         self._line = line
         self._chosen: set[ast.stmt] = set()
+        self._must_run: set[ast.stmt] = set()
         self._restores: dict[ast.stmt, list[str]] = {}
 
     @cached_property
@@ -56,9 +60,12 @@ class Script(ModuleSource):
 
     def choose(self, needed: Mapping[str, Needed]) -> set[str]:
         """Pick the statements for the needed globals. Returns the names that those statements read."""
-        self._chosen, self._restores, reads = set(), {}, set[str]()
-        for name, (value, is_carried) in needed.items():
+        self._chosen, self._must_run, self._restores, reads = set(), set(), {}, set[str]()
+        for name, (value, is_carried, holds) in needed.items():
             binding = self.binding(name, value)
+            # After `llm = clients["a"]`, the value of `clients` refers to `llm`, which cannot be made without it.
+            if binding and any(name in names_read(each) for held in holds for each in self.bindings(held)):
+                is_carried = False
             if binding is None:
                 self._without_binding(name, is_carried, reads)
             elif isinstance(binding, _IMPORTS):  # `import a.b` and `import a.c` both bind `a`.
@@ -85,25 +92,26 @@ class Script(ModuleSource):
 
     def left_out_changes(self, name: str, value: Any) -> list[ast.stmt]:
         """The statements that may have changed an object, and that workers will not run."""
-        later = self._after(binding) if (binding := self.binding(name, value)) else ()
-        return [
+        top, *attributes = name.split(".")
+        later = self._after(binding) if (binding := self.binding(top, value)) else ()
+        changes = (
             each
             for each in later
-            if (name in changed_names(each) and not self.may_repeat(each))
-            or (_object_called(each) == name and not self._is_set_up(each))
-        ]
+            if (top in changed_names(each) and not self.may_repeat(each))
+            or (_object_called(each) == top and not self._is_set_up(each))
+        )
+        return [each for each in changes if statements.words_in(ast.walk(each)).issuperset(attributes)]
 
     def stored(self) -> StoredModule:
         keys = {statement: key for key, statement in statements.keyed(self._stored_tree()).items()}
-        steps = (
-            Step(keys[each] if each in self._chosen else "", tuple(self._restores.get(each, ())))
-            for each in self.statements
-            if each in self._chosen or each in self._restores
-        )
-        early = Step(restores=tuple(self._restores.get(_START, ())))
-        return replace(
-            super().stored(), set_up=self.set_up, steps=(*([early] if early.restores else ()), *steps)
-        )
+        steps = []
+        for each in (_START, *self.statements):
+            key, restores = keys[each] if each in self._chosen else "", tuple(self._restores.get(each, ()))
+            # A step's restores stand for its statement, but that of `rate, lock = 2, Lock()` must still run.
+            is_enough = each not in self._must_run
+            steps += [Step(key, restores)] if is_enough else [Step(key), Step(restores=restores)]
+        wanted = tuple(step for step in steps if step.statement or step.restores)
+        return replace(super().stored(), set_up=self.set_up, steps=wanted)
 
     def runs_in_workers(self, statement: ast.stmt) -> bool:
         return statement in self._chosen or self._is_set_up(statement)
@@ -121,6 +129,7 @@ class Script(ModuleSource):
     def _take(self, statement: ast.stmt, reads: set[str]) -> None:
         """Also take the earlier assignments of the names that it reads, if those have been assigned again since."""
         self._chosen.add(statement)
+        self._must_run.add(statement)
         if self._is_set_up(statement) and not isinstance(statement, Definition):
             # Workers run the set-up anyway, but for what writes files, unless its result is needed.
             reads.update(it for it in names_read(statement) if any(map(only_writes_files, self.bindings(it))))

@@ -96,7 +96,8 @@ class Reach:
                 self._need(module, word)
         elif isinstance(kind, type):
             self._definition(kind)
-        if (origin := get_origin(kind)) is not Literal:
+        # The origin of a bare `Generic` is itself.
+        if (origin := get_origin(kind)) is not Literal and origin is not kind:
             for part in filter(None, (origin, *get_args(kind)[: 1 if origin is Annotated else None])):
                 self.annotation(part, module)
 
@@ -184,7 +185,7 @@ class _Finder(Canonical):
 
     def other(self, value: Any) -> Any:
         self._found(value)
-        if isinstance(value, FunctionType) and is_users_function(value):
+        if isinstance(value, FunctionType):  # A library's may have captured the user's, as a decorator does.
             self.number(value)
             return self.tree((value.__defaults__, value.__closure__))
         if isinstance(value, CellType):

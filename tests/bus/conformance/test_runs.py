@@ -3,9 +3,9 @@
 import pytest
 
 from bus import runs
-from bus.queue import pools
+from bus.queue import members, pools
 from bus.resume import mark_running
-from bus.storage import catalogue
+from bus.storage import catalogue, headers
 from contracts.errors import InvalidInput
 from contracts.records import Decided
 from tests.bus.conformance.bench import POOL, QUEUES, Bench
@@ -53,3 +53,16 @@ def test_a_worker_that_was_busy_with_a_removed_run_brings_nothing_back(run):
     assert not mark_running(run.store, seen, POOL)
     pools.remove_run_if_idle(run.store, run.uid, POOL)
     assert not run.client.keys()
+
+
+def test_a_temporary_run_that_is_made_during_a_sweep_is_not_taken_for_abandoned(run, monkeypatch):
+    abandoned, made = runs.create_temporary(run.store, run.spec, "a dead owner"), []
+
+    def nobody_until_just_afterwards(store):
+        made.append(runs.create_temporary(store, run.spec, "a new owner"))
+        return []
+
+    monkeypatch.setattr(members, "alive", nobody_until_just_afterwards)
+    runs.remove_abandoned(run.store)
+    assert headers.read(run.store, abandoned.uid) is None
+    assert headers.read(run.store, made[0].uid) == made[0]

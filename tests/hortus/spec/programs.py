@@ -264,6 +264,113 @@ PROGRAMS = {
         """,
         "7",
     ),
+    "properties, class methods and static methods": (
+        """
+        from functools import cached_property
+        class Till:
+            only = None
+            @classmethod
+            def get(cls):
+                cls.only = cls.only or cls()
+                return cls.only
+            @staticmethod
+            def tax(x): return x * rate
+            @property
+            def total(self): return self.tax(self.cash)
+            @cached_property
+            def label(self): return f"at {rate}"
+        rate = 2
+        Till.get().cash = 5
+        def value(): return Till.get().total, Till().label
+        check()
+        """,
+        "(10, 'at 2')",
+    ),
+    "generic and abstract classes, and a registry of subclasses": (
+        """
+        import abc
+        from typing import Generic, Protocol, TypeVar
+        T = TypeVar("T")
+        class Priced(Protocol[T]):
+            def price(self) -> T: ...
+        class Good(abc.ABC, Generic[T]):
+            kinds = {}
+            def __init_subclass__(cls):
+                super().__init_subclass__()
+                Good.kinds[cls.__name__] = cls
+            def price(self): return 1
+        class Tea(Good[int], Priced[int]):
+            def price(self): return super().price() + fee
+        fee = 3
+        def value(): return {name: kind().price() for name, kind in Good.kinds.items()}
+        check()
+        """,
+        "{'Tea': 4}",
+    ),
+    "a validator, and functions that a library's decorator holds": (
+        """
+        import functools, pydantic
+        class Order(pydantic.BaseModel):
+            count: int
+            @pydantic.field_validator("count")
+            @classmethod
+            def capped(cls, count): return min(count, most)
+        @functools.singledispatch
+        def show(x): return "?"
+        @show.register
+        def _(x: int): return f"{x} {unit}"
+        @show.register
+        def _(x: str): return x
+        def value(): return show(Order(count=50).count), show("a")
+        def main():
+            global most, unit
+            most, unit = 9, "kg"
+            check()
+        main()
+        """,
+        "('9 kg', 'a')",
+    ),
+    "a client under a second name, and one that is taken from a table": (
+        """
+        import threading
+        made = threading.Lock()
+        front = made
+        doors = {"back": threading.Lock()}
+        back = doors["back"]
+        def value(): return front.locked(), back.locked()
+        check()
+        """,
+        "(False, False)",
+    ),
+    "a class that a library makes, and an attribute with a setter": (
+        """
+        from dataclasses import make_dataclass
+        Row = make_dataclass("Row", ["price"])
+        class Cents:
+            def __set__(self, owner, dollars): vars(owner)["price"] = 100 * dollars
+        class Item:
+            price = Cents()
+        item = Item()
+        item.price = 2
+        def value(): return Row(item.price).price
+        check()
+        """,
+        "200",
+    ),
+    "dicts whose items are attributes, and a mock": (
+        """
+        from unittest.mock import Mock
+        class Dotted(dict):
+            def __getattr__(self, name): return self[name]
+        class Bunch(dict):
+            def __init__(self): self.__dict__ = self
+        dotted, bunch, service = Dotted(rate=1), Bunch(), Mock(return_value=4)
+        def value(): return dotted.rate, bunch.rate, bunch["rate"], service()
+        dotted["rate"], bunch.rate = 2, 3
+        check()
+        """,
+        "(2, 3, 3, 4)",
+    ),
     "a class from a factory": (
         """
         from collections import namedtuple

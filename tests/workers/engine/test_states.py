@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 from enum import Enum
@@ -184,6 +184,50 @@ def test_a_state_may_contain_itself():
     back = states.load(states.dump(state))
     assert back.inside[0] is back and back.checks == 1
     assert states.fingerprint(back) == states.fingerprint(state) != ""
+
+
+class Doubling(list):
+    def append(self, item):
+        super().append(2 * item)
+
+
+class Folded(dict):
+    def __setitem__(self, key, item):
+        super().__setitem__(key.lower(), (key, item))
+
+    def items(self):
+        return self.values()
+
+
+@dataclass
+class Priced:
+    def __setattr__(self, name, dollars):
+        vars(self)[name] = 100 * dollars
+
+    cents = property(lambda self: vars(self)["cents"], lambda self, dollars: setattr(self, "cents", dollars))
+
+
+def test_a_snapshot_does_not_put_values_through_their_setters_again():
+    states, state = StateCodec(tuple[Doubling, Folded, Priced], Hoard), (Doubling(), Folded(), Priced())
+    state[0].append(1)
+    state[1]["Tea"], state[2].cents = 2, 3
+    numbers, names, item = states.load(states.dump(state))
+    assert (numbers, names["tea"], item.cents) == ([2], ("Tea", 2), 300)
+
+
+@dataclass(unsafe_hash=True)
+class Friend:
+    name: str = ""
+    friends: set = field(default_factory=set, compare=False)
+
+
+def test_objects_that_are_in_each_others_sets_get_no_snapshot_since_their_hashes_would_be_wrong():
+    states, ash, elm = StateCodec(list[Friend], Hoard), Friend("ash"), Friend("elm")
+    assert states.load(states.dump([{ash, elm}])) == [{ash, elm}]
+    ash.friends.add(elm)
+    elm.friends.add(ash)
+    with pytest.raises(Unsupported, match="Friend that has others of its class"):
+        states.dump([ash, elm])
 
 
 def test_a_snapshot_that_cannot_be_read_is_passed_over_whatever_it_holds():
