@@ -56,10 +56,10 @@ def test_a_worker_that_was_busy_with_a_removed_run_brings_nothing_back(run):
 
 
 def test_a_temporary_run_that_is_made_during_a_sweep_is_not_taken_for_abandoned(run, monkeypatch):
-    abandoned, made = runs.create_temporary(run.store, run.spec, "a dead owner"), []
+    abandoned, made = runs.create_temporary(run.store, run.pinned.spec, "a dead owner"), []
 
     def nobody_until_just_afterwards(store):
-        made.append(runs.create_temporary(store, run.spec, "a new owner"))
+        made.append(runs.create_temporary(store, run.pinned.spec, "a new owner"))
         return []
 
     monkeypatch.setattr(members, "alive", nobody_until_just_afterwards)
