@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import sys
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -58,6 +58,18 @@ def code_of(thing: Any, bundler: Bundler | None = None) -> CodeRef:
     if not (isinstance(definition, type) or is_importable(definition)):
         return _by_value(thing, bundler)
     return CodeRef(*bundler.add_definition(definition), config)
+
+
+def identity(thing: Any) -> Hashable:
+    """Each `shop.price` or `partial(price, shop)` is a new object, but the same function of the same shop."""
+    if isinstance(thing, FunctionTool):
+        return identity(thing.function), thing.terms, vars(thing)["__name__"], thing.__doc__
+    if isinstance(thing, MethodType):
+        return id(thing.__func__), id(thing.__self__)
+    if type(thing) is partial and not vars(thing):
+        keywords = frozenset((name, id(value)) for name, value in thing.keywords.items())
+        return identity(thing.func), tuple(map(id, thing.args)), keywords
+    return id(thing)
 
 
 def _by_value(thing: Any, bundler: Bundler) -> CodeRef:

@@ -27,7 +27,7 @@ from hortus import policies
 from hortus.policies.trained.model import TrainedModel
 from hortus.spec.available import has_available_hook
 from hortus.spec.bundle.bundler import Bundler
-from hortus.spec.code_refs import code_of, import_path, rebuilt, sources_of
+from hortus.spec.code_refs import code_of, identity, import_path, rebuilt, sources_of
 from hortus.spec.loaders import TodaysLoader, load_as_played
 from hortus.spec.policies import note_kind, takes_turn, warn_of_uncounted
 from hortus.spec.validate import checked_spec, mistake, user_errors
@@ -292,12 +292,12 @@ class _Parts:
         self.outside: dict[str, StoredTool] = {}
         self.schemas: dict[str, ToolSchema] = {}
         self._rules, self._data_dir, self._bundler = rules, data_dir, bundler
-        self._names: dict[int, tuple[CodeRef, object]] = {}
+        self._names: dict[object, tuple[CodeRef, object]] = {}
         self._policy_places: dict[object, int] = {}
-        self._tool_names: dict[int, str] = {}
+        self._tool_names: dict[object, str] = {}
 
     def name(self, thing: Any) -> CodeRef:
-        if id(thing) not in self._names:
+        if (key := identity(thing)) not in self._names:
             name = code_of(thing, self._bundler)
             if (
                 not self._bundler
@@ -305,9 +305,9 @@ class _Parts:
                 and self.objects.get(encode(name), thing) is not thing
             ):
                 name = msgspec.structs.replace(name, config=id(thing))  # Two that look alike stay two.
-            self._names[id(thing)] = name, thing
+            self._names[key] = name, thing
             self.objects[encode(name)] = thing
-        return self._names[id(thing)][0]
+        return self._names[key][0]
 
     def profile_of(self, agent: Agent) -> int:
         actions = [self._action(agent, each) for each in agent.tools if isinstance(each, type)]
@@ -327,7 +327,7 @@ class _Parts:
         return self.profiles.place_of(profile)
 
     def _policy(self, agent: Agent) -> int:
-        key = agent.policy if isinstance(agent.policy, str) else id(agent.policy)
+        key = agent.policy if isinstance(agent.policy, str) else identity(agent.policy)
         if key not in self._policy_places:
             policy = policies.resolve(agent.policy) if isinstance(agent.policy, str) else agent.policy
             if isinstance(policy, TrainedModel):
@@ -346,10 +346,10 @@ class _Parts:
         return action_name(action)
 
     def _tool(self, given: Any) -> str:
-        if id(given) not in self._tool_names:
+        if (key := identity(given)) not in self._tool_names:
             tool = as_tool(given)
             name, pinned = tool.schema.name, StoredTool(self.name(given), tool.terms)
             if name in self._rules.actions or self.outside.setdefault(name, pinned) != pinned:
                 raise mistake(f"Two tools or actions have the name {name}. Rename one.")
-            self._tool_names[id(given)], self.schemas[name] = name, tool.schema
-        return self._tool_names[id(given)]
+            self._tool_names[key], self.schemas[name] = name, tool.schema
+        return self._tool_names[key]

@@ -137,6 +137,38 @@ def test_annotations_may_name_what_only_a_type_checker_imports(project):
     assert printed(project.python("study.py")) == "3 1 1.0"
 
 
+def test_agents_may_each_be_given_the_same_method_or_partial_as_a_tool(project):
+    source = """
+    from functools import partial
+    import hortus, hortus.testing
+
+    class Shop:
+        def price(self): return 3
+        @hortus.tool(parallel=False)
+        def stock(self): return 4
+
+    def tax(shop): return 5
+
+    def using(name): return hortus.FakeModel(script=[hortus.Decision(action=name)])
+
+    def spec(*shops):
+        agents = [
+            hortus.Agent(name, using(name), tools=[it.price, it.stock, partial(tax, it)])
+            for name, it in zip(("price", "stock", "tax"), shops)
+        ]
+        return hortus.RunSpec(agents=agents, max_ticks=1)
+
+    if __name__ == "__main__":
+        for play in (partial(hortus.run, progress=False), hortus.testing.run):
+            print(sorted(it.payload["value"] for it in play(spec(*[Shop()] * 3)).events() if "value" in it.payload))
+        hortus.run(spec(Shop(), Shop()))
+    """
+    project.write("study.py", source)
+    done = project.python("study.py", code=1)
+    assert printed(done) == "[3, 4, 5] [3, 4, 5]"
+    assert "Two tools or actions have the name price" in done.stderr
+
+
 def test_a_package_that_is_run_with_python_m(project):
     project.write("lab/__init__.py", "")
     project.write("lab/settings.py", "rate = 1")
