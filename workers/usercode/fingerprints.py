@@ -18,6 +18,9 @@ PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}{'-O' * sys.flags.op
 MISSING = object()
 MOST_ITEMS = 2_000_000
 
+# These modules' objects hold addresses or a set's order, so they are known by the attribute that they were made from.
+_MADE_FROM = {"langgraph.graph.state": "builder", "pydantic.type_adapter": "_type"}
+
 
 class TooLarge(Exception):
     """Walking the value would hold up the start of the run."""
@@ -133,6 +136,8 @@ class _Variables(Canonical):
             return ["no part of a result"]
         if is_users_module(type(value).__module__):
             return super().other(value)
+        if (source := _MADE_FROM.get(type(value).__module__)) and hasattr(value, source):
+            return self.tree(getattr(value, source))
         if self._in_library:
             return self._reduced(value)
         return [type(value).__name__, _Variables(in_library=True).fingerprint(value)]
@@ -140,9 +145,8 @@ class _Variables(Canonical):
     def _reduced(self, value: Any) -> Any:
         self.number(value)
         try:
-            if hasattr(type(value), "detach") and hasattr(
-                value, "numpy"
-            ):  # A tensor's own form has an address.
+            # A tensor's own form holds an address. The class is asked, since a mock has every attribute.
+            if hasattr(type(value), "detach") and hasattr(value, "numpy"):
                 parts = value.detach().cpu().numpy()
             else:
                 parts = value.__reduce_ex__(4)

@@ -17,9 +17,15 @@ _FILE_WRITERS = {
     *("mkdir", "makedirs", "rmtree", "rmdir", "unlink", "touch", "write_text", "write_bytes", "copytree"),
     *("to_csv", "to_parquet", "savefig", "savetxt"),
 }
+# These build a LangGraph graph. Calls of other methods are not repeated, since they may have an effect or a price.
+_GRAPH_BUILDERS = {
+    *("add_node", "add_edge", "add_conditional_edges", "add_sequence"),
+    *("set_entry_point", "set_conditional_entry_point", "set_finish_point"),
+}
 # Compiling a notebook one statement at a time gives other instructions for these, to the same effect.
 _SAME_AS = {"LOAD_METHOD": "LOAD_ATTR"}
 _NO_EFFECT = {"EXTENDED_ARG", "NOP", "PUSH_NULL"}
+_STORES_LINE = "STORE_NAME", "__firstlineno__"
 
 
 def in_own_scope(node: ast.AST) -> Iterator[ast.AST]:
@@ -42,10 +48,11 @@ def bound_names(statement: ast.stmt) -> list[str]:
 
 
 def changed_names(statement: ast.stmt) -> set[str]:
-    """The names whose objects it assigns into, as `config` in `config["rate"] = 5`, or registers with."""
+    """The names whose objects it assigns into, as `config` in `config["rate"] = 5`, registers with, or builds."""
     stores = (node for node in in_own_scope(statement) if isinstance(node, ast.Attribute | ast.Subscript))
     targets = [node for node in stores if not isinstance(node.ctx, ast.Load)]
-    return set(map(root_name, [*targets, *getattr(statement, "decorator_list", ())]))
+    builders = [node for node in in_own_scope(statement) if getattr(node, "attr", "") in _GRAPH_BUILDERS]
+    return set(map(root_name, [*targets, *builders, *getattr(statement, "decorator_list", ())]))
 
 
 def root_name(node: ast.AST) -> str:
@@ -140,15 +147,9 @@ def code_digest(code: CodeType) -> str:
 
     steps = [each for each in dis.get_instructions(code) if each.opname not in _NO_EFFECT]
     # Since Python 3.13, a class's body stores its own line.
-    steps = [each for each, after in zip(steps, [*steps[1:], None], strict=True) if not _stores_line(after)]
+    lines = {place - 1 for place, each in enumerate(steps) if (each.opname, each.argval) == _STORES_LINE}
+    steps = [each for place, each in enumerate(steps) if place not in lines]
     text = repr(
         [code.co_varnames, *((_SAME_AS.get(each.opname, each.opname), argument(each)) for each in steps)]
     )
     return blake2b(text.encode(errors="replace"), digest_size=12).hexdigest()
-
-
-def _stores_line(instruction: dis.Instruction | None) -> bool:
-    return instruction is not None and (instruction.opname, instruction.argval) == (
-        "STORE_NAME",
-        "__firstlineno__",
-    )

@@ -114,7 +114,7 @@ def _left_out(source: ModuleSource, code: str, why: str, remedy: str) -> StoredM
 def _version_of(name: str) -> str | None:
     version = getattr(sys.modules.get(name), "__dict__", {}).get("__version__")
     is_package = "." not in name and name not in sys.stdlib_module_names
-    return version if is_package and isinstance(version, str) else None
+    return str(version) if is_package and isinstance(version, str) else None  # PyTorch's is of a subclass.
 
 
 def _with_packages(name: str) -> Iterator[str]:

@@ -321,7 +321,8 @@ PROGRAMS = {
         def _(x: int): return f"{x} {unit}"
         @show.register
         def _(x: str): return x
-        def value(): return show(Order(count=50).count), show("a")
+        orders = pydantic.TypeAdapter(list[Order])
+        def value(): return show(orders.validate_python([{"count": 50}])[0].count), show("a")
         def main():
             global most, unit
             most, unit = 9, "kg"

@@ -7,6 +7,7 @@ import pytest
 
 from tests.hortus.spec.programs import HELPER, PROBE, PROGRAMS
 from tests.support.kernels import Kernel
+from tests.support.scripted_model import require_agent_libraries
 
 
 @pytest.fixture
@@ -89,3 +90,18 @@ def test_an_objective_a_tool_and_a_policy_from_cells(kernel):
 def test_the_audit_finds_set_order_in_a_cell(kernel):
     audit = "hortus.testing.run(hortus.RunSpec(world=Probe(), agents=[hortus.Agent('a')], max_ticks=1))"
     assert "order of a set" in kernel("import hortus.testing", "def value(): return list({'a', 'b'})", audit)
+
+
+def test_a_langgraph_graph_that_is_built_over_several_cells(kernel):
+    require_agent_libraries("langgraph")
+    cells = [
+        "from typing import TypedDict\nfrom langgraph.graph import START, StateGraph",
+        "class Count(TypedDict):\n    n: int",
+        "def add(state): return {'n': state['n'] + step}",
+        "builder = StateGraph(Count)",
+        "for name in 'abcd':\n    builder.add_node(name, add)",
+        "builder.add_edge(START, 'a')\nfor pair in ('ab', 'bc', 'cd'):\n    builder.add_edge(*pair)",
+        "graph, step = builder.compile(), 2",
+        "def value(): return graph.invoke({'n': 1})",
+    ]
+    assert kernel(*cells, "check()") == "{'n': 9}"

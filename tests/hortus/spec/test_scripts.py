@@ -169,6 +169,18 @@ def test_agents_may_each_be_given_the_same_method_or_partial_as_a_tool(project):
     assert "Two tools or actions have the name price" in done.stderr
 
 
+def test_a_packages_version_may_be_of_a_subclass_of_str_as_pytorchs_is(project):
+    body = """
+    import click
+    click.__version__ = type("Version", (str,), {})("9.9")
+    def value(): return 1
+    check(name="r")
+    """
+    project.write("study.py", plain(body))
+    project.python("study.py")
+    assert project.json("code r")["packages"]["click"] == "9.9"
+
+
 def test_a_package_that_is_run_with_python_m(project):
     project.write("lab/__init__.py", "")
     project.write("lab/settings.py", "rate = 1")
