@@ -4,7 +4,7 @@ from math import ulp
 
 import numpy as np
 
-from hortus.optimize.solve.formulation import Point, X
+from hortus.optimize.solve.formulation import FEASIBLE, Point, X
 from hortus.optimize.solve.strategies.gradients import STEPS
 from hortus.optimize.solve.strategies.landscape import Array, Landscape
 from hortus.optimize.solve.strategies.local_search import (
@@ -23,7 +23,7 @@ from hortus.optimize.solve.strategies.scaled_problem import ScaledView
 _EXTRA_STARTS = 4
 _NEAR = 0.1
 _ROUGH_TOL = 1e-3
-_CHECK_TOL, _CHECK_ITERATIONS = 1e-7, 15
+_CHECK_ITERATIONS = 15
 _MOST_CHECKED_DIRECTIONS = 10
 _MOST_CHECKED_VARIABLES = (
     500  # The check works with square matrices, which L-BFGS-B and CG are chosen to avoid.
@@ -88,8 +88,17 @@ def _look_around(landscape: Landscape, end: End) -> None:
     """A brief scaled descent finds a slope that the method's tolerance hid, and steps to the side leave a saddle."""
     view = ScaledView(landscape, end.point, step=end.step)
     nearby = better_start(view, _min_gain(landscape, end.point), _MOST_CHECKED_DIRECTIONS)
-    for origin in filter(None, (end.point, nearby)):
-        run(ScaledView(landscape, origin, step=end.step), "SLSQP", _CHECK_TOL, maxiter=_CHECK_ITERATIONS)
+    # With a tighter tolerance, SLSQP would spend many points on violations that are too small to count.
+    _descend_briefly(landscape, end, end.point, FEASIBLE)
+    if nearby:
+        _descend_briefly(landscape, end, nearby, TOL)
+
+
+def _descend_briefly(landscape: Landscape, end: End, origin: Point, tol: float) -> None:
+    reached = run(ScaledView(landscape, origin, step=end.step), "SLSQP", tol, maxiter=_CHECK_ITERATIONS).point
+    if not reached.is_feasible and _is_clear_gain(landscape, end.point.cost, reached.cost):
+        # SLSQP meets a curved constraint only as it converges, and until then the gain proves nothing.
+        descend(landscape, reached, end.step)
 
 
 def _min_gain(landscape: Landscape, point: Point) -> float:

@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.optimize
 
 from contracts.errors import InvalidInput
 from hortus.optimize.outputs import Output
@@ -300,6 +301,29 @@ def test_a_named_method_that_stops_short_is_no_success():
     )
     bench.assert_failed("a short check found a better point")
     assert bench.outcome.objective < 1.9
+
+
+@pytest.mark.parametrize(
+    ("objective", "start", "least"), [(total, (1.0, 1.0), -2), (first, (2.0, 0.0), -(2**0.5))]
+)
+def test_a_named_method_that_stops_at_the_top_of_a_circle_is_no_success(objective, start, least):
+    circle = (lambda x: x[0] ** 2 + x[1] ** 2, "==", 2)
+    bench = Bench(objective, circle, start=start, bounds=OPEN, method="SLSQP")
+    bench.assert_failed("a short check found a better point")
+    assert bench.outcome.objective == pytest.approx(least, rel=1e-3)
+
+
+def test_the_check_of_a_true_optimum_costs_a_few_points_for_each_variable():
+    def cost(x):
+        return sum((v - 1) ** 2 * (place + 1) / 10 + (v - 1) ** 4 / 10 for place, v in enumerate(x))
+
+    def room(x):
+        return 6 - sum(v * v for v in x)
+
+    plain = scipy.optimize.minimize(cost, [0.0] * 10, constraints={"type": "ineq", "fun": room})
+    bench = Bench(cost, (room, ">=", 0), start=(0.0,) * 10, bounds=OPEN * 5, method="SLSQP")
+    bench.assert_found(plain.x)
+    assert len({call.x for call in bench.calls}) <= plain.nfev + 5 * 10
 
 
 def test_an_error_in_scipy_is_a_message(monkeypatch):
