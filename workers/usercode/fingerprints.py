@@ -20,6 +20,7 @@ MOST_ITEMS = 2_000_000
 
 # These modules' objects hold addresses or a set's order, so they are known by the attribute that they were made from.
 _MADE_FROM = {"langgraph.graph.state": "builder", "pydantic.type_adapter": "_type"}
+_GLOBAL_GENERATORS = {"random": "_inst", "numpy.random.mtrand": "_rand"}
 
 
 class TooLarge(Exception):
@@ -73,6 +74,15 @@ def is_importable(thing: Any) -> bool:
     return (
         isinstance(module, str) and isinstance(name, str) and look_up(sys.modules.get(module), name) is thing
     )
+
+
+def global_generator(value: Any) -> list[str] | None:
+    """A reference to it, if it is the generator that `random.seed` or `numpy.random.seed` sets.
+
+    `from random import choice` gives one of its methods, and the method of a copy would ignore those seeds.
+    """
+    name = _GLOBAL_GENERATORS.get(module := type(value).__module__)
+    return ["named", module, name] if name and value is look_up(sys.modules.get(module), name) else None
 
 
 def variable_fingerprint(value: Any, shared: Sequence[Any] = ()) -> str:
@@ -159,6 +169,8 @@ class _Variables(Canonical):
         return self.tree(parts)
 
     def by_row(self, value: Any, name: str, row: Any) -> Any:
+        if reference := global_generator(value):
+            return reference
         self._left -= size_of(value)
         if self._left < 0:
             raise TooLarge

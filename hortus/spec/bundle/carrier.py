@@ -10,7 +10,13 @@ from contracts.value_types import Unsupported, ValueType
 from contracts.values import Encoder
 from hortus.spec.bundle.environment_reads import Secrets
 from workers.redaction import holds_secret
-from workers.usercode.fingerprints import MOST_ITEMS, is_importable, is_users_function, size_of
+from workers.usercode.fingerprints import (
+    MOST_ITEMS,
+    global_generator,
+    is_importable,
+    is_users_function,
+    size_of,
+)
 from workers.usercode.origins import is_users_module
 
 
@@ -60,6 +66,8 @@ class Carrier(Encoder):
         return super().tree(value)
 
     def by_row(self, value: Any, name: str, row: ValueType) -> Any:
+        if reference := global_generator(value):
+            return reference
         self._left -= size_of(value)
         if self._left < 0:
             raise Unsupported("too much data")

@@ -372,6 +372,24 @@ PROGRAMS = {
         """,
         "(2, 3, 3, 4)",
     ),
+    "functions of the generators that `seed` sets": (
+        """
+        import random
+        import numpy as np
+        from random import randint
+        from numpy.random import choice
+        DRAWS = {"python": random.randint, "numpy": np.random.choice}
+        def seeded(draw, *arguments):
+            random.seed(1), np.random.seed(1)
+            return draw(*arguments)
+        def value():
+            python = {seeded(draw, 0, 10**9) for draw in (random.randint, randint, DRAWS["python"])}
+            numpy = {seeded(draw, 10**9) for draw in (np.random.choice, choice, DRAWS["numpy"])}
+            return len(python), len(numpy)
+        check()
+        """,
+        "(1, 1)",
+    ),
     "a class from a factory": (
         """
         from collections import namedtuple

@@ -4,10 +4,13 @@ import importlib
 import random
 import sys
 
+import numpy as np
 import pytest
+from scipy import stats
 
 from hortus.spec.bundle.bundler import Bundler
 from hortus.spec.code_refs import code_of
+from workers.usercode.fingerprints import variable_fingerprint
 from workers.usercode.stored_code import StoredCode
 
 PRELUDE = """
@@ -119,3 +122,11 @@ def test_a_worker_gets_the_same_web_of_objects(first, tmp_path, monkeypatch):
         assert loaded is not module.value
         assert loaded() == module.value(), f"{source.removeprefix(PRELUDE)}\n{changes}"
         del sys.modules[module.__name__]
+
+
+def test_a_draw_from_a_global_generator_is_no_change_to_what_uses_it():
+    values = [random.uniform, np.random.normal, stats.norm, stats.norm(0, 1)]
+    before = list(map(variable_fingerprint, values))
+    random.random(), np.random.random()
+    assert list(map(variable_fingerprint, values)) == before
+    assert variable_fingerprint(stats.norm(0, 2)) not in before
