@@ -7,7 +7,15 @@ import sys
 from collections.abc import Callable, Container
 from contextlib import suppress
 from enum import Enum
-from types import CellType, CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    CodeType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    ModuleType,
+)
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from contracts.annotations import annotations_of
@@ -17,11 +25,12 @@ from contracts.values import Canonical
 from hortus.spec.bundle.main_module import names_read, no_source
 from hortus.spec.bundle.module_source import ModuleSource
 from hortus.spec.bundle.modules import Modules
-from workers.usercode.fingerprints import functions_of, is_users_function, look_up, size_of
+from workers.usercode.fingerprints import functions_of, is_importable, is_users_function, look_up, size_of
 from workers.usercode.origins import is_users_module
 from workers.usercode.statements import changed_names, nested
 
-_READ_ANY_GLOBAL = {"eval", "exec", "globals"}
+_RUN_TEXT = {"eval", "exec"}
+_READ_ANY_GLOBAL = {"globals", *_RUN_TEXT}
 _READ_ANY_ATTRIBUTE = {"getattr", "vars", *_READ_ANY_GLOBAL}
 _MADE_BY_LIBRARIES = ("__", "_abc_", "_is_protocol", "_is_runtime")
 
@@ -39,6 +48,7 @@ class Reach:
         self._modules, self._need, self._define = modules, need, define
         self._visited: dict[int, FunctionType] = {}
         self._attribute_names: set[str] = set()
+        self._classes: list[type] = []
         self.held_modules: list[Any] = []
         self.assigned, self.filled = set[tuple[str, str]](), set[tuple[str, str]]()
 
@@ -57,8 +67,7 @@ class Reach:
         if "setdefault" in attributes or any(each.opname == "STORE_SUBSCR" for each in steps):
             self.filled |= {(home["__name__"], name) for name in read}
         reads_any_attribute = not _READ_ANY_ATTRIBUTE.isdisjoint(read)
-        if not _READ_ANY_GLOBAL.isdisjoint(read) or ("getattr" in read and "modules" in attributes):
-            read += [*_words_in_texts(codes), *(name for name in home if _may_be_looked_up(name, home[name]))]
+        read += _read_by_name(home, codes, read, attributes)
         for name in dict.fromkeys(read):
             self._need(home["__name__"], name)
         modules = [home.get(name) for name in read]
@@ -71,11 +80,15 @@ class Reach:
             self._attributes(modules, None)
 
     def attributes(self) -> None:
-        """Reach those attributes of the user's modules whose names any of the functions so far uses."""
+        """Reach what any of the functions so far may find by an attribute: in a user's module, or as a subclass."""
         self._attributes(list(self.held_modules), self._attribute_names)
+        for base in self._classes if "__subclasses__" in self._attribute_names else ():
+            for cls in filter(is_importable, type.__subclasses__(base)):
+                self._definition(cls)
 
     def class_(self, cls: type, module: str, name: str) -> None:
         """Reach its bases, the types of its fields, and its attributes."""
+        self._classes.append(cls)
         source = self._modules.included[module]
         made_by = source.binding(name, cls)
         if made_by is None and source.file == NOTEBOOK:
@@ -161,15 +174,37 @@ def _is_users_attribute(cls: type, name: str, value: Any, source: ModuleSource) 
     return not (is_field or is_pydantics or name.startswith(_MADE_BY_LIBRARIES))
 
 
-def _may_be_looked_up(name: str, value: Any) -> bool:
-    """Code that finds globals by their names mostly picks among settings and functions."""
-    is_function = isinstance(value, FunctionType) and is_users_function(value)
-    return not name.startswith("_") and (is_function or isinstance(value, int | float | str))
+def _read_by_name(
+    home: dict[str, Any], codes: list[CodeType], read: list[str], attributes: set[str]
+) -> list[str]:
+    """The globals that a function may find through a text. Only running it would tell for certain."""
+    constants = [each for code in codes for each in code.co_consts]
+    texts = " ".join(each for each in (*constants, *map(home.get, read)) if isinstance(each, str))
+    if _READ_ANY_GLOBAL.isdisjoint(read) and not ("getattr" in read and "modules" in attributes):
+        # pandas looks up the `@limit` of `frame.query("price > @limit")` in its caller.
+        return re.findall(r"@(\w+)", texts) if attributes & {"eval", "query"} else []
+    words = re.findall(r"\w+", texts)
+    prefixes = tuple(word for word in words if word.endswith("_"))
+    runs_text = not _RUN_TEXT.isdisjoint(read)
+    return words + [
+        name
+        for name, value in home.items()
+        if not name.startswith("_")
+        and (
+            name.startswith(prefixes) or _is_setting_or_function(value) or (runs_text and _is_library(value))
+        )
+    ]
 
 
-def _words_in_texts(codes: list[CodeType]) -> list[str]:
-    texts = (each for code in codes for each in code.co_consts if isinstance(each, str))
-    return [word for text in texts for word in re.findall(r"\w+", text)]
+def _is_setting_or_function(value: Any) -> bool:
+    return isinstance(value, int | float | str) or (
+        isinstance(value, FunctionType) and is_users_function(value)
+    )
+
+
+def _is_library(value: Any) -> bool:
+    is_module = isinstance(value, ModuleType) and not is_users_module(value.__name__)
+    return is_module or isinstance(value, BuiltinFunctionType)
 
 
 class _Finder(Canonical):

@@ -390,6 +390,37 @@ PROGRAMS = {
         """,
         "(1, 1)",
     ),
+    "classes that are found as subclasses": (
+        """
+        class Rule:
+            @classmethod
+            def all(cls): return [cls, *(it for each in cls.__subclasses__() for it in each.all())]
+            def fee(self): return 0
+        class Flat(Rule):
+            def fee(self): return rate
+        class Double(Flat):
+            def fee(self): return 2 * rate
+        rate = 3
+        def value(): return [each().fee() for each in Rule.all()]
+        check()
+        """,
+        "[0, 3, 6]",
+    ),
+    "globals that are named in texts": (
+        """
+        import math
+        import pandas as pd
+        from math import floor
+        formulas, prices, side = ["floor(math.pi * side)"], {"tea": 2}, 3
+        order, HELLO_FR, language, limits = "prices['tea']", ["salut"], "FR", [1, 3]
+        def calculate(): return eval(formulas[0]), eval(order)
+        def greet(): return globals().get(f"HELLO_{language}")
+        def count(): return len(pd.DataFrame({"a": [1, 2, 3]}).query("a in @limits"))
+        def value(): return *calculate(), greet(), count()
+        check()
+        """,
+        "(9, 2, ['salut'], 2)",
+    ),
     "a class from a factory": (
         """
         from collections import namedtuple
