@@ -95,10 +95,8 @@ def variable_fingerprint(value: Any, shared: Sequence[Any] = ()) -> str:
         fields = {
             name: kind if kind in ("bool", "float", "int", "str") else "" for name, kind in kinds.items()
         }
-        made_init = vars(value).get("__init__") if hasattr(value, "__dataclass_fields__") else None
-        defaults = getattr(value, "__struct_defaults__", getattr(made_init, "__defaults__", None))
         members = [(each.name, each.value) for each in getattr(value, "__members__", {}).values()]
-        value = value.__name__, value.__bases__, fields, defaults, members
+        value = value.__name__, value.__bases__, fields, _defaults(value), members
     elif functions := [each for each in functions_of(value) if is_users_function(each)]:
         value = list(map(_parts, functions))
     try:
@@ -112,6 +110,16 @@ def is_opaque(value: Any) -> bool:
     with suppress(TooLarge):
         return not (is_users_module(type(value).__module__) or _Variables(in_library=True).fingerprint(value))
     return True
+
+
+def _defaults(cls: type) -> Any:
+    """Those of a record's fields. Each library keeps them in a place of its own."""
+    own = vars(cls)
+    init = own.get("__init__") if hasattr(cls, "__dataclass_fields__") else None
+    by_place = getattr(cls, "__struct_defaults__", getattr(init, "__defaults__", None))
+    of_model = {name: field.default for name, field in own.get("__pydantic_fields__", {}).items()}
+    by_name = of_model or own.get("_field_defaults") or getattr(init, "__kwdefaults__", None)
+    return (by_place, by_name) if by_name else by_place
 
 
 def _parts(function: FunctionType) -> list[Any]:

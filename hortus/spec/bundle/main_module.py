@@ -21,6 +21,7 @@ from contracts.bundle import NOTEBOOK, Step, StoredModule
 from contracts.errors import InvalidInput
 from hortus.spec.bundle.module_source import ModuleSource, source_of
 from workers.usercode import loader, statements
+from workers.usercode.origins import is_users_module
 from workers.usercode.statements import Definition, changed_names, in_own_scope, only_writes_files, root_name
 
 _IMPORTS = ast.Import | ast.ImportFrom
@@ -79,7 +80,7 @@ class Script(ModuleSource):
                 self._take(binding, reads)
             if binding and (not is_carried or isinstance(value, ModuleType)) and not _is_process_state(value):
                 for later in self._after(binding):
-                    if name in changed_names(later) and self.may_repeat(later):
+                    if _changes(later, name, value) and self.may_repeat(later):
                         self._take(later, reads)
         return reads
 
@@ -138,10 +139,11 @@ class Script(ModuleSource):
             found = self.bindings(name)
             before = [each for each in found if self._places[each] < self._places[statement]]
             is_current = not before or ast.dump(before[-1]) == ast.dump(found[-1])
-            # A definition is compared with the live one afterwards, so only an assignment is worth repeating.
-            is_worth_it = not isinstance(statement, Definition) or (
-                before and isinstance(before[-1], ast.Assign)
+            # A definition is compared with the live one afterwards, so an older one is not worth repeating for it.
+            is_redefined = (
+                before and isinstance(found[-1], Definition) and not isinstance(before[-1], ast.Assign)
             )
+            is_worth_it = not (isinstance(statement, Definition) and is_redefined)
             if (is_current or not is_worth_it) and name not in statements.bound_names(statement):
                 reads.add(name)
             elif before and is_worth_it and before[-1] not in self._chosen:
@@ -293,12 +295,17 @@ _START = ast.Pass()  # Stands for the place before the first statement.
 
 def names_read(statement: ast.stmt) -> Iterator[str]:
     """Those that it reads as it runs. What its functions read later is found from the live functions."""
-    parts: list[ast.AST] = [statement]
     is_update = isinstance(statement, ast.AugAssign)
-    while parts:
-        node = parts.pop()
+    for node in outside_functions(statement):
         if isinstance(node, ast.Name) and (is_update or isinstance(node.ctx, ast.Load)):
             yield node.id
+
+
+def outside_functions(statement: ast.stmt) -> Iterator[ast.AST]:
+    """All its nodes but those in the body of a `def`."""
+    parts: list[ast.AST] = [statement]
+    while parts:
+        yield (node := parts.pop())
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             parts += [node.args, *node.decorator_list, *filter(None, [node.returns])]
         else:
@@ -314,6 +321,15 @@ def is_empty_container(statement: ast.stmt | None) -> bool:
     value = statement.value if isinstance(statement, ast.Assign | ast.AnnAssign) else None
     parts = value.elts if isinstance(value, ast.Tuple) else [value]
     return all(part and ast.unparse(part) in ("[]", "{}", "set()", "dict()", "None") for part in parts)
+
+
+def _changes(statement: ast.stmt, name: str, value: Any) -> bool:
+    """A library module's decorator, such as `@functools.cache`, registers nothing with that module."""
+    return name in changed_names(statement) and not (isinstance(statement, Definition) and is_library(value))
+
+
+def is_library(value: Any) -> bool:
+    return isinstance(value, ModuleType) and not is_users_module(value.__name__)
 
 
 def _object_called(statement: ast.stmt) -> str:

@@ -22,7 +22,7 @@ from contracts.annotations import annotations_of
 from contracts.bundle import NOTEBOOK
 from contracts.value_types import Unsupported
 from contracts.values import Canonical
-from hortus.spec.bundle.main_module import names_read, no_source
+from hortus.spec.bundle.main_module import is_library, names_read, no_source, outside_functions
 from hortus.spec.bundle.module_source import ModuleSource
 from hortus.spec.bundle.modules import Modules
 from workers.usercode.fingerprints import functions_of, is_importable, is_users_function, look_up, size_of
@@ -57,27 +57,9 @@ class Reach:
         if id(function) in self._visited or not is_users_function(function):
             return
         self._visited[id(function)] = function
-        home, codes = function.__globals__, list(nested(function.__code__))
-        if not (source := self._modules.include(home["__name__"])) or not _has_source(function, source):
-            return
-        steps = [each for code in codes for each in dis.get_instructions(code)]
-        read = [each.argval for each in steps if each.opname in ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL")]
-        attributes = {word for code in codes for word in code.co_names}
-        self.assigned |= {(home["__name__"], each.argval) for each in steps if each.opname == "STORE_GLOBAL"}
-        if "setdefault" in attributes or any(each.opname == "STORE_SUBSCR" for each in steps):
-            self.filled |= {(home["__name__"], name) for name in read}
-        reads_any_attribute = not _READ_ANY_ATTRIBUTE.isdisjoint(read)
-        read += _read_by_name(home, codes, read, attributes)
-        for name in dict.fromkeys(read):
-            self._need(home["__name__"], name)
-        modules = [home.get(name) for name in read]
-        for name in (each.argval for each in steps if each.opname == "IMPORT_NAME"):
-            relative = f"{home.get('__package__') or ''}.{name}".strip(".")
-            modules += map(sys.modules.get, (name, name.partition(".")[0], relative))
-        self.held_modules += modules
-        self._attribute_names |= attributes
-        if reads_any_attribute:
-            self._attributes(modules, None)
+        source = self._modules.include(function.__globals__["__name__"])
+        if source and _has_source(function, source):
+            self._code(function.__code__, function.__globals__)
 
     def attributes(self) -> None:
         """Reach what any of the functions so far may find by an attribute: in a user's module, or as a subclass."""
@@ -99,6 +81,8 @@ class Reach:
         bases = *vars(cls).get("__orig_bases__", ()), *cls.__bases__
         for kind in (*bases, *annotations_of(cls).values()):
             self.annotation(kind, module)
+        if made_by and "." not in name:
+            self._functions_in(made_by, module)
         for attribute, value in vars(cls).items():
             if _is_users_attribute(cls, attribute, value, source):
                 self._need(module, f"{name}.{attribute}")
@@ -109,6 +93,8 @@ class Reach:
                 self._need(module, word)
         elif isinstance(kind, type):
             self._definition(kind)
+        if get_origin(kind) is Annotated:  # It may hold a validator.
+            _Finder(self._definition).fingerprint(kind.__metadata__)
         # The origin of a bare `Generic` is itself.
         if (origin := get_origin(kind)) is not Literal and origin is not kind:
             for part in filter(None, (origin, *get_args(kind)[: 1 if origin is Annotated else None])):
@@ -121,10 +107,40 @@ class Reach:
             return
         registering = (each for each in source.statements if name in changed_names(each))
         for statement in (*source.bindings(name)[-1:], *registering):
-            for other in (*names_read(statement), getattr(statement, "name", "")):
-                thing = look_up(source.module, other)
-                if callable(thing) and is_users_module(getattr(thing, "__module__", None)):
-                    self._need(module, other)
+            self._functions_in(statement, module)
+
+    def _functions_in(self, statement: ast.stmt, module: str) -> None:
+        """A library may keep a function that the statement gives it, such as a default factory, to call later."""
+        home = sys.modules[module]
+        for name in (*names_read(statement), getattr(statement, "name", "")):
+            thing = look_up(home, name)
+            if callable(thing) and is_users_module(getattr(thing, "__module__", None)):
+                self._need(module, name)
+        for node in outside_functions(statement):
+            if isinstance(node, ast.Lambda):
+                constants = compile(ast.Expression(node), "<lambda>", "eval").co_consts
+                self._code([each for each in constants if isinstance(each, CodeType)][-1], vars(home))
+
+    def _code(self, outermost: CodeType, home: dict[str, Any]) -> None:
+        codes = list(nested(outermost))
+        steps = [each for code in codes for each in dis.get_instructions(code)]
+        read = [each.argval for each in steps if each.opname in ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL")]
+        attributes = {word for code in codes for word in code.co_names}
+        self.assigned |= {(home["__name__"], each.argval) for each in steps if each.opname == "STORE_GLOBAL"}
+        if "setdefault" in attributes or any(each.opname == "STORE_SUBSCR" for each in steps):
+            self.filled |= {(home["__name__"], name) for name in read}
+        reads_any_attribute = not _READ_ANY_ATTRIBUTE.isdisjoint(read)
+        read += _read_by_name(home, codes, read, attributes)
+        for name in dict.fromkeys(read):
+            self._need(home["__name__"], name)
+        modules = [home.get(name) for name in read]
+        for name in (each.argval for each in steps if each.opname == "IMPORT_NAME"):
+            relative = f"{home.get('__package__') or ''}.{name}".strip(".")
+            modules += map(sys.modules.get, (name, name.partition(".")[0], relative))
+        self.held_modules += modules
+        self._attribute_names |= attributes
+        if reads_any_attribute:
+            self._attributes(modules, None)
 
     def _attributes(self, things: list[Any], names: Container[str] | None) -> None:
         """Of those of the things that are the user's modules. With no `names`, any attribute may be read."""
@@ -191,7 +207,9 @@ def _read_by_name(
         for name, value in home.items()
         if not name.startswith("_")
         and (
-            name.startswith(prefixes) or _is_setting_or_function(value) or (runs_text and _is_library(value))
+            name.startswith(prefixes)
+            or _is_setting_or_function(value)
+            or (runs_text and _is_from_a_library(value))
         )
     ]
 
@@ -202,9 +220,8 @@ def _is_setting_or_function(value: Any) -> bool:
     )
 
 
-def _is_library(value: Any) -> bool:
-    is_module = isinstance(value, ModuleType) and not is_users_module(value.__name__)
-    return is_module or isinstance(value, BuiltinFunctionType)
+def _is_from_a_library(value: Any) -> bool:
+    return is_library(value) or isinstance(value, BuiltinFunctionType)
 
 
 class _Finder(Canonical):

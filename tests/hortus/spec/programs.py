@@ -421,6 +421,39 @@ PROGRAMS = {
         """,
         "(9, 2, ['salut'], 2)",
     ),
+    "default factories and validators that read a global": (
+        """
+        from dataclasses import dataclass, field
+        from typing import Annotated
+        import helper, pydantic
+        cash, most = 1, 1
+        @dataclass
+        class Purse:
+            coins: int = field(default_factory=lambda: cash)
+            rate: int = field(default_factory=lambda: helper.RATE)
+        Capped = Annotated[int, pydantic.AfterValidator(lambda n: min(n, most))]
+        class Order(pydantic.BaseModel):
+            size: Capped
+        cash, most, helper.RATE = 2, 3, 4
+        def value(): return Purse().coins, Order(size=9).size, Purse().rate
+        check()
+        """,
+        "(2, 3, 4)",
+    ),
+    "a default whose name has been used for something else since": (
+        """
+        from dataclasses import dataclass
+        for size in (3, 4):
+            pass
+        @dataclass
+        class Crate:
+            holds: int = size
+        size += 1
+        def value(): return Crate().holds, size
+        check()
+        """,
+        "(4, 5)",
+    ),
     "a class from a factory": (
         """
         from collections import namedtuple

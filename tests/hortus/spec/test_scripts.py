@@ -2,6 +2,7 @@
 
 import json
 import sys
+from textwrap import dedent
 
 import pytest
 
@@ -461,3 +462,23 @@ def test_an_evaluators_outputs_keep_their_order(project):
     assert list(project.json("evaluate beam --x 3")["value"].items()) == [("mass", 2), ("bend", 9)]
     project.run("solve --objective beam.bend --x0 1 --method SLSQP --run s")
     assert list(json.loads(project.json("table s points")[0]["outputs"])) == ["mass", "bend"]
+
+
+def test_a_setting_that_only_a_modules_validator_reads_is_carried(project):
+    module = """
+    from typing import Annotated
+    import pydantic
+    MOST = 1
+    Capped = Annotated[int, pydantic.AfterValidator(lambda n: min(n, MOST))]
+    class Order(pydantic.BaseModel):
+        size: Capped
+    """
+    project.write("shop.py", dedent(module))
+    body = """
+    import shop
+    shop.MOST = 3
+    def value(): return shop.Order(size=9).size
+    check()
+    """
+    project.write("study.py", guarded(body))
+    assert printed(project.python("study.py")) == "3"

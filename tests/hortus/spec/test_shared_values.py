@@ -130,3 +130,22 @@ def test_a_draw_from_a_global_generator_is_no_change_to_what_uses_it():
     random.random(), np.random.random()
     assert list(map(variable_fingerprint, values)) == before
     assert variable_fingerprint(stats.norm(0, 2)) not in before
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        "@dataclasses.dataclass\nclass Order",
+        "@dataclasses.dataclass(kw_only=True)\nclass Order",
+        "class Order(msgspec.Struct)",
+        "class Order(pydantic.BaseModel)",
+        "class Order(typing.NamedTuple)",
+    ],
+)
+def test_another_default_is_a_change_to_a_record(record):
+    def fingerprint(default):
+        names = {"__name__": __name__}
+        exec(f"import dataclasses, msgspec, pydantic, typing\n{record}:\n    size: int = {default}", names)
+        return variable_fingerprint(names["Order"])
+
+    assert fingerprint(1) == fingerprint(1) != fingerprint(2)
