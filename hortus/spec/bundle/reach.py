@@ -65,7 +65,8 @@ class Reach:
         """Reach what any of the functions so far may find by an attribute: in a user's module, or as a subclass."""
         self._attributes(list(self.held_modules), self._attribute_names)
         for base in self._classes if "__subclasses__" in self._attribute_names else ():
-            for cls in filter(is_importable, type.__subclasses__(base)):
+            subclasses: list[type] = type.__subclasses__(base)
+            for cls in filter(is_importable, subclasses):
                 self._definition(cls)
 
     def class_(self, cls: type, module: str, name: str) -> None:
