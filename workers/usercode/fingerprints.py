@@ -56,8 +56,8 @@ def functions_of(value: Any) -> list[FunctionType]:
     return own + (functions_of(wrapped) if wrapped is not None and wrapped is not value else [])
 
 
-def is_users_function(function: FunctionType) -> bool:
-    return is_users_module(function.__globals__.get("__name__"))
+def is_users_function(value: Any) -> bool:
+    return isinstance(value, FunctionType) and is_users_module(value.__globals__.get("__name__"))
 
 
 def home_of(thing: Any) -> tuple[Any, Any]:
@@ -141,7 +141,7 @@ class _Variables(Canonical):
         return super().tree(value)
 
     def other(self, value: Any) -> Any:
-        if isinstance(value, FunctionType) and is_users_function(value) and not is_importable(value):
+        if is_users_function(value) and not is_importable(value):
             self.number(value)
             return ["function", self.tree(_parts(value))]
         if isinstance(value, type | FunctionType | BuiltinFunctionType | ModuleType):

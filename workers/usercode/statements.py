@@ -49,9 +49,9 @@ def bound_names(statement: ast.stmt) -> list[str]:
 
 def changed_names(statement: ast.stmt) -> set[str]:
     """The names whose objects it assigns into, as `config` in `config["rate"] = 5`, registers with, or builds."""
-    stores = (node for node in in_own_scope(statement) if isinstance(node, ast.Attribute | ast.Subscript))
-    targets = [node for node in stores if not isinstance(node.ctx, ast.Load)]
-    builders = [node for node in in_own_scope(statement) if getattr(node, "attr", "") in _GRAPH_BUILDERS]
+    parts = [node for node in in_own_scope(statement) if isinstance(node, ast.Attribute | ast.Subscript)]
+    targets = [node for node in parts if not isinstance(node.ctx, ast.Load)]
+    builders = [node for node in parts if getattr(node, "attr", "") in _GRAPH_BUILDERS]
     return set(map(root_name, [*targets, *builders, *getattr(statement, "decorator_list", ())]))
 
 

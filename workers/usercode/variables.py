@@ -97,14 +97,14 @@ class Variables:
         value = look_up(self._modules[variable.module], variable.name)
         if value is MISSING or not variable.fingerprint:
             return False
-        if variable.is_definition and self._bundle.python != PYTHON:
+        if self._is_other_bytecode(variable):
             return True
         return variable_fingerprint(value) == variable.fingerprint
 
     def _shares_alike(self, variable: Variable) -> bool:
         """Whether it holds the very objects that other variables do, where the caller's did, and not copies."""
         key = variable.module, variable.name
-        if not variable.shares or (variable.is_definition and self._bundle.python != PYTHON):
+        if not variable.shares or self._is_other_bytecode(variable):
             return True
         if key in self._comparing:  # It and another contain each other, so both are decoded.
             return False
@@ -115,6 +115,10 @@ class Variables:
             self._comparing.remove(key)
         value = look_up(self._modules[variable.module], variable.name)
         return key in self._restored or variable_fingerprint(value, shared) == variable.sharing
+
+    def _is_other_bytecode(self, variable: Variable) -> bool:
+        """A definition's fingerprints cannot be compared across versions of Python."""
+        return variable.is_definition and self._bundle.python != PYTHON
 
     def _check(self, variable: Variable) -> None:
         if self._matches(variable):

@@ -68,9 +68,7 @@ class Bundler:
         self._from_environment: set[Key] = set()
         self._owners: dict[int, Key] = {}
         self._holders: dict[int, tuple[Key, Any]] = {}  # The variable that has each mutable object inside it.
-        self._shares: dict[
-            Key, dict[Key, None]
-        ] = {}  # The other variables that each one refers to, in order.
+        self._shares: dict[Key, dict[Key, None]] = {}  # The other variables that each refers to, in order.
 
     def add_definition(self, thing: Any) -> tuple[str, str]:
         """Add a class or a function. Returns the module and the name by which a worker finds it."""
@@ -217,9 +215,7 @@ class Bundler:
             if source and is_from_environment(source, name, self._modules.find):
                 self._from_environment.add(key)
                 raise Unsupported("a value from the environment")
-            if is_own_class or (
-                is_home and not (isinstance(value, FunctionType) and is_users_function(value))
-            ):
+            if is_own_class or (is_home and not is_users_function(value)):
                 raise Unsupported("a definition")
             self._encoded[key] = self._carried(key, value, is_home=is_home)
         except Unsupported as error:

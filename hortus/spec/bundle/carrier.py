@@ -86,8 +86,7 @@ class Carrier(Encoder):
         if isinstance(value, CellType):
             self.number(value)
             return ["cell"]
-        is_users = isinstance(value, FunctionType) and is_users_function(value)
-        if is_users and ((value is self._top and self._is_home) or not is_importable(value)):
+        if is_users_function(value) and ((value is self._top and self._is_home) or not is_importable(value)):
             return self._function(value)
         if isinstance(value, type) or is_importable(value):
             return self._names.definition(value)

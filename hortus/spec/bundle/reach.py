@@ -94,10 +94,10 @@ class Reach:
                 self._need(module, word)
         elif isinstance(kind, type):
             self._definition(kind)
-        if get_origin(kind) is Annotated:  # It may hold a validator.
+        if (origin := get_origin(kind)) is Annotated:  # It may hold a validator.
             _Finder(self._definition).fingerprint(kind.__metadata__)
         # The origin of a bare `Generic` is itself.
-        if (origin := get_origin(kind)) is not Literal and origin is not kind:
+        if origin is not Literal and origin is not kind:
             for part in filter(None, (origin, *get_args(kind)[: 1 if origin is Annotated else None])):
                 self.annotation(part, module)
 
@@ -195,34 +195,25 @@ def _read_by_name(
     home: dict[str, Any], codes: list[CodeType], read: list[str], attributes: set[str]
 ) -> list[str]:
     """The globals that a function may find through a text. Only running it would tell for certain."""
-    constants = [each for code in codes for each in code.co_consts]
-    texts = " ".join(each for each in (*constants, *map(home.get, read)) if isinstance(each, str))
     if _READ_ANY_GLOBAL.isdisjoint(read) and not ("getattr" in read and "modules" in attributes):
         # pandas looks up the `@limit` of `frame.query("price > @limit")` in its caller.
-        return re.findall(r"@(\w+)", texts) if attributes & {"eval", "query"} else []
-    words = re.findall(r"\w+", texts)
+        return re.findall(r"@(\w+)", _texts(home, codes, read)) if attributes & {"eval", "query"} else []
+    words = re.findall(r"\w+", _texts(home, codes, read))
     prefixes = tuple(word for word in words if word.endswith("_"))
     runs_text = not _RUN_TEXT.isdisjoint(read)
-    return words + [
-        name
-        for name, value in home.items()
-        if not name.startswith("_")
-        and (
-            name.startswith(prefixes)
-            or _is_setting_or_function(value)
-            or (runs_text and _is_from_a_library(value))
-        )
-    ]
+
+    def may_be_found(name: str, value: Any) -> bool:
+        if name.startswith(prefixes) or isinstance(value, int | float | str) or is_users_function(value):
+            return True
+        return runs_text and (is_library(value) or isinstance(value, BuiltinFunctionType))
+
+    return words + [name for name in home if not name.startswith("_") and may_be_found(name, home[name])]
 
 
-def _is_setting_or_function(value: Any) -> bool:
-    return isinstance(value, int | float | str) or (
-        isinstance(value, FunctionType) and is_users_function(value)
-    )
-
-
-def _is_from_a_library(value: Any) -> bool:
-    return is_library(value) or isinstance(value, BuiltinFunctionType)
+def _texts(home: dict[str, Any], codes: list[CodeType], read: list[str]) -> str:
+    """Those in a function's code, and those in the globals that it reads."""
+    constants = [each for code in codes for each in code.co_consts]
+    return " ".join(each for each in (*constants, *map(home.get, read)) if isinstance(each, str))
 
 
 class _Finder(Canonical):
