@@ -1,5 +1,6 @@
 """The life of a data directory's private server."""
 
+import re
 import shutil
 import stat
 from contextlib import closing
@@ -120,4 +121,5 @@ def test_other_damage_to_its_file_is_named_and_not_blamed_on_its_version(project
     append_to_its_file(project, b"rubbish\r\n")
     refusal = project.run("runs", code=2).stderr
     assert "appendonlydir is damaged" in refusal
-    assert "7.0" not in refusal
+    # The server's log is quoted, and a time such as 20:32:27.011 is no version.
+    assert "7.0" not in re.sub(r"\d\d:\d\d:\d\d\.\d{3}", "", refusal)
